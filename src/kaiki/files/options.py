@@ -10,7 +10,7 @@ from kaiki.errors import KaikiError
 class ReadOptions:
     """Each option that is None is worked out from the file.
 
-    `sheet` is a name, or a position counted from 1. `dates` is "dmy" or "mdy".
+    `sheet` is a name, or a position counted from 1. `dates` is "dmy", "mdy" or "ymd".
     """
 
     encoding: str | None = None
@@ -36,9 +36,10 @@ class ReadOptions:
             raise KaikiError('decimal must be "." or ",", not "{decimal}".', decimal=self.decimal)
         if isinstance(self.sheet, bool) or not isinstance(self.sheet, str | int | None):
             raise KaikiError('sheet must be a name or a position, not "{sheet}".', sheet=self.sheet)
-        if self.dates not in (None, "dmy", "mdy"):
+        if self.dates not in (None, "dmy", "mdy", "ymd"):
             raise KaikiError(
-                'dates must be "dmy" (day first) or "mdy" (month first), not "{dates}".', dates=self.dates
+                'dates must be "dmy" (day first), "mdy" (month first) or "ymd", not "{dates}".',
+                dates=self.dates,
             )
 
 

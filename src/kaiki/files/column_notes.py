@@ -1,0 +1,102 @@
+"""Telling the user how a column was read."""
+
+from collections.abc import Callable, Iterator
+
+import polars as pl
+
+from kaiki.files.columns import Rule, lookalikes
+from kaiki.messages import Message
+from kaiki.notes import Note
+
+Locate = Callable[[int], Message]
+
+
+def ambiguity(name: str, rule: Rule, locate: Locate) -> Message | None:
+    """What is ambiguous in a column and which option settles it, if anything is."""
+    if not rule.doubt:
+        return None
+    family, seen = rule.doubt
+    values = {"column": name, "value": seen.text, "place": locate(seen.row)}
+    if family == "number":
+        return Message(
+            'In column {column}, "{value}" ({place}) could have a decimal mark or a thousands separator. '
+            'Set decimal to "." or "," to say which is the decimal mark.',
+            **values,
+        )
+    return Message(
+        'In column {column}, the order of day, month and year in "{value}" ({place}) is unclear. '
+        'Set dates to "dmy" (day first), "mdy" (month first) or "ymd".',
+        **values,
+    )
+
+
+def doubts(name: str, rule: Rule, locate: Locate) -> Iterator[Note]:
+    """Why a column that looks like numbers or dates stays text."""
+    if message := ambiguity(name, rule, locate):
+        yield Note("ambiguous_column", message, warning=True)
+    if rule.stray:
+        message = Message(
+            'Column {column} was kept as text, because "{value}" ({place}) is unlike its other cells. '
+            "Correct or empty that cell.",
+            column=name,
+            value=rule.stray.text,
+            place=locate(rule.stray.row),
+        )
+        yield Note("stray_cell", message, warning=True)
+
+
+def assumptions(name: str, rule: Rule, locate: Locate) -> Iterator[Note]:
+    """What was assumed in reading a column."""
+    if rule.family == "code":
+        code = min(seen for kind, seen in rule.survey.kinds.items() if kind.digits == "code")
+        message = Message(
+            'Column {column} holds codes such as "{value}", so it was kept as text.',
+            column=name,
+            value=code.text,
+        )
+        yield Note("codes", message)
+    if rule.family in ("number", "date"):
+        yield from _spelling(name, rule)
+    yield from _missing_marks(name, rule, locate)
+    if rule.family == "text" and (pair := lookalikes(rule.survey)):
+        message = Message(
+            'Column {column} has both "{first}" and "{second}" ({place}), which count as different levels. '
+            "If they mean the same, spell them alike.",
+            column=name,
+            first=pair[0],
+            second=pair[1],
+            place=locate(rule.survey.levels[pair[1]]),
+        )
+        yield Note("similar_levels", message, warning=True)
+
+
+def _spelling(name: str, rule: Rule) -> Iterator[Note]:
+    """One example of how the column's cells were read, the least obvious one, unless all are plain."""
+    examples = [
+        (not kind.ambiguous, seen)
+        for kind, seen in rule.survey.kinds.items()
+        if not kind.plain or (kind.ambiguous and (kind.family == "date" or rule.reading == ","))
+    ]
+    if examples:
+        text = min(examples)[1].text
+        meaning = str(rule.convert(pl.Series([text]))[0])
+        message = Message(
+            'In column {column}, "{value}" was read as {meaning}, and the other cells likewise.',
+            column=name,
+            value=text,
+            meaning=meaning,
+        )
+        yield Note(f"{rule.family}_format", message)
+
+
+def _missing_marks(name: str, rule: Rule, locate: Locate) -> Iterator[Note]:
+    families = ("missing", "gap") if rule.family in ("number", "date") else ("missing",)
+    marks = [seen for kind, seen in rule.survey.kinds.items() if kind.family in families]
+    if marks:
+        message = Message(
+            'In column {column}, marks such as "{value}" ({place}) were read as missing.',
+            column=name,
+            value=min(marks).text,
+            place=locate(min(marks).row),
+        )
+        yield Note("missing_marks", message)

@@ -1,0 +1,105 @@
+"""From a file's bytes to blocks of whole lines in UTF-8."""
+
+import codecs
+from collections.abc import Iterator
+
+from kaiki.errors import KaikiError
+from kaiki.files import sources
+from kaiki.files.sources import Source
+from kaiki.messages import Message
+from kaiki.notes import Note
+
+_LONGEST_QUOTED_LINES = 1000
+
+
+def find_encoding(source: Source, declared: str | None) -> tuple[str, list[Note]]:
+    """The encoding that the user declared, else the one that the first block of the file is in."""
+    if declared:
+        return codecs.lookup(declared).name, []
+    from charset_normalizer import from_bytes
+
+    sample = _whole_characters(next(source.blocks(), b""))
+    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp932", "cp1252"], threshold=1.0).best()
+    if match is None:
+        raise not_text(source.name)
+    encoding = codecs.lookup(match.encoding).name
+    message = Message(
+        "{file} was read as {encoding}. If its text looks wrong, set encoding.",
+        file=source.name,
+        encoding=encoding,
+    )
+    return encoding, [] if encoding == "utf-8" else [Note("encoding", message)]
+
+
+def not_text(name: str) -> KaikiError:
+    """The refusal for bytes that make no text."""
+    return KaikiError(
+        "{file} is not in a format that Kaiki reads, or is text in an unusual encoding. "
+        "Save it as CSV in UTF-8, or set encoding.",
+        file=name,
+    )
+
+
+def wrong_encoding(name: str, encoding: str) -> KaikiError:
+    """The refusal for bytes that the encoding does not allow."""
+    return KaikiError(
+        "{file} is not {encoding} text throughout. Set encoding, for instance to cp932 or cp1252.",
+        file=name,
+        encoding=encoding,
+    )
+
+
+def line_blocks(source: Source, encoding: str) -> Iterator[tuple[bytes, bool]]:
+    """Blocks that end between records, with \\n line ends, and whether each is the last."""
+    pieces = _in_utf8(source, encoding)
+    block = next(pieces, b"").removeprefix(codecs.BOM_UTF8)
+    for piece in pieces:
+        if len(piece) < sources.BLOCK_BYTES // 4:  # a footer is judged along with the rows above it
+            block += piece
+            continue
+        end = _last_record_end(block)
+        if not end and len(block) >= sources.BLOCK_BYTES:
+            raise KaikiError(
+                "{file} has a line of over {limit} MB, so it is not a table.",
+                file=source.name,
+                limit=sources.BLOCK_BYTES // 10**6,
+            )
+        if end:
+            yield _plain_line_ends(block[:end]), False
+        block = block[end:] + piece
+    yield _plain_line_ends(block), True
+
+
+def _whole_characters(block: bytes) -> bytes:
+    """Cut a full block at an even length, after a byte that continues no character."""
+    if len(block) < sources.BLOCK_BYTES:
+        return block
+    ends = range(len(block), max(len(block) - 100_000, 0), -2)
+    return block[: next((end for end in ends if block[end - 1] < 0x30), None)]
+
+
+def _in_utf8(source: Source, encoding: str) -> Iterator[bytes]:
+    if encoding == "utf-8":  # the parsers check it
+        yield from source.blocks()
+        return
+    try:
+        yield from (text.encode() for text in codecs.iterdecode(source.blocks(), encoding))
+    except UnicodeError as error:
+        raise wrong_encoding(source.name, encoding) from error
+
+
+def _plain_line_ends(block: bytes) -> bytes:
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+
+
+def _last_record_end(block: bytes) -> int:
+    """Just past the last line end that is outside quotes."""
+    line_end = b"\n" if b"\n" in block else b"\r"
+    last = end = block.rfind(line_end, 0, -1) + 1
+    quotes = block.count(b'"', 0, end) if b'"' in block else 0
+    for _ in range(_LONGEST_QUOTED_LINES):
+        if quotes % 2 == 0:
+            return end or last
+        start = block.rfind(line_end, 0, end - 1) + 1
+        quotes, end = quotes - block.count(b'"', start, end), start
+    return last  # the odd quote is part of a cell, as in 5" pipe

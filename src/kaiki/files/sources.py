@@ -1,0 +1,170 @@
+"""Finding the local files that a path names, and reading their bytes."""
+
+import glob
+import os
+import re
+import shutil
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from kaiki.errors import KaikiError
+
+StrPath = str | os.PathLike[str]
+
+BLOCK_BYTES = 16_000_000
+# A compressed file may unpack to FREE_BYTES, or to MOST_EXPANSION times its size if that is more.
+FREE_BYTES = 30_000_000
+MOST_EXPANSION = 300
+GZIP = b"\x1f\x8b"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file as it was when it was found. A pipe can be read only once, so `copy` holds what came of it."""
+
+    name: str
+    path: Path | None
+    stamp: tuple[int, int] = (0, 0)  # size and time of last change
+    copy: IO[bytes] | None = None
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The bytes as they are stored, from the start."""
+        with _refusing_os_errors(self.name):
+            if self.path:
+                with self.path.open("rb") as file:
+                    yield file
+            elif self.copy:
+                self.copy.seek(0)
+                yield self.copy
+
+    def content(self) -> Path | bytes:
+        """What to hand to a library that reads a whole file."""
+        with self.open() as file:
+            return self.path or file.read()
+
+    def blocks(self, size: int | None = None) -> Iterator[bytes]:
+        """The bytes in blocks, unpacked if they are gzipped."""
+        size = size or BLOCK_BYTES
+        with self.open() as file:
+            packed = file.read(2) == GZIP
+            file.seek(0)
+            yield from self._unpack(file, size) if packed else iter(lambda: file.read(size), b"")
+
+    def _unpack(self, file: IO[bytes], size: int) -> Iterator[bytes]:
+        import gzip
+        import zlib
+
+        try:
+            with gzip.open(file) as unpacked:
+                while block := unpacked.read(size):
+                    check_expansion(self.name, file.tell(), unpacked.tell())
+                    yield block
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise damaged(self.name, error) from error
+
+    def check_unchanged(self) -> None:
+        """Refuse a file that is no longer what it was."""
+        try:
+            unchanged = self.path is None or _stamp(self.path.stat()) == self.stamp
+        except OSError:
+            unchanged = False
+        if not unchanged:
+            raise changed(self.name)
+
+
+def find(path: StrPath) -> list[Source]:
+    """The files that a path or a glob names, in order of name. "-" is standard input."""
+    name = os.fspath(path)
+    if name == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise KaikiError("Nothing is piped to standard input. Give a file name in place of -.")
+        return [_copied("<stdin>", sys.stdin.buffer)]
+    return [_source(match) for match in expand(name)]
+
+
+def expand(name: str) -> list[str]:
+    """The names that a glob matches. A name that exists is never a glob."""
+    if re.match(r"[A-Za-z][\w+.-]+://", name):
+        raise KaikiError("Kaiki reads local files only. Download {path} first.", path=name)
+    pattern = os.path.expanduser(name)  # noqa: PTH111 (Path would drop a leading ./)
+    if os.path.lexists(pattern):
+        return [pattern]
+    matches = map(Path, glob.glob(pattern, recursive=True) if "\0" not in name else [])  # noqa: PTH207
+    # Excel keeps a lock file, ~$name.xlsx, beside an open workbook.
+    found = sorted(str(match) for match in matches if match.is_file() and not match.name.startswith("~$"))
+    if not found:
+        raise KaikiError("There is no file {path}. Check the name and the folder.", path=name)
+    return found
+
+
+def check_expansion(name: str, packed: int, unpacked: int) -> None:
+    """Refuse a decompression bomb."""
+    if unpacked > max(FREE_BYTES, MOST_EXPANSION * packed):
+        raise KaikiError(
+            "{file} unpacks to over {limit} times its size. If you trust it, save it as a plain CSV file.",
+            file=name,
+            limit=MOST_EXPANSION,
+        )
+
+
+def damaged(name: str, error: BaseException) -> KaikiError:
+    """The refusal for a file that its format's library cannot read."""
+    return KaikiError(
+        "{file} is cut short or damaged ({reason}). Save or copy it again.", file=name, reason=gist(error)
+    )
+
+
+def changed(name: str) -> KaikiError:
+    """The refusal for data that differs from one pass to the next."""
+    return KaikiError("{file} has changed since it was first read. Read it again and refit.", file=name)
+
+
+def gist(error: BaseException) -> str:
+    """The first line of a library's error."""
+    return str(error).partition("\n")[0][:200]
+
+
+def _source(name: str) -> Source:
+    path = Path(name).absolute()
+    with _refusing_os_errors(name):
+        status = path.stat()
+        if stat.S_ISREG(status.st_mode):
+            return Source(name, path, _stamp(status))
+        if stat.S_ISDIR(status.st_mode):
+            raise KaikiError("{path} is a folder. Name a file, or several, as in {path}/*.csv.", path=name)
+        if not stat.S_ISFIFO(status.st_mode):
+            raise KaikiError("{path} is a device. Name a file.", path=name)
+        with path.open("rb") as pipe:
+            return _copied(name, pipe)
+
+
+def _copied(name: str, pipe: IO[bytes]) -> Source:
+    import tempfile
+    import weakref
+
+    copy = tempfile.SpooledTemporaryFile(max_size=BLOCK_BYTES)  # noqa: SIM115 (closed with the source)
+    source = Source(name, None, copy=copy)
+    weakref.finalize(source, copy.close)
+    with _refusing_os_errors(name):
+        shutil.copyfileobj(pipe, copy)
+    return source
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def _refusing_os_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise KaikiError(
+            "Cannot read {path}: {reason}.", path=name, reason=error.strerror or str(error)
+        ) from error

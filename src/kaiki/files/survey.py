@@ -1,0 +1,109 @@
+"""A tally of the kinds of cell in a column, which grows chunk by chunk in bounded memory."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from kaiki.files import dates, numerals
+from kaiki.files.cells import BOOLEANS, DECIMAL, GAPS, MISSING, PADDING, TEXT, Kind, classify, tidy
+
+MOST_LEVELS = 20_000
+_FEW_CELLS = 200  # below this, Python counts faster than a query starts
+
+
+class Seen(NamedTuple):
+    """The first cell of a kind, and how many there are."""
+
+    row: int
+    text: str
+    cells: int
+
+
+@dataclass
+class Survey:
+    """What has been seen of one column."""
+
+    kinds: dict[Kind, Seen] = field(default_factory=dict)
+    levels: dict[str, int] = field(default_factory=dict)  # the first row of each text, up to MOST_LEVELS
+    padded: bool = False  # some cell may change under `tidy`
+    parsed: bool = False  # some chunk came as numbers, so its text is gone
+
+    def add(self, cells: pl.Series, first_row: int = 0) -> "Survey":
+        """Count the cells of a chunk that starts at `first_row`."""
+        if cells.null_count() == len(cells):
+            return self
+        if cells.dtype != pl.String:
+            self.parsed = True
+            kind = classify("1") if cells.dtype.is_integer() else DECIMAL
+            self._count(kind, Seen(first_row, "", int(cells.count())))
+        elif not self._add_plain_numbers(cells, first_row):
+            self._add_text(cells, first_row)
+        return self
+
+    def _count(self, kind: Kind, seen: Seen) -> None:
+        before = self.kinds.get(kind)
+        self.kinds[kind] = min(before, seen)._replace(cells=before.cells + seen.cells) if before else seen
+
+    def _add_plain_numbers(self, cells: pl.Series, first_row: int) -> bool:
+        """Count a chunk of integers without looking at each. False if it is anything else."""
+        if cells.head(20).cast(pl.Int64, strict=False).null_count() > cells.head(20).null_count():
+            return False
+        values = cells.cast(pl.Int64, strict=False)
+        if values.null_count() > cells.null_count():
+            return False
+        padded = pl.first().str.starts_with("0") & (pl.first().str.len_bytes() > 1)
+        hundreds = pl.lit(values).is_between(100, 999)
+        row = pl.first().is_not_null().arg_max()
+        codes, has_hundreds, first = cells.to_frame().select(a=padded.any(), b=hundreds.any(), c=row).row(0)
+        if codes or not 0 <= abs(values.max()) < 10**18:  # type: ignore[arg-type]
+            return False
+        example = "-1" if values.min() < 0 else "100" if has_hundreds else "1"  # type: ignore[operator]
+        self._count(classify(example), Seen(first_row + first, cells[first], int(cells.count())))
+        return True
+
+    def _add_text(self, cells: pl.Series, first_row: int) -> None:
+        for row, text, count in self._distinct(cells):
+            kind, level = classify(text), tidy(text)
+            self.padded |= level != text
+            self._count(kind, Seen(first_row + row, level, count))
+            if kind == TEXT and len(self.levels) < MOST_LEVELS:
+                self.levels.setdefault(level, first_row + row)
+
+    def _distinct(self, cells: pl.Series) -> list[tuple[int, str, int]]:
+        """The first row, the text and the count of each distinct cell or, if they are many, each shape."""
+        if len(cells) <= _FEW_CELLS:
+            return [(row, text, 1) for row, text in enumerate(cells.to_list()) if text is not None]
+        rows = cells.rename("text").to_frame().with_row_index("row").drop_nulls()
+        groups = rows.group_by("text").agg(pl.col("row").min(), count=pl.len())
+        if groups.height > _FEW_CELLS * 5:
+            self.padded = True
+            shape = _shape(pl.col("text"), merge_text=groups.height > MOST_LEVELS)
+            groups = (
+                groups.lazy()
+                .sort("row")
+                .group_by(shape.alias("shape"))
+                .agg(pl.col("row", "text").first(), pl.col("count").sum())
+                .collect()
+            )
+        return groups.sort("row").select("row", "text", "count").rows()
+
+
+def _shape(cells: pl.Expr, merge_text: bool) -> pl.Expr:
+    """A key that is equal only for cells of the same kind, and has few values."""
+    cells = cells.str.strip_chars(PADDING)
+    text = numerals.ascii_cells(cells)
+    day = text.str.replace(dates.TIME, "")
+    dotted_date = text.str.contains(r"^[0-9]+\.[0-9]{1,2}\.[0-9]+$")
+    zero_first = text.str.contains("^[^0-9]*0").cast(pl.String)
+    words = [*GAPS, *BOOLEANS, *(f"{sign}inf{end}" for sign in ("", "+", "-") for end in ("", "inity"))]
+    special = cells.is_in(list(MISSING)) | text.str.to_lowercase().is_in(words)
+    return (
+        pl.when(special)
+        .then(cells)
+        .when(text.str.contains(numerals.ROUGHLY) & ~dotted_date)
+        .then(zero_first + cells.str.replace_all("[0-9]", "1"))
+        .when(day.str.contains(dates.ROUGHLY))
+        .then(day + (day == text).cast(pl.String))
+        .otherwise(pl.lit("text") if merge_text else cells)
+    )

@@ -1,0 +1,110 @@
+"""Typing tables of text: survey every chunk, decide each column, then convert.
+
+The chunks wait in a store between the survey and the conversion: a list, or a spool on disk.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import polars as pl
+
+from kaiki.errors import KaikiError
+from kaiki.files import column_notes
+from kaiki.files.columns import Custom, Rule, decide
+from kaiki.files.options import ReadOptions
+from kaiki.files.places import Places
+from kaiki.files.rows import Sieve
+from kaiki.files.selection import naming_notes
+from kaiki.files.survey import Survey
+from kaiki.files.tables import TextTable
+from kaiki.notes import Note
+
+
+class Store(Protocol):
+    """Where chunks wait."""
+
+    def append(self, frame: pl.DataFrame, /) -> None: ...
+    def clear(self) -> None: ...
+    def __iter__(self) -> Iterator[pl.DataFrame]: ...
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a pass over all the cells has found."""
+
+    rules: dict[str, Rule]
+    notes: tuple[Note, ...]
+    places: Places
+
+    @property
+    def strays(self) -> dict[str, tuple[int, str]]:
+        return {name: (rule.stray.row, rule.stray.text) for name, rule in self.rules.items() if rule.stray}
+
+    @property
+    def codes(self) -> frozenset[str]:
+        return frozenset(name for name, rule in self.rules.items() if rule.family == "code")
+
+    def convert(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """The typed columns of a stored chunk."""
+        columns = {name: rule.convert(cells[name].rename("")) for name, rule in self.rules.items()}
+        return pl.DataFrame(columns) if columns else pl.DataFrame(height=cells.height)
+
+
+def read_cells(
+    tables: Sequence[TextTable],
+    names: Sequence[str],
+    options: ReadOptions,
+    store: Store,
+    *,
+    strict: bool,
+    echoed: Sequence[str] = (),
+) -> Reading:
+    """Store the rows of data and decide the types of `names`. If `strict`, an ambiguous column is refused.
+
+    The `echoed` columns are stored too, and everything is then stored as it was written.
+    """
+    stored = list(dict.fromkeys([*echoed, *names]))
+    for as_text in (bool(echoed), True):
+        store.clear()
+        surveys = {name: Survey() for name in names}
+        places = Places()
+        notes = [note for table in tables for note in _store(table, stored, as_text, store, surveys, places)]
+        rules = {name: decide(survey, options, _shared_custom(tables)) for name, survey in surveys.items()}
+        # A column that began as plain numbers was parsed as such. If it is not, its text is needed after all.
+        if all(rule.reading == "." or not rule.survey.parsed for rule in rules.values()):
+            break
+    for name, rule in rules.items():
+        if not strict:
+            notes += column_notes.doubts(name, rule, places.locate)
+        elif message := column_notes.ambiguity(name, rule, places.locate):
+            raise KaikiError(message.template, **message.values)
+        notes += column_notes.assumptions(name, rule, places.locate)
+    return Reading(rules, tuple(dict.fromkeys(notes)), places)
+
+
+def _store(
+    table: TextTable,
+    stored: list[str],
+    as_text: bool,
+    store: Store,
+    surveys: dict[str, Survey],
+    places: Places,
+) -> list[Note]:
+    sieve = Sieve(table.header, table.origin)
+    positions = {name: position for position, name in enumerate(table.names)}
+    for chunk in table.chunks(as_text):
+        chunk = sieve.keep_data(chunk) if table.by_hand else chunk
+        columns = {name: chunk.cells.to_series(positions[name]) for name in stored}
+        for name, survey in surveys.items():
+            survey.add(columns[name], places.height)
+        places.add(table.origin, chunk.lines)
+        store.append(pl.DataFrame(columns) if columns else pl.DataFrame(height=chunk.cells.height))
+    return [*table.notes, *naming_notes(table, list(surveys)), *sieve.notes()]
+
+
+def _shared_custom(tables: Sequence[TextTable]) -> Custom:
+    customs = {table.custom for table in tables}
+    if len(customs) > 1:
+        customs -= {Custom.PROBABLY_POINT}
+    return customs.pop() if len(customs) == 1 else Custom.UNKNOWN
