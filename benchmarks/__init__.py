@@ -1,0 +1,1 @@
+"""Kaiki timed beside its peers. See README.md in this folder."""

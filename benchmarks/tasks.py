@@ -1,0 +1,132 @@
+"""Turn a job on a case into something to time: a Python callable, or files and a request for R."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from benchmarks.cases import CASES, Case
+from benchmarks.contestants import FITTERS, OPERATIONS, kaiki_estimator
+from benchmarks.worker import Job, Task
+from benchmarks.workloads import TWEEDIE_POWER, Workload
+
+IN_MEMORY: dict[str, Callable[[pd.DataFrame], Any]] = {
+    "polars": pl.from_pandas,
+    "pyarrow": lambda frame: pl.from_pandas(frame).to_arrow(),
+    "dict": lambda frame: {name: column.to_numpy() for name, column in frame.items()},
+}
+WRITERS = {"csv": "write_csv", "parquet": "write_parquet", "xlsx": "write_excel"}
+# Kaiki takes every source as it is. A peer gets the fastest way there is to a frame it can fit.
+PEER_READERS: dict[str, Callable[[Any], Any]] = {
+    "incomplete": pd.DataFrame.dropna,
+    "polars": pl.DataFrame.to_pandas,
+    "pyarrow": lambda table: table.to_pandas(),
+    "dict": pd.DataFrame,
+    "csv": lambda path: pl.read_csv(path).to_pandas(),
+    "parquet": lambda path: pl.read_parquet(path).to_pandas(),
+    "xlsx": lambda path: pl.read_excel(path).to_pandas(),
+}
+
+
+def task(job: Job, folder: Path) -> Task:
+    case = CASES[job.case]
+    w = _workload(case.make, job.rows)
+    data = _source(case.source, w.frame, folder)
+    ours = job.contestant == "kaiki"
+    fitter = kaiki_estimator if ours and case.estimator else FITTERS[job.contestant]
+    read = None if ours else PEER_READERS.get(case.source)
+
+    def fit() -> Any:
+        return fitter(w, read(data) if read else data)
+
+    if case.operation is None:
+        return Task(lambda _: fit().coef, facts=_facts(w))
+
+    operation = OPERATIONS[job.contestant][case.operation]
+
+    def operate(fitted: Any) -> None:
+        operation((fitted or fit()).model, w, folder)
+
+    if case.operation == "summary":
+        return Task(operate, facts=_facts(w))
+    # Kaiki computes some results on first use and keeps them, so each of its runs gets a new fit.
+    return Task(operate, fit if ours else lambda: _peer_fit(job.contestant, w), _facts(w))
+
+
+def request_for_r(job: Job, folder: Path) -> dict[str, Any]:
+    case = CASES[job.case]
+    return _exported(case.make, job.rows, folder) | _how(case, job.rows, folder)
+
+
+def _how(case: Case, rows: int, folder: Path) -> dict[str, Any]:
+    csv = _source("csv", _workload(case.make, rows).frame, folder) if case.source == "csv" else None
+    return {"operation": case.operation, "csv": csv}
+
+
+@lru_cache(maxsize=2)
+def _workload(make: Callable[[int], Workload], rows: int) -> Workload:
+    return make(rows)
+
+
+@lru_cache(maxsize=2)
+def _peer_fit(peer: str, w: Workload) -> Any:
+    return FITTERS[peer](w, w.frame)
+
+
+def _source(kind: str, frame: pd.DataFrame, folder: Path) -> Any:
+    if kind not in WRITERS:
+        return IN_MEMORY[kind](frame) if kind in IN_MEMORY else frame
+    path = folder / f"{len(frame)}.{kind}"
+    if not path.exists():
+        getattr(pl.from_pandas(frame), WRITERS[kind])(path)
+    return str(path)
+
+
+def _facts(w: Workload) -> dict[str, float]:
+    """The input's size, the memory Kaiki may add to it, and the arithmetic of one X'WX.
+
+    With k dense columns and f factors held as codes, a row costs k(k + 1) + fk + f(f - 1)/2 operations.
+    """
+    rows, k, f = len(w.frame), len(w.others) + 1, len(w.factors)
+    size = int(w.frame.memory_usage(index=False).sum())
+    text_factors = sum(w.frame[name].dtype != "category" for name in w.factors)
+    return {
+        "rows": rows,
+        "bytes": size,
+        "bound": max(size / 4, 64e6) + 4 * rows * text_factors,
+        "flops": rows * (k * (k + 1) + f * k + f * (f - 1) / 2),
+    }
+
+
+@cache
+def _exported(make: Callable[[int], Workload], rows: int, folder: Path) -> dict[str, Any]:
+    """Write the columns as raw doubles, one after another, which R reads exactly and without a package."""
+    w = _workload(make, rows)
+    path = folder / f"{_exported.cache_info().misses}.bin"
+    columns = []
+    with path.open("wb") as file:
+        for name, column in w.frame.items():
+            entry = {"name": name, "text": name in w.factors and column.dtype != "category"}
+            if name in w.factors:
+                factor = column.astype("category").cat
+                column, entry["levels"] = (factor.codes + 1).where(factor.codes >= 0), list(factor.categories)
+            column.to_numpy(dtype=np.float64).tofile(file)
+            columns.append(entry)
+    fields = (
+        "formula",
+        "others",
+        "factors",
+        "family",
+        "link",
+        "exposure",
+        "weights",
+        "cluster",
+        "robust",
+        "firth",
+    )
+    model = {field: getattr(w, field) for field in fields}
+    return model | {"path": str(path), "rows": len(w.frame), "columns": columns, "power": TWEEDIE_POWER}
