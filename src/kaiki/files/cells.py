@@ -39,7 +39,7 @@ class Kind(NamedTuple):
 
 
 TEXT = Kind("text")
-DECIMAL = Kind("number", frozenset("."), punctuation=".")
+DECIMAL = Kind("number", frozenset("."), punctuation=".", whole=True)
 
 
 def tidy(cell: str) -> str:

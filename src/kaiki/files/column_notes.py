@@ -1,5 +1,6 @@
 """Telling the user how a column was read."""
 
+import re
 from collections.abc import Callable, Iterator
 
 import polars as pl
@@ -58,6 +59,13 @@ def assumptions(name: str, rule: Rule, locate: Locate) -> Iterator[Note]:
     if rule.family in ("number", "date"):
         yield from _spelling(name, rule)
     yield from _missing_marks(name, rule, locate)
+    if rule.family == "number" and _are_serial_dates(name, rule):
+        message = Message(
+            "Column {column} seems to hold a spreadsheet's date serial numbers, which were read as numbers. "
+            "If they are dates, format them as dates and save again.",
+            column=name,
+        )
+        yield Note("serial_dates", message, warning=True)
     if rule.family == "text" and (pair := lookalikes(rule.survey)):
         message = Message(
             'Column {column} has both "{first}" and "{second}" ({place}), which count as different levels. '
@@ -68,6 +76,13 @@ def assumptions(name: str, rule: Rule, locate: Locate) -> Iterator[Note]:
             place=locate(rule.survey.levels[pair[1]]),
         )
         yield Note("similar_levels", message, warning=True)
+
+
+def _are_serial_dates(name: str, rule: Rule) -> bool:
+    """Whether a column is named as dates are, and its samples are a spreadsheet's days from 1982 to 2064."""
+    samples = [seen.text for kind, seen in rule.survey.kinds.items() if kind.family == "number"]
+    named = re.search(r"(?i)(?:\b|_)(?:date|day|datum)$|日付$|日$", name)
+    return bool(named and samples) and all(re.fullmatch("[345][0-9]{4}", text) for text in samples)
 
 
 def _spelling(name: str, rule: Rule) -> Iterator[Note]:
@@ -92,6 +107,8 @@ def _spelling(name: str, rule: Rule) -> Iterator[Note]:
 def _missing_marks(name: str, rule: Rule, locate: Locate) -> Iterator[Note]:
     families = ("missing", "gap") if rule.family in ("number", "date") else ("missing",)
     marks = [seen for kind, seen in rule.survey.kinds.items() if kind.family in families]
+    if rule.family == "number":  # there the usual marks can mean nothing else
+        marks = [seen for seen in marks if seen.text not in ("NA", "NaN", "nan")]
     if marks:
         message = Message(
             'In column {column}, marks such as "{value}" ({place}) were read as missing.',

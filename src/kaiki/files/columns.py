@@ -66,6 +66,9 @@ class Rule:
         return without_nan(cells.cast(dtype, strict=False))
 
 
+Decide = Callable[[Survey], Rule]
+
+
 def without_nan(values: pl.Series) -> pl.Series:
     """The values with null for NaN. A sum finds out faster than a test of each whether there is any."""
     if values.dtype.is_float() and (total := values.sum()) != total:
@@ -131,8 +134,9 @@ def _decimal_mark(numbers: Kinds, best: list[str], custom: Custom) -> str | None
     if len(best) == 1 or not ambiguous:
         return best[0]
     if custom == Custom.PROBABLY_POINT:
-        grouped = any(kind.punctuation == "," or kind.digits == "hundreds" for kind in numbers)
-        return None if grouped else "."
+        # A bare 987 among them shows that the marks group thousands. For a comma, that settles it.
+        grouped = any(kind.digits == "hundreds" for kind in numbers)
+        return "." if grouped == any(kind.punctuation == "," for kind in numbers) else None
     return {Custom.POINT: ".", Custom.COMMA: ","}.get(custom)
 
 

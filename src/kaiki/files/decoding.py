@@ -1,6 +1,7 @@
 """From a file's bytes to blocks of whole lines in UTF-8."""
 
 import codecs
+import re
 from collections.abc import Iterator
 
 from kaiki.errors import KaikiError
@@ -10,6 +11,7 @@ from kaiki.messages import Message
 from kaiki.notes import Note
 
 _LONGEST_QUOTED_LINES = 1000
+_LONE_CR = re.compile(rb"\r[^\n]")
 
 
 def find_encoding(source: Source, declared: str | None) -> tuple[str, list[Note]]:
@@ -40,8 +42,7 @@ def not_text(name: str) -> KaikiError:
     )
 
 
-def wrong_encoding(name: str, encoding: str) -> KaikiError:
-    """The refusal for bytes that the encoding does not allow."""
+def _wrong_encoding(name: str, encoding: str) -> KaikiError:
     return KaikiError(
         "{file} is not {encoding} text throughout. Set encoding, for instance to cp932 or cp1252.",
         file=name,
@@ -50,7 +51,7 @@ def wrong_encoding(name: str, encoding: str) -> KaikiError:
 
 
 def line_blocks(source: Source, encoding: str) -> Iterator[tuple[bytes, bool]]:
-    """Blocks that end between records, with \\n line ends, and whether each is the last."""
+    """Blocks that end between records, and whether each is the last."""
     pieces = _in_utf8(source, encoding)
     block = next(pieces, b"").removeprefix(codecs.BOM_UTF8)
     for piece in pieces:
@@ -65,9 +66,9 @@ def line_blocks(source: Source, encoding: str) -> Iterator[tuple[bytes, bool]]:
                 limit=sources.BLOCK_BYTES // 10**6,
             )
         if end:
-            yield _plain_line_ends(block[:end]), False
+            yield _without_mac_line_ends(block[:end]), False
         block = block[end:] + piece
-    yield _plain_line_ends(block), True
+    yield _without_mac_line_ends(block), True
 
 
 def _whole_characters(block: bytes) -> bytes:
@@ -85,11 +86,24 @@ def _in_utf8(source: Source, encoding: str) -> Iterator[bytes]:
     try:
         yield from (text.encode() for text in codecs.iterdecode(source.blocks(), encoding))
     except UnicodeError as error:
-        raise wrong_encoding(source.name, encoding) from error
+        raise _wrong_encoding(source.name, encoding) from error
+
+
+def split_lines(block: bytes, name: str) -> list[str]:
+    """The lines of a block, without their ends."""
+    try:
+        return _plain_line_ends(block).decode().removesuffix("\n").split("\n")
+    except UnicodeDecodeError as error:
+        raise _wrong_encoding(name, "utf-8") from error
+
+
+def _without_mac_line_ends(block: bytes) -> bytes:
+    """Polars reads CR LF but not CR. One that is far down makes Polars fail, and `split_lines` mends it."""
+    return _plain_line_ends(block) if _LONE_CR.search(block, 0, 100_000) else block
 
 
 def _plain_line_ends(block: bytes) -> bytes:
-    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _last_record_end(block: bytes) -> int:

@@ -14,14 +14,18 @@ import polars as pl
 from kaiki.errors import KaikiError
 from kaiki.files.ahead import ahead
 from kaiki.files.cells import PADDING
-from kaiki.files.decoding import find_encoding, line_blocks, not_text, wrong_encoding
+from kaiki.files.columns import Custom
+from kaiki.files.decoding import find_encoding, line_blocks, not_text, split_lines
 from kaiki.files.dialect import Dialect, find_dialect
 from kaiki.files.header import HEAD_ROWS, Row, decimal_custom, find_header
 from kaiki.files.options import ReadOptions
 from kaiki.files.rows import REMARK
 from kaiki.files.sources import Source
-from kaiki.files.tables import Chunk, Header, Origin, TextTable, line_numbers, text_schema
+from kaiki.files.tables import Chunk, Header, Origin, TextTable, check_extent, line_numbers, text_schema
 
+Types = dict[str, type[pl.DataType]]
+
+_INTEGER = re.compile("0|-?[1-9][0-9]*")
 _HEAD_BYTES = 1_000_000
 _BINARY = re.compile(r"[\x01-\x08]|\0.\0.\0")
 _MARKUP = re.compile(r"\s*(<[!?a-zA-Z][^,\t]*>|\[\s*[{\[]|%PDF)")
@@ -39,9 +43,10 @@ def open_delimited(source: Source, options: ReadOptions) -> TextTable:
     header, header_notes = find_header(rows, origin, row_names)
     body = [row for row in rows if row.line > header.last_line]
     first_line = body[0].line if body else len(lines) + 1
-    decimals = _decimal_columns(body, len(header.names)) if options.decimal != "," else []
-    parser = _Parser(source, encoding, dialect, header, first_line, _width(header, body), decimals)
     custom = decimal_custom(rows, header, dialect.separator)
+    mark = options.decimal or ("," if custom == Custom.COMMA else ".")
+    numeric = _numeric_columns(body[:20], len(header.names), mark)
+    parser = _Parser(source, encoding, dialect, header, first_line, _width(header, body), numeric, mark)
     return TextTable(origin, header, parser.chunks, custom, [*notes, *header_notes])
 
 
@@ -49,18 +54,11 @@ def _first_lines(source: Source, encoding: str) -> tuple[list[str], bool]:
     """The first lines, and whether they are all."""
     block, last = next(line_blocks(source, encoding))
     end = block.find(b"\n", max(_HEAD_BYTES, 20 * block.find(b"\n")))
-    lines = _lines(block[:end] if end > 0 else block, source.name)
+    lines = split_lines(block[:end] if end > 0 else block, source.name)
     start = "\n".join(lines[:20])[:2000]
     if _MARKUP.match(start) or len(_BINARY.findall(start)) > len(start) / 50 or start[1:4:2] == "\0\0":
         raise not_text(source.name)
     return lines, last and end < 0
-
-
-def _lines(block: bytes, name: str) -> list[str]:
-    try:
-        return block.decode().removesuffix("\n").split("\n")
-    except UnicodeDecodeError as error:
-        raise wrong_encoding(name, "utf-8") from error
 
 
 def _first_rows(dialect: Dialect, lines: list[str], complete: bool, origin: Origin) -> list[Row]:
@@ -81,15 +79,35 @@ def _width(header: Header, body: Sequence[Row]) -> int:
     return max(len(header.names), *lengths) if len(lengths) == 1 and not spare else len(header.names)
 
 
-def _decimal_columns(body: Sequence[Row], width: int) -> list[str]:
-    """The columns that start as plain numbers, one with a point that cannot separate thousands."""
-    found = []
+def _numeric_columns(rows: Sequence[Row], width: int, mark: str) -> Types:
+    """The columns that start as integers, or as plain decimals whose `mark` cannot separate thousands."""
+    decimal = re.compile(rf"-?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?")
+    decisive = re.compile(rf"[{mark}](?![0-9]{{3}}$)|^-?0[{mark}]")
+    types: Types = {}
     for position in range(width):
-        cells = [cell for row in body[:20] if (cell := row.cell(position)) not in ("", "NA")]
-        plain = all(re.fullmatch(r"-?[0-9]+\.?[0-9]*([eE][-+]?[0-9]+)?", cell) for cell in cells)
-        if plain and any(re.search(r"\.(?![0-9]{3}$)|^-?0\.", cell) for cell in cells):
-            found.append(str(position))
-    return found
+        cells = [cell for row in rows if (cell := row.cell(position)) not in ("", "NA")]
+        if cells and all(map(_INTEGER.fullmatch, cells)):
+            types[str(position)] = pl.Int64
+        elif all(map(decimal.fullmatch, cells)) and any(map(decisive.search, cells)):
+            types[str(position)] = pl.Float64
+    return types
+
+
+def _has_decimal_point(block: bytes) -> bool:
+    text = pl.Series([block]).cast(pl.String, strict=False)
+    return text.str.contains(r"(?:^|[^0-9.])[0-9]*\.[0-9]+(?:$|[^0-9.])")[0] is not False
+
+
+def _with_integers(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Parse those of the columns that are wholly integers. Polars' reader would drop the zeros of 007."""
+    text = pl.col(names)
+    values = cells.select(text.cast(pl.Int64, strict=False))
+    padded = cells.select((text.str.starts_with("0") & (text.str.len_bytes() > 1)).any()).row(0)
+    return cells.with_columns(
+        column
+        for column, is_code in zip(values, padded, strict=True)
+        if not is_code and column.null_count() == cells[column.name].null_count()
+    )
 
 
 @dataclass(frozen=True)
@@ -100,7 +118,8 @@ class _Parser:
     header: Header
     first_line: int
     width: int
-    decimals: list[str]
+    numeric: Types
+    mark: str
 
     def chunks(self, as_text: bool) -> Iterator[Chunk]:
         line = 1
@@ -108,14 +127,14 @@ class _Parser:
             start = 0
             while line < self.first_line and start < len(block):
                 start, line = block.find(b"\n", start) + 1 or len(block), line + 1
-            block = block[start:].rstrip(b"\n") if last else block[start:]
+            block = block[start:].rstrip(b"\r\n") if last else block[start:]
             cells = self._parse_regular(block, as_text)
             if cells is None:
-                lines = _lines(block, self.source.name)
+                lines = split_lines(block, self.source.name)
                 yield self._parse_loose(lines, line, last)
                 line += len(lines)
             else:
-                yield Chunk(cells, line_numbers(line, cells.height), last)
+                yield Chunk(cells, line_numbers(line, cells.height), last, self.mark)
                 line += cells.height
 
     def _parse_regular(self, block: bytes, as_text: bool) -> pl.DataFrame | None:
@@ -124,8 +143,10 @@ class _Parser:
         quoted = b'"' in block
         if not block or separator == b" " or (quoted and separator + b' "' in block):
             return None
-        cells = None if as_text or not self.decimals else self._read(block, self.decimals)
-        cells = self._read(block, []) if cells is None else cells
+        if self.width > 100 and block.count(b"\n") * self.width > len(block) + self.width:
+            return None  # too few bytes for so many full rows, which Polars would pad without limit
+        cells = None if as_text else self._read_with_numbers(block)
+        cells = self._read(block, {}) if cells is None else cells
         if cells is None or (quoted and block.count(b"\n", 0, -1) + 1 != cells.height):
             return None
         if cells.to_series(-1).has_nulls():  # Polars fills a short row without a word
@@ -135,14 +156,22 @@ class _Parser:
                 return None
         return cells if self.width == len(self.header.names) else self._without_spare(cells)
 
-    def _read(self, block: bytes, decimals: list[str]) -> pl.DataFrame | None:
+    def _read_with_numbers(self, block: bytes) -> pl.DataFrame | None:
+        integers = [name for name, dtype in self.numeric.items() if dtype == pl.Int64]
+        if self.mark == "," and b"." in block and _has_decimal_point(block):
+            return None  # Polars would take the point of 1.234 for a decimal mark too
+        cells = self._read(block, self.numeric | dict.fromkeys(integers, pl.String))
+        return _with_integers(cells, integers) if cells is not None and integers else cells
+
+    def _read(self, block: bytes, types: Types) -> pl.DataFrame | None:
         try:
             return pl.read_csv(
                 block,
                 has_header=False,
                 separator=self.dialect.separator,
-                schema=text_schema(self.width) | dict.fromkeys(decimals, pl.Float64),
-                null_values=dict.fromkeys(decimals, "NA") or None,
+                schema=text_schema(self.width) | types,
+                null_values=dict.fromkeys(types, "NA") or None,
+                decimal_comma=self.mark == "," and bool(types),
             )
         except pl.exceptions.PolarsError:
             return None
@@ -153,6 +182,7 @@ class _Parser:
 
     def _parse_loose(self, lines: list[str], first_line: int, last: bool) -> Chunk:
         origin, width = Origin(self.source.name), len(self.header.names)
+        check_extent(origin.file, len(lines), width)
         needed = max(position for position, name in enumerate(self.header.written, 1) if name)
         records, numbers, ragged = [], [], []
         for line, cells in self.dialect.rows(lines, first_line, origin) if lines != [""] else ():
@@ -164,7 +194,7 @@ class _Parser:
             numbers.append(line)
         frame = pl.DataFrame(records, schema=text_schema(width), orient="row")
         return Chunk(
-            frame.select(pl.all().replace("", None)), pl.Series(numbers, dtype=pl.Int64), last, ragged
+            frame.select(pl.all().replace("", None)), pl.Series(numbers, dtype=pl.Int64), last, ragged=ragged
         )
 
     def _fitted(self, cells: list[str], line: int) -> list[str]:

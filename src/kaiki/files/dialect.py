@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -72,39 +73,47 @@ def find_dialect(lines: Sequence[str], declared: str | None, origin: Origin) -> 
     marked = [] if declared else [Dialect(separator) for separator in _SEPARATORS if separator in text]
     if len(marked) == 1 and all(marked[0].separator in line for line in sample):
         return marked[0]
-    spaced = [Dialect(" "), Dialect(" ", _column_starts(filled))] if " " in text or "\u3000" in text else []
+    spaced = [Dialect(" ")] if " " in text or "\u3000" in text else []
+    if "  " in text:
+        spaced.append(Dialect(" ", _column_starts(filled)))
     scores = {dialect: _score(dialect, sample, origin) for dialect in (*marked, *spaced)}
     best = max(scores, key=scores.__getitem__, default=None)
     if best and scores[best] > 0:
         return best
     # One column: split on nothing that its cells hold, such as a decimal comma.
-    return Dialect(declared or ("\x1f" if all(map(is_value, sample[1:])) else ","))
+    return Dialect(declared or ("\x1f" if _are_values(sample[1:]) else ","))
 
 
 def _score(dialect: Dialect, lines: Sequence[str], origin: Origin) -> float:
-    """How regular a table the dialect makes, with a bonus for cells that are values. 0 for no table."""
+    """How much of the lines the dialect makes a table of, with small bonuses to break ties. 0 for no table."""
     rows = []
-    try:
+    with suppress(KaikiError):  # the sample ends within quotes, or this is the wrong dialect
         for row in dialect.rows(lines, 1, origin):
             rows.append(row.cells)
-    except KaikiError:
-        pass  # the sample ends within quotes, or this is the wrong dialect
     lengths = Counter(len(cells) for cells in rows if len(cells) > 1)
     if not lengths:
         return 0
-    width, count = lengths.most_common(1)[0]
-    cells = [cell for cells in rows if len(cells) == width for cell in cells]
+    width = lengths.most_common(1)[0][0]
+    full = [cells for cells in rows if len(cells) == width]
+    share = len(full) / len(rows)
+    words = [cell for cells in full for cell in cells if classify(cell).family == "text"]
+    values = 1 - len(words) / (len(full) * width)
     headed = any(len(row) >= width - (width > 2) and not any(map(is_value, row)) for row in rows)
-    values = sum(classify(cell).family != "text" for cell in cells) / len(cells)
-    if dialect.separator == " ":
-        # Names and sentences hold spaces too, so spaces must do better than any mark.
-        marks = sum(classify(c).family == "text" and any(s in c for s in ",;|") for c in cells) / count
-        tabs = all("\t" in line for line in lines[len(lines) // 2 :])
-        usable = headed and 2 * count >= len(rows) and marks < 0.5 and not tabs
-        return usable * (count / len(rows) + values / 100 - 0.02 * (1 + bool(dialect.starts)))
-    if not headed and all(map(is_value, lines[1:])):
+    if dialect.separator != " ":
+        if not headed and _are_values(lines[1:]):
+            return 0
+        return share + headed + values / 100 + (dialect.separator != ",") / 50
+    # Names and sentences hold spaces too, so spaces must do better than any other separator.
+    other_marks = 2 * sum(any(mark in word for mark in ",;|") for word in words) >= len(full)
+    if other_marks or all("\t" in line for line in lines[len(lines) // 2 :]):
         return 0
-    return count / len(rows) + headed + values / 100 + (dialect.separator != ",") / 50
+    if share < (0.5 if values else 1) or not (headed or len(rows[0]) == width):
+        return 0
+    return share + values / 100 - 0.02 * (1 + bool(dialect.starts))
+
+
+def _are_values(lines: Sequence[str]) -> bool:
+    return all(classify(line).family != "text" for line in lines if line != '""')
 
 
 def _column_starts(lines: Sequence[str]) -> tuple[int, ...]:

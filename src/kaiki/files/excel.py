@@ -14,11 +14,10 @@ from kaiki.files.cells import is_value
 from kaiki.files.header import HEAD_ROWS, Row, decimal_custom, find_header
 from kaiki.files.options import ReadOptions
 from kaiki.files.sources import BLOCK_BYTES, Source, check_expansion, gist
-from kaiki.files.tables import Chunk, Origin, TextTable, line_numbers, text_schema
+from kaiki.files.tables import Chunk, Origin, TextTable, check_extent, line_numbers, text_schema
 from kaiki.messages import Message
 from kaiki.notes import Note
 
-MOST_CELLS = 50_000_000
 _FILLED_CELL = re.compile(rb'c [^>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>')
 _DECIMAL_COMMA = r"^[^0-9]*[0-9.]+,(?:[0-9]{1,2}|[0-9]{4,})[^0-9]*$"
 
@@ -76,25 +75,17 @@ def _check_size(content: bytes, name: str) -> None:
         check_expansion(name, len(content), sum(member.file_size for member in archive.infolist()))
         for member in archive.namelist():
             if "worksheets/" in member and member.endswith(".xml"):
-                _check_extent(archive, member, name)
+                _check_sheet(archive, member, name)
 
 
-def _check_extent(archive: zipfile.ZipFile, member: str, name: str) -> None:
+def _check_sheet(archive: zipfile.ZipFile, member: str, name: str) -> None:
     width = height = 0
     with archive.open(member) as xml:
         while block := xml.read(BLOCK_BYTES):
             cells = _FILLED_CELL.findall(block)
             width = max([width, *map(_column_number, {letters for letters, _ in cells})])
             height = max([height, *map(int, {row for _, row in cells})])
-            if width * height > MOST_CELLS:
-                raise KaikiError(
-                    "A sheet of {file} spans {rows} rows and {columns} columns, over the limit of {limit} cells. "
-                    "Delete any cells far from the table, or save it as CSV.",
-                    file=name,
-                    rows=height,
-                    columns=width,
-                    limit=MOST_CELLS,
-                )
+            check_extent(name, height, width)
 
 
 def _column_number(letters: bytes) -> int:
@@ -104,7 +95,7 @@ def _column_number(letters: bytes) -> int:
 def _choose_sheet(
     book: fastexcel.ExcelReader, wanted: str | int | None, file: str
 ) -> tuple[str, pl.DataFrame]:
-    """The sheet asked for, else the first visible one that looks like a table, else the first with anything."""
+    """The sheet asked for, else the first visible one that looks like a table, else the first used."""
     names = book.sheet_names
     if wanted is not None:
         by_position = {str(position): name for position, name in enumerate(names, 1)}

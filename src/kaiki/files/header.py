@@ -9,12 +9,11 @@ from typing import NamedTuple
 from kaiki.errors import KaikiError
 from kaiki.files.cells import classify, is_value, tidy
 from kaiki.files.columns import Custom
-from kaiki.files.tables import Header, Origin
+from kaiki.files.tables import Header, Origin, check_extent
 from kaiki.messages import Message
 from kaiki.notes import Note
 
 HEAD_ROWS = 200
-MOST_COLUMNS = 20_000
 _SAMPLE_ROWS = 12
 _COMMENT = re.compile(r"#[ #]|```|sep=|.*[:：]$")
 _EAST_ASIAN = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
@@ -63,8 +62,7 @@ def find_header(rows: Sequence[Row], origin: Origin, row_names: bool = False) ->
     rows = [row for line, cells in rows if any((row := Row(line, [tidy(cell) for cell in cells])).cells)]
     if not rows:
         raise KaikiError("{file} is empty.", file=origin.file)
-    if max(len(row.cells) for row in rows) > MOST_COLUMNS:
-        raise KaikiError("{file} has over {limit} columns.", file=origin.file, limit=MOST_COLUMNS)
+    check_extent(origin.file, len(rows), max(len(row.cells) for row in rows))
     body = _Body(rows)
     if row_names and _lacks_first_name(rows, body):
         rows[0].cells.insert(0, "")
@@ -139,6 +137,8 @@ def _is_comment(row: Row, below: Row, body: _Body) -> bool:
 
 
 def _is_units(row: Row, body: _Body) -> bool:
+    if all(re.fullmatch(r"[-=: ]*", cell) for cell in row.cells):  # no units, or a rule under the header
+        return True
     only_there = not any(row.cell(i) for i in body.filled if i not in body.valued)
     bracketed = any(re.fullmatch(r"[(\[（].*[)\]）]", row.cell(i)) for i in body.valued)
     return body.words(row) > (0 if (only_there and len(body.filled) > 1) or bracketed else 1)

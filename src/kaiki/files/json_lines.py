@@ -10,7 +10,7 @@ from kaiki.files.columns import Custom
 from kaiki.files.decoding import line_blocks
 from kaiki.files.options import ReadOptions
 from kaiki.files.sources import Source, damaged
-from kaiki.files.tables import Chunk, Header, Origin, TextTable, line_numbers, text_schema
+from kaiki.files.tables import Chunk, Header, Origin, TextTable, check_extent, line_numbers, text_schema
 
 
 def open_json_lines(source: Source, options: ReadOptions) -> TextTable:
@@ -19,10 +19,12 @@ def open_json_lines(source: Source, options: ReadOptions) -> TextTable:
     def frames(schema: dict[str, type[pl.String]] | None) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
         line = 1
         for block, _ in line_blocks(source, options.encoding or "utf-8"):
+            count = block.count(b"\n")
+            check_extent(source.name, count, len(schema or ()))
             if block.strip():
                 frame = _parse(block, schema, line, source.name)
                 yield frame, _lines_of_records(block, line, frame.height)
-            line += block.count(b"\n")
+            line += count
 
     def chunks(as_text: bool) -> Iterator[Chunk]:
         for frame, lines in frames(dict.fromkeys(names, pl.String)):

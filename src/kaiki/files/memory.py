@@ -10,7 +10,6 @@ from kaiki.files.options import ReadOptions
 from kaiki.files.sources import GZIP, Source, StrPath, expand, find
 from kaiki.files.tables import TypedTable
 
-_ALWAYS_FITS = 1_000_000  # bytes on disk, below which no metadata is read
 _ASSUMED_MEMORY = 4 * 2**30  # where the system does not say
 _LIMITS = (
     ("/proc/meminfo", r"MemAvailable: *([0-9]+)", 1024),
@@ -27,10 +26,7 @@ def fits_in_memory(path: StrPath) -> bool:
     name = os.fspath(path)
     if name == "-" or not all(Path(match).is_file() for match in expand(name)):
         return True
-    sources = find(name)
-    if sum(source.stamp[0] for source in sources) < _ALWAYS_FITS:
-        return True
-    return 3 * sum(map(_loaded_bytes, sources)) < available_memory()
+    return 3 * sum(map(_loaded_bytes, find(name))) < available_memory()
 
 
 def available_memory() -> int:

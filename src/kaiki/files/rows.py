@@ -8,6 +8,7 @@ import polars as pl
 
 from kaiki.files import totals
 from kaiki.files.cells import PADDING, is_value, tidy
+from kaiki.files.columns import Decide
 from kaiki.files.tables import Chunk, Header, Origin
 from kaiki.messages import LONGEST_LIST, Message
 from kaiki.notes import Note
@@ -22,6 +23,7 @@ class Sieve:
 
     header: Header
     origin: Origin
+    decide: Decide
     first: bool = True
     counts: dict[str, int] = field(default_factory=dict)
     lines: dict[str, list[int]] = field(default_factory=dict)
@@ -34,7 +36,11 @@ class Sieve:
             chunk = self._without_footnotes(chunk) if chunk.last else chunk
         if labelled or chunk.last:
             verdicts = totals.find(
-                chunk.cells, whole=self.first and chunk.last, last=chunk.last, labelled=labelled
+                chunk.cells,
+                whole=self.first and chunk.last,
+                last=chunk.last,
+                labelled=labelled,
+                decide=self.decide,
             )
             self._record("possible_total", chunk.lines.gather(verdicts.doubtful))
             chunk = self._drop(chunk, "total_row", verdicts.certain)
@@ -70,10 +76,9 @@ class Sieve:
         """Drop empty rows, remarks and repeats of the header. Also say if any cell may label a total."""
         cells = chunk.cells
         texts = [column.name for column in cells if column.dtype == pl.String]
-        # A clean chunk passes two quick tests, and is spared the exact ones below.
-        odd = cells.select(pl.col(texts).str.contains(totals.LABEL).any()).row(0) if texts else ()
+        labelled = bool(texts) and any(cells.select(pl.col(texts).str.contains(totals.LABEL).any()).row(0))
         if not self._may_have_filler(cells):
-            return chunk, any(odd)
+            return chunk, labelled
         text = [pl.nth(i).cast(pl.String).str.strip_chars(PADDING).fill_null("") for i in range(cells.width)]
         rest_empty = pl.all_horizontal(cell == "" for cell in text[1:])
         tests = {
@@ -85,7 +90,7 @@ class Sieve:
         }
         for code, test in tests.items():
             chunk = self._drop(chunk, code, chunk.cells.select(test).to_series().arg_true().to_list())
-        return chunk, any(odd)
+        return chunk, labelled
 
     def _may_have_filler(self, cells: pl.DataFrame) -> bool:
         """Each filler row has a cell that is empty or a name in every column but the first."""

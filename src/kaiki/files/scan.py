@@ -152,7 +152,7 @@ class _FileBatches(Batches):
 
 
 class _QueryBatches(_FileBatches):
-    """A query may filter or join, so it cannot be sliced cheaply and its height is known only after a pass."""
+    """A query may filter or join, so it cannot be sliced cheaply and only a pass finds its height."""
 
     _height: int | None = None
 

@@ -29,38 +29,35 @@ class Survey:
     padded: bool = False  # some cell may change under `tidy`
     parsed: bool = False  # some chunk came as numbers, so its text is gone
 
-    def add(self, cells: pl.Series, first_row: int = 0) -> "Survey":
-        """Count the cells of a chunk that starts at `first_row`."""
+    def add(self, cells: pl.Series, first_row: int = 0, mark: str = ".") -> "Survey":
+        """Count the cells of a chunk that starts at `first_row`. `mark` is that of parsed numbers."""
         if cells.null_count() == len(cells):
             return self
-        if cells.dtype != pl.String:
-            self.parsed = True
-            kind = classify("1") if cells.dtype.is_integer() else DECIMAL
-            self._count(kind, Seen(first_row, "", int(cells.count())))
-        elif not self._add_plain_numbers(cells, first_row):
-            self._add_text(cells, first_row)
+        if cells.dtype == pl.String:
+            self._add_text(self._without_plain_decimals(cells, first_row), first_row)
+            return self
+        self.parsed = True
+        if cells.dtype.is_integer():
+            example = str(cells.min() if str(cells.min()).startswith("-") else cells.max())
+            kind = classify(example)
+        else:
+            example, kind = str(cells.max()).replace(".", mark), classify(f"0{mark}5")
+        self._count(kind, Seen(first_row, example, int(cells.count())))
         return self
 
     def _count(self, kind: Kind, seen: Seen) -> None:
         before = self.kinds.get(kind)
         self.kinds[kind] = min(before, seen)._replace(cells=before.cells + seen.cells) if before else seen
 
-    def _add_plain_numbers(self, cells: pl.Series, first_row: int) -> bool:
-        """Count a chunk of integers without looking at each. False if it is anything else."""
-        if cells.head(20).cast(pl.Int64, strict=False).null_count() > cells.head(20).null_count():
-            return False
-        values = cells.cast(pl.Int64, strict=False)
-        if values.null_count() > cells.null_count():
-            return False
-        padded = pl.first().str.starts_with("0") & (pl.first().str.len_bytes() > 1)
-        hundreds = pl.lit(values).is_between(100, 999)
-        row = pl.first().is_not_null().arg_max()
-        codes, has_hundreds, first = cells.to_frame().select(a=padded.any(), b=hundreds.any(), c=row).row(0)
-        if codes or not 0 <= abs(values.max()) < 10**18:  # type: ignore[arg-type]
-            return False
-        example = "-1" if values.min() < 0 else "100" if has_hundreds else "1"  # type: ignore[operator]
-        self._count(classify(example), Seen(first_row + first, cells[first], int(cells.count())))
-        return True
+    def _without_plain_decimals(self, cells: pl.Series, first_row: int) -> pl.Series:
+        """In a long column of decimals, count at once all cells that Polars can parse, and blank them."""
+        head = cells.head(20).to_list() if len(cells) > _FEW_CELLS else []
+        row = next((row for row, text in enumerate(head) if text and classify(text) == DECIMAL), None)
+        if row is None:
+            return cells
+        plain = cells.cast(pl.Float64, strict=False).is_not_nan().fill_null(False)
+        self._count(DECIMAL, Seen(first_row + row, head[row], int(plain.sum())))
+        return cells.set(plain, None)
 
     def _add_text(self, cells: pl.Series, first_row: int) -> None:
         for row, text, count in self._distinct(cells):
@@ -77,7 +74,7 @@ class Survey:
         rows = cells.rename("text").to_frame().with_row_index("row").drop_nulls()
         groups = rows.group_by("text").agg(pl.col("row").min(), count=pl.len())
         if groups.height > _FEW_CELLS * 5:
-            self.padded = True
+            self.padded |= bool(groups["text"].str.contains("^ | $|[^ -~]").any())
             shape = _shape(pl.col("text"), merge_text=groups.height > MOST_LEVELS)
             groups = (
                 groups.lazy()

@@ -6,9 +6,13 @@ from typing import NamedTuple
 
 import polars as pl
 
+from kaiki.errors import KaikiError
 from kaiki.files.columns import Custom
 from kaiki.messages import Message
 from kaiki.notes import Note
+
+MOST_COLUMNS = 20_000
+MOST_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class Chunk(NamedTuple):
     cells: pl.DataFrame
     lines: pl.Series
     last: bool = True
+    mark: str = "."  # the decimal mark with which its columns of numbers were parsed
     ragged: Sequence[int] = ()  # the lines with fewer or more cells than the header
 
 
@@ -84,6 +89,21 @@ class TypedTable:
 
 
 Table = TextTable | TypedTable
+
+
+def check_extent(file: str, rows: int, columns: int) -> None:
+    """Refuse a small file that would fill memory with empty cells. Large text files come in smaller chunks."""
+    if columns > MOST_COLUMNS:
+        raise KaikiError("{file} has over {limit} columns.", file=file, limit=MOST_COLUMNS)
+    if rows * columns > MOST_CELLS:
+        raise KaikiError(
+            "{file} spans {rows} rows and {columns} columns, over the limit of {limit} cells. "
+            "Delete any cells far from the table, or save it as Parquet.",
+            file=file,
+            rows=rows,
+            columns=columns,
+            limit=MOST_CELLS,
+        )
 
 
 def text_schema(width: int) -> dict[str, type[pl.DataType]]:

@@ -5,6 +5,7 @@ The chunks wait in a store between the survey and the conversion: a list, or a s
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import polars as pl
@@ -17,7 +18,7 @@ from kaiki.files.places import Places
 from kaiki.files.rows import Sieve
 from kaiki.files.selection import naming_notes
 from kaiki.files.survey import Survey
-from kaiki.files.tables import TextTable
+from kaiki.files.tables import Chunk, TextTable
 from kaiki.notes import Note
 
 
@@ -48,7 +49,7 @@ class Reading:
     def convert(self, cells: pl.DataFrame) -> pl.DataFrame:
         """The typed columns of a stored chunk."""
         columns = {name: rule.convert(cells[name].rename("")) for name, rule in self.rules.items()}
-        return pl.DataFrame(columns) if columns else pl.DataFrame(height=cells.height)
+        return _frame(columns, cells.height)
 
 
 def read_cells(
@@ -65,42 +66,47 @@ def read_cells(
     The `echoed` columns are stored too, and everything is then stored as it was written.
     """
     stored = list(dict.fromkeys([*echoed, *names]))
+    rule_for = partial(decide, options=options, custom=_shared_custom(tables))
     for as_text in (bool(echoed), True):
         store.clear()
         surveys = {name: Survey() for name in names}
-        places = Places()
-        notes = [note for table in tables for note in _store(table, stored, as_text, store, surveys, places)]
-        rules = {name: decide(survey, options, _shared_custom(tables)) for name, survey in surveys.items()}
+        places, notes = Places(), []
+        for table in tables:
+            sieve = Sieve(table.header, table.origin, rule_for)
+            chunks = map(sieve.keep_data, table.chunks(as_text)) if table.by_hand else table.chunks(as_text)
+            for chunk in chunks:
+                store.append(_surveyed(chunk, table, stored, surveys, places.height))
+                places.add(table.origin, chunk.lines)
+            notes += [*table.notes, *naming_notes(table, names), *sieve.notes()]
+        rules = {name: rule_for(survey) for name, survey in surveys.items()}
         # A column that began as plain numbers was parsed as such. If it is not, its text is needed after all.
-        if all(rule.reading == "." or not rule.survey.parsed for rule in rules.values()):
+        if all(rule.family == "number" or not rule.survey.parsed for rule in rules.values()):
             break
-    for name, rule in rules.items():
-        if not strict:
-            notes += column_notes.doubts(name, rule, places.locate)
-        elif message := column_notes.ambiguity(name, rule, places.locate):
-            raise KaikiError(message.template, **message.values)
-        notes += column_notes.assumptions(name, rule, places.locate)
+    notes += _notes_on_columns(rules, places, strict)
     return Reading(rules, tuple(dict.fromkeys(notes)), places)
 
 
-def _store(
-    table: TextTable,
-    stored: list[str],
-    as_text: bool,
-    store: Store,
-    surveys: dict[str, Survey],
-    places: Places,
-) -> list[Note]:
-    sieve = Sieve(table.header, table.origin)
-    positions = {name: position for position, name in enumerate(table.names)}
-    for chunk in table.chunks(as_text):
-        chunk = sieve.keep_data(chunk) if table.by_hand else chunk
-        columns = {name: chunk.cells.to_series(positions[name]) for name in stored}
-        for name, survey in surveys.items():
-            survey.add(columns[name], places.height)
-        places.add(table.origin, chunk.lines)
-        store.append(pl.DataFrame(columns) if columns else pl.DataFrame(height=chunk.cells.height))
-    return [*table.notes, *naming_notes(table, list(surveys)), *sieve.notes()]
+def _surveyed(
+    chunk: Chunk, table: TextTable, stored: list[str], surveys: dict[str, Survey], first_row: int
+) -> pl.DataFrame:
+    """The stored columns of a chunk, under their names, once the surveys have seen them."""
+    columns = dict(zip(table.names, chunk.cells, strict=True))
+    for name, survey in surveys.items():
+        survey.add(columns[name], first_row, chunk.mark)
+    return _frame({name: columns[name] for name in stored}, chunk.cells.height)
+
+
+def _frame(columns: dict[str, pl.Series], height: int) -> pl.DataFrame:
+    return pl.DataFrame(columns) if columns else pl.DataFrame(height=height)
+
+
+def _notes_on_columns(rules: dict[str, Rule], places: Places, strict: bool) -> Iterator[Note]:
+    for name, rule in rules.items():
+        if not strict:
+            yield from column_notes.doubts(name, rule, places.locate)
+        elif message := column_notes.ambiguity(name, rule, places.locate):
+            raise KaikiError(message.template, **message.values)
+        yield from column_notes.assumptions(name, rule, places.locate)
 
 
 def _shared_custom(tables: Sequence[TextTable]) -> Custom:

@@ -13,8 +13,7 @@ from typing import NamedTuple
 import polars as pl
 
 from kaiki.files.cells import classify
-from kaiki.files.columns import Custom, decide
-from kaiki.files.options import ReadOptions
+from kaiki.files.columns import Decide
 from kaiki.files.survey import Survey
 
 _TOTAL = (
@@ -50,20 +49,20 @@ class _Label(NamedTuple):
     kind: str
 
 
-def find(cells: pl.DataFrame, whole: bool, last: bool, labelled: bool) -> Verdicts:
+def find(cells: pl.DataFrame, whole: bool, last: bool, labelled: bool, decide: Decide) -> Verdicts:
     """Judge a chunk, which may be the `whole` table, may be its `last`, and may have `labelled` rows."""
     labels = _labels(cells) if labelled else {}
     footer = _footer(labels, cells.height) if last else []
     sums = sorted(row for row, label in labels.items() if label.kind != "statistic" or row in footer)
     if not sums:
-        return _judge_last_row(cells, whole) if last else Verdicts([], [])
-    columns = [values for column in cells if (values := _numbers(column, sums)) is not None]
+        return _judge_last_row(cells, whole, decide) if last else Verdicts([], [])
+    columns = [values for column in cells if (values := _numbers(column, sums, decide)) is not None]
     certain = _verified(columns, sums, labels, cells.height)
     if footer and (certain.intersection(footer) or _summarises(cells, columns, sums, footer, labels)):
         certain.update(footer)
     doubtful = [row for row in sums if row not in certain and labels[row].kind != "hint"]
     if last and not certain and cells.height - 1 not in doubtful:
-        certain_last, doubtful_last = _judge_last_row(cells, whole)
+        certain_last, doubtful_last = _judge_last_row(cells, whole, decide)
         return Verdicts(certain_last, doubtful + doubtful_last)
     return Verdicts(sorted(certain), doubtful)
 
@@ -88,7 +87,7 @@ def _footer(labels: dict[int, _Label], height: int) -> list[int]:
     return list(range(start, height)) if start > 1 else []
 
 
-def _numbers(column: pl.Series, labelled: Sequence[int]) -> pl.Series | None:
+def _numbers(column: pl.Series, labelled: list[int], decide: Decide) -> pl.Series | None:
     """The column as numbers, if it is one but for the labels."""
     if column.dtype != pl.String:
         return column.cast(pl.Float64)
@@ -97,7 +96,7 @@ def _numbers(column: pl.Series, labelled: Sequence[int]) -> pl.Series | None:
     values = column.cast(pl.Float64, strict=False)
     if values.null_count() == column.null_count() and "." not in (column[labelled[-1]] or ""):
         return values
-    rule = decide(Survey().add(column), ReadOptions(), Custom.POINT)
+    rule = decide(Survey().add(column))
     return rule.convert(column).cast(pl.Float64) if rule.family == "number" else values
 
 
@@ -130,7 +129,7 @@ def _comparisons(values: pl.Series, rows: list[int]) -> list[tuple[bool, ...]]:
 def _enough(matches: Sequence[bool], rows_summed: int, plain_label: bool) -> bool:
     if rows_summed == 1:
         return all(matches) and (plain_label or len(matches) > 1)
-    return all(matches) or sum(matches) >= (1 if plain_label else 2)
+    return any(matches) if plain_label else 2 * sum(matches) > len(matches)
 
 
 def _mostly(verdicts: Sequence[bool]) -> bool:
@@ -144,7 +143,7 @@ def _summarises(
     footer: list[int],
     labels: dict[int, _Label],
 ) -> bool:
-    """Whether a footer that does not add up has a mean, a total far above the data, or labels among numbers."""
+    """Whether a footer has a mean, a total far above the data, or a label among numbers."""
     for values in columns:
         data = values.clone().scatter(sums, None).drop_nulls().to_list()
         for row in footer if len(data) > 2 else ():
@@ -160,17 +159,17 @@ def _summarises(
     )
 
 
-def _judge_last_row(cells: pl.DataFrame, whole: bool) -> Verdicts:
+def _judge_last_row(cells: pl.DataFrame, whole: bool, decide: Decide) -> Verdicts:
     """A last row without a known label is a total if it holds the sums of the columns."""
     row = cells.height - 1
     matches, gaps = [], False
     for column, cell in zip(cells, cells.row(row), strict=True) if row >= 4 else ():
         gaps |= cell is None and column.null_count() == 1
-        if cell is not None and (values := _numbers(column, [row])) is not None and values[row]:
+        if cell is not None and (values := _numbers(column, [row], decide)) is not None and values[row]:
             matches.append(_is_sum(values[row], values.head(row), whole))
-    if sum(matches) > 1 or (any(matches) and gaps):
+    if 2 * sum(matches) > len(matches) and (sum(matches) > 1 or gaps):
         return Verdicts([row], []) if whole or gaps else Verdicts([], [row])
-    return Verdicts([], [row] if matches == [True] else [])
+    return Verdicts([], [row] if any(matches) and 2 * sum(matches) >= len(matches) else [])
 
 
 def _is_sum(value: float, above: pl.Series, whole: bool) -> bool:
