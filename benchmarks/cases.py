@@ -1,4 +1,4 @@
-"""The tables of what is timed, and beside which peers. A peer that the table lists first is run first."""
+"""The tables of what is timed, and beside which peers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,11 +13,14 @@ from benchmarks.workloads import Workload, synthetic
 
 @dataclass(frozen=True)
 class Case:
-    """`source` is the form in which the frame is handed over; `operation` is timed in place of the fit."""
+    """A workload, the peers that run by default, and those that `--all-peers` adds.
+
+    `source` is the form in which the frame is handed over; `operation` is timed in place of the fit.
+    """
 
     make: Callable[[int], Workload]
     peers: tuple[str, ...]
-    slow_peers: tuple[str, ...] = ()
+    more_peers: tuple[str, ...] = ()
     rows: int = 2_000_000
     medium_rows: int = 100_000
     source: str = "pandas"
@@ -26,19 +29,15 @@ class Case:
     target: float = 2
 
 
-SKLEARN = ("scikit-learn", "scikit-learn L-BFGS")
+NEWTON, LBFGS = "scikit-learn", "scikit-learn L-BFGS"
 CLASSIC = ("R", "statsmodels")
 
 FITS = {
-    "ols": Case(workloads.ols, ("scikit-learn", "fixest"), ("rustystats", "glum", *CLASSIC), target=6),
-    "logit": Case(
-        workloads.logit, (*SKLEARN, "rustystats"), ("glum", "fixest", *CLASSIC), 1_000_000, target=8
-    ),
-    "wide": Case(workloads.wide, SKLEARN, ("rustystats", "glum", *CLASSIC), 200_000, target=3),
-    "claims": Case(workloads.claims, ("pyfixest", "fixest", "glum"), ("rustystats",), 1_000_000, target=8),
-    "flights": Case(
-        workloads.flights, ("glum", "fixest"), ("pyfixest", "rustystats", *CLASSIC), 336_776, target=6
-    ),
+    "ols": Case(workloads.ols, (NEWTON,), ("fixest", "rustystats", "glum", *CLASSIC), target=6),
+    "logit": Case(workloads.logit, (NEWTON, "rustystats"), (LBFGS, "glum", *CLASSIC), 1_000_000, target=8),
+    "wide": Case(workloads.wide, (NEWTON, LBFGS), ("rustystats", "glum", *CLASSIC), 200_000, target=3),
+    "claims": Case(workloads.claims, ("glum", "pyfixest"), ("fixest", "rustystats"), 1_000_000, target=8),
+    "flights": Case(workloads.flights, ("glum", "pyfixest"), ("fixest", *CLASSIC), 336_776, target=6),
     "levels": Case(workloads.levels, ("fixest", "pyfixest"), ("glum",), 1_000_000, target=4),
     "small": Case(workloads.small, ("rustystats", "R"), ("glum", "statsmodels"), 200, target=1),
 }
@@ -81,53 +80,56 @@ def many_columns(rows: int) -> Workload:
     return synthetic(rows, "binomial", numbers=min(2000, rows // 5))
 
 
+def rare_events(rows: int) -> Workload:
+    """About one event in a thousand rows, but enough of them in every level that nothing separates."""
+    return synthetic(rows, "binomial", numbers=6, levels=(3,), intercept=np.log(max(0.001, 30 / rows)))
+
+
 weighted = changed(lambda f: f.assign(w=1.0 + np.arange(len(f)) % 3), weights="w")
 clustered = changed(lambda f: f.assign(g=np.arange(len(f)) % (len(f) // 10)), cluster="g")
 missing = changed(lambda f: f.assign(x1=f.x1.mask(f.index % 20 == 0), f1=f.f1.mask(f.index % 33 == 0)))
 many_levels = partial(synthetic, family="poisson", levels=(100_000,), intercept=1.5)
 numeric = partial(synthetic, numbers=10)
-GENERAL = ("glum",), ("rustystats", "fixest")
+GLUM = ("glum",), ("rustystats", "fixest")
+RUSTY = ("rustystats",), ("glum",)
 
 CORNERS = {
     # Shapes of model
-    "probit": Case(partial(mixed, link="probit"), ("fixest",), ("pyfixest", "statsmodels")),
-    "gamma": Case(partial(mixed, family="gamma", link="log"), *GENERAL),
-    "tweedie": Case(partial(mixed, family="tweedie", link="log"), *GENERAL),
-    "negbin": Case(partial(mixed, family="negbin", link="log"), ("fixest",), ("rustystats",), 500_000),
-    "firth": Case(partial(with_options, firth=True), ("R",), rows=200_000, medium_rows=20_000),
-    "weights": Case(weighted, *GENERAL),
-    "missing": Case(missing, *GENERAL, source="incomplete"),
-    "factor-by-factor": Case(partial(with_term, term="f1:f2"), *GENERAL),
-    "factor-by-number": Case(partial(with_term, term="x1:f2"), *GENERAL),
+    "probit": Case(partial(mixed, link="probit"), ("pyfixest",), ("fixest", "statsmodels")),
+    "gamma": Case(partial(mixed, family="gamma", link="log"), *GLUM),
+    "tweedie": Case(partial(mixed, family="tweedie", link="log"), *GLUM),
+    "negbin": Case(partial(mixed, family="negbin", link="log"), ("rustystats",), ("fixest",), 1_000_000),
+    "firth": Case(partial(with_options, firth=True), ("R",), rows=200_000),
+    "weights": Case(weighted, *GLUM),
+    "missing": Case(missing, *GLUM, source="incomplete"),
+    "factor-by-factor": Case(partial(with_term, term="f1:f2"), *RUSTY, 1_000_000),
+    "factor-by-number": Case(partial(with_term, term="x1:f2"), *RUSTY),
     "splines": Case(partial(with_term, term="bs(x1, df=6)", instead_of="x1"), ("glum",), ("fixest",)),
-    "strings": Case(changed(lambda f: f.astype({"f1": "str", "f2": "str"})), *GENERAL),
-    "float32-int": Case(changed(narrow_types), *GENERAL),
-    "sorted": Case(changed(lambda f: f.sort_values(["y", "f2"], ignore_index=True)), *GENERAL),
-    "rare-events": Case(lambda rows: mixed(rows, intercept=np.log(max(0.001, 30 / rows))), *GENERAL),
-    "ill-conditioned": Case(changed(nearly_collinear), *GENERAL),
-    "many-levels": Case(many_levels, ("fixest",), ("pyfixest",)),
-    "many-columns": Case(many_columns, ("scikit-learn L-BFGS",), ("scikit-learn",), 40_000, 10_000),
+    "strings": Case(changed(lambda f: f.astype({"f1": "str", "f2": "str"})), *GLUM),
+    "float32-int": Case(changed(narrow_types), *GLUM),
+    "sorted": Case(changed(lambda f: f.sort_values(["y", "f2"], ignore_index=True)), *GLUM),
+    "rare-events": Case(rare_events, *GLUM),
+    "ill-conditioned": Case(changed(nearly_collinear), *GLUM),
+    "many-levels": Case(many_levels, ("pyfixest",), ("fixest",)),
+    "many-columns": Case(many_columns, (LBFGS,), (NEWTON,), 40_000, 10_000),
     # Kinds of input
-    **{
-        kind: Case(mixed, *GENERAL[:1], ("rustystats",), source=kind)
-        for kind in ("polars", "pyarrow", "dict", "csv", "parquet")
-    },
-    "xlsx": Case(mixed, ("glum",), ("rustystats",), 100_000, 10_000, source="xlsx"),
-    "classifier": Case(partial(numeric, family="binomial"), SKLEARN[:1], SKLEARN[1:], estimator=True),
-    "regressor": Case(partial(numeric, family="poisson"), SKLEARN[:1], SKLEARN[1:], estimator=True),
+    **{kind: Case(mixed, *RUSTY, source=kind) for kind in ("polars", "pyarrow", "dict", "csv", "parquet")},
+    "xlsx": Case(mixed, *RUSTY, 100_000, 10_000, source="xlsx"),
+    "classifier": Case(partial(numeric, family="binomial"), (NEWTON,), (LBFGS,), estimator=True),
+    "regressor": Case(partial(numeric, family="poisson"), (NEWTON,), (LBFGS,), estimator=True),
     # Timed together with the fit, because packages differ in which of the two does the work
-    "robust": Case(partial(with_options, robust=True), *GENERAL),
-    "clustered": Case(clustered, ("glum",), ("fixest", "pyfixest")),
+    "robust": Case(partial(with_options, robust=True), *GLUM),
+    "clustered": Case(clustered, ("pyfixest",), ("fixest", "glum")),
     "summary": Case(mixed, ("glum",), ("rustystats",), operation="summary"),
     # Operations on a fit
     "predict-one": Case(mixed, ("rustystats",), ("glum", "R"), operation="predict-one"),
-    "predict": Case(mixed, ("rustystats",), ("glum", "R"), operation="predict"),
+    "predict": Case(mixed, ("glum",), ("rustystats", "R"), operation="predict"),
     "save-load": Case(mixed, ("rustystats",), operation="save-load"),
-    "intervals": Case(mixed, ("R",), ("statsmodels",), 500_000, operation="intervals"),
-    "augment": Case(mixed, ("R",), rows=500_000, operation="augment"),
-    "plot": Case(mixed, ("R",), rows=500_000, operation="plot"),
-    "anova": Case(mixed, ("R",), rows=500_000, operation="anova"),
-    "effects": Case(mixed, ("R",), ("statsmodels",), 100_000, 20_000, operation="effects"),
+    "intervals": Case(mixed, ("statsmodels",), ("R",), 1_000_000, operation="intervals"),
+    "augment": Case(mixed, ("R",), rows=1_000_000, operation="augment"),
+    "plot": Case(mixed, ("R",), rows=1_000_000, operation="plot"),
+    "anova": Case(mixed, ("R",), rows=200_000, medium_rows=50_000, operation="anova"),
+    "effects": Case(mixed, ("statsmodels",), rows=200_000, medium_rows=50_000, operation="effects"),
     "profile": Case(mixed, ("R",), rows=20_000, medium_rows=5_000, operation="profile"),
     "check": Case(mixed, (), operation="check"),
     "report": Case(mixed, (), operation="report"),

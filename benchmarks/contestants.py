@@ -6,7 +6,7 @@ Each peer has the fastest settings found that still agree to 1e-6.
 
 import io
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,8 +44,7 @@ def kaiki_estimator(w: Workload, data: Any) -> Fitted:
     from kaiki.sklearn import GLMClassifier, GLMRegressor
 
     model = GLMClassifier(link="logit") if w.family == "binomial" else GLMRegressor(family=w.family)
-    model.fit(data[w.others], data["y"])
-    return Fitted(model, named(["Intercept", *w.others], model.intercept_, model.coef_))
+    return _fit_estimator(model, w, data)
 
 
 def scikit_learn(w: Workload, data: Any, solver: str = "newton-cholesky") -> Fitted:
@@ -58,13 +57,31 @@ def scikit_learn(w: Workload, data: Any, solver: str = "newton-cholesky") -> Fit
         model = linear_model.LogisticRegression(C=np.inf, solver=solver, tol=1e-8, max_iter=1000)
     else:
         model = linear_model.PoissonRegressor(alpha=0, solver=solver, tol=1e-8, max_iter=1000)
+    if solver == "lbfgs":
+        _quieten_scipy()
+    return _fit_estimator(model, w, data)
+
+
+def _fit_estimator(model: Any, w: Workload, data: Any) -> Fitted:
     model.fit(data[w.others], data["y"])
     return Fitted(model, named(["Intercept", *w.others], model.intercept_, model.coef_))
+
+
+@cache
+def _quieten_scipy() -> None:
+    """L-BFGS is faster with SciPy's own BLAS on one thread: its idle threads take cores from NumPy's."""
+    from threadpoolctl import ThreadpoolController
+
+    for library in ThreadpoolController().lib_controllers:
+        if "scipy.libs" in library.filepath:
+            library.set_num_threads(1)
 
 
 def glum(w: Workload, data: Any) -> Fitted:
     from glum import GeneralizedLinearRegressor
 
+    # It cannot read the factors of a Polars 2 frame.
+    data = data if isinstance(data, pd.DataFrame) else data.to_pandas()
     model = GeneralizedLinearRegressor(
         formula="y ~ " + " + ".join(w.terms),
         family=f"tweedie({TWEEDIE_POWER})" if w.family == "tweedie" else w.family,

@@ -2,15 +2,24 @@
 
 import argparse
 
-from benchmarks import harness, machine, startup
+from benchmarks import harness, startup
 from benchmarks.cases import CORNERS, Case
-from benchmarks.tables import CONTEST_HEAD, Contest, duration, megabytes, memory, print_failures, print_table
+from benchmarks.tables import (
+    CONTEST_HEAD,
+    Contest,
+    duration,
+    megabytes,
+    memory,
+    print_failures,
+    print_heading,
+    print_table,
+)
 from benchmarks.worker import Job, Timing
 
 TIMINGS = {
     "small": Timing(budget=0.15, patience=2, limit=10),
-    "medium": Timing(budget=0.3, patience=1, limit=10),
-    "large": Timing(budget=0.5, patience=2, limit=20),
+    "medium": Timing(budget=0.3, patience=2, limit=10),
+    "large": Timing(budget=0.5, patience=5, limit=20),
 }
 # Time or memory may grow by this much for ten times the rows before it is marked.
 IN_STEP = 13
@@ -45,7 +54,7 @@ def compare(names: list[str], options: argparse.Namespace) -> None:
         contest = Contest.of(name, results)
         target = 1 if options.size == "small" else CORNERS[name].target
         table.append([name, f"{rows:,}", *contest.cells(target), memory(contest.ours)])
-    print(machine.description())
+    print_heading(options)
     print_table(["case", "rows", *CONTEST_HEAD, "Kaiki's added memory"], table)
     print_failures(results)
 
@@ -58,7 +67,7 @@ def peers_of(case: Case, options: argparse.Namespace) -> tuple[str, ...]:
     # On small inputs the mark to meet is R, which reads no xlsx by itself.
     if options.size == "small" and case.peers and case.source != "xlsx":
         return ("R",)
-    return case.peers + (case.slow_peers if options.all_peers else ())
+    return case.peers + (case.more_peers if options.all_peers else ())
 
 
 def growth(names: list[str], options: argparse.Namespace) -> None:
@@ -75,7 +84,7 @@ def growth(names: list[str], options: argparse.Namespace) -> None:
             memories = growth_cell(max(b["added"], 8e6) / max(a["added"], 8e6))
         added = megabytes(a.get("added")), megabytes(b.get("added"))
         table.append([job.case, f"{job.rows:,}", duration(a), duration(b), times, *added, memories])
-    print(machine.description())
+    print_heading(options)
     print_table(["case", "n", "time at n", "at 10n", "growth", "memory at n", "at 10n", "growth"], table)
     print_failures(results)
 

@@ -12,12 +12,13 @@ from benchmarks.tables import (
     megabytes,
     memory,
     print_failures,
+    print_heading,
     print_table,
     seconds,
 )
 from benchmarks.worker import Job, Timing
 
-TIMING = Timing(budget=1, patience=6, limit=120)
+TIMING = Timing(budget=1, patience=30, limit=120)
 LARGE_ROWS = [name for name in FITS if name != "small"]
 GOAL = 10
 
@@ -30,13 +31,13 @@ def main() -> None:
     jobs = [
         Job(name, contestant, harness.scaled(FITS[name].rows, options))
         for name in names
-        for contestant in ("kaiki", *FITS[name].peers, *(FITS[name].slow_peers if options.all_peers else ()))
+        for contestant in ("kaiki", *FITS[name].peers, *(FITS[name].more_peers if options.all_peers else ()))
     ]
     results = harness.run("fits", [[job] for job in jobs], TIMING, options)
     contests = {name: Contest.of(name, results) for name in names}
     if not options.saved:
         harness.save("machine", {"rates": machine.rates()})
-    print(machine.description())
+    print_heading(options)
     print_ratios(contests)
     print_floors(contests, harness.load("machine").get("rates") or machine.rates())
     print_peers(contests)

@@ -11,7 +11,7 @@ import tempfile
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,7 +32,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     add("--only", type=lambda text: text.split(","), metavar="NAME,...", help="these rows only")
     add("--kaiki-only", action="store_true", help="time Kaiki alone, beside the peers' saved times")
     add("--saved", action="store_true", help="time nothing: print the saved results")
-    add("--all-peers", action="store_true", help="add the slower peers")
+    add("--all-peers", action="store_true", help="add the peers that are seldom the fastest")
     add("--scale", type=float, default=1, help="multiply the rows, as by 0.01 for a trial")
     add("--limit", type=float, metavar="SECONDS", help="stop a peer's run after this long")
     add("--peers-python", default=os.environ.get("KAIKI_PEERS_PYTHON", sys.executable), metavar="PATH")
@@ -89,7 +89,9 @@ def run(
 def _work(
     jobs: list[Job], timing: Timing, options: argparse.Namespace, scratch: Path, data: Path | None
 ) -> Iterator[Result]:
-    contestant = jobs[0].contestant
+    contestant, limit = jobs[0].contestant, options.limit or timing.limit
+    # Repeats end well before the limit, so that only one long run can pass it.
+    timing = replace(timing, budget=min(timing.budget, limit / 3), patience=min(timing.patience, limit / 3))
     requests = [asdict(job) for job in jobs]
     if contestant in R_CONTESTANTS:
         command = [options.rscript, str(HERE / "peers.R")]
@@ -111,7 +113,6 @@ def _work(
         return
     lines: queue.Queue[str] = queue.Queue()
     threading.Thread(target=_forward, args=(process.stdout, lines), daemon=True).start()
-    limit = options.limit or timing.limit
     try:
         for _ in jobs:
             result = _await_result(lines, max(limit, SET_UP_LIMIT) if is_kaiki(contestant) else limit)

@@ -2,17 +2,26 @@
 
 from pathlib import Path
 
-from benchmarks import harness, machine, streaming
+from benchmarks import harness, streaming
 from benchmarks.harness import Result
-from benchmarks.tables import CONTEST_HEAD, Contest, duration, megabytes, print_failures, print_table, seconds
+from benchmarks.tables import (
+    CONTEST_HEAD,
+    Contest,
+    duration,
+    megabytes,
+    print_failures,
+    print_heading,
+    print_table,
+    seconds,
+)
 from benchmarks.worker import WARM_UP_ROWS, Job, Timing
 
-TIMING = Timing(budget=0, patience=12, limit=300)
+TIMING = Timing(budget=0, patience=20, limit=300)
 ROWS = {"10m": 10_000_000, "30m": 30_000_000, "100m": 100_000_000, "20m": 20_000_000}
 CONTEST = "20m"
 OURS = ("kaiki", "kaiki on Dask")
 PEERS = ("dask-glm", "Spark MLlib")
-SLOW_PEERS = ("dask-glm L-BFGS", "Spark MLlib IRLS")
+MORE_PEERS = ("dask-glm L-BFGS", "Spark MLlib L-BFGS")
 TARGET = 3
 MEMORY_BOUND = 1e9
 
@@ -22,7 +31,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, metavar="FOLDER", help="for 8 GB of files, kept")
     options = parser.parse_args()
     names, data = harness.chosen(ROWS, options), options.data.resolve()
-    contestants = OURS + PEERS + (SLOW_PEERS if options.all_peers else ())
+    contestants = OURS + PEERS + (MORE_PEERS if options.all_peers else ())
     jobs = [
         Job(name, contestant, harness.scaled(ROWS[name], options), streaming.__name__)
         for name in names
@@ -32,7 +41,7 @@ def main() -> None:
         for rows in {WARM_UP_ROWS, *(job.rows for job in jobs)}:
             streaming.make_files(data, rows)
     results = harness.run("large", [[job] for job in jobs], TIMING, options, data)
-    print(machine.description())
+    print_heading(options)
     head = ["rows", "contestant", "time", "per million rows", "peak memory", "threads in process"]
     print_table(head, [row(job, result) for job, result in results.items()])
     if CONTEST in names:

@@ -1,6 +1,7 @@
 # R's side of the benchmarks: the contestants "R" (stats, MASS, sandwich, car, logistf, marginaleffects)
 # and "fixest". The protocol and the rule for repeats are those of worker.py.
 
+library(splines)
 options(warn = -1)
 order <- jsonlite::read_json(commandArgs(TRUE)[1], simplifyVector = TRUE, simplifyDataFrame = FALSE)
 
@@ -29,7 +30,6 @@ family_of <- function(job) {
 tolerance <- function(job) if (is.null(job$link)) 1e-8 else 1e-13
 
 fit_r <- function(job, frame) {
-  bs <- splines::bs
   formula <- as.formula(job$formula)
   prior <- if (!is.null(job$weights)) frame[[job$weights]]
   control <- glm.control(tolerance(job), maxit = 100)
@@ -54,21 +54,18 @@ fit_r <- function(job, frame) {
 
 # Factors are absorbed: their levels get no coefficient and no standard error.
 fit_fixest <- function(job, frame) {
-  bs <- splines::bs
   absorbed <- if (length(job$factors)) paste("|", paste(job$factors, collapse = " + "))
   formula <- as.formula(paste("y ~", paste(job$others, collapse = " + "), absorbed))
   column <- function(format, name) if (!is.null(name)) as.formula(sprintf(format, name))
   vcov <- column("~%s", job$cluster) %||% if (job$robust) "hetero" else "iid"
-  fit <- if (job$family == "gaussian") {
-    fixest::feols(formula, frame, vcov = vcov, lean = TRUE, nthreads = 0)
-  } else if (job$family == "negbin") {
-    fixest::fenegbin(formula, frame, vcov = vcov, lean = TRUE, nthreads = 0)
-  } else {
-    fixest::feglm(formula, frame, family_of(job),
-      vcov = vcov, offset = column("~log(%s)", job$exposure), weights = column("~%s", job$weights),
-      glm.tol = max(tolerance(job), 1e-11), lean = TRUE, nthreads = 0
-    )
-  }
+  common <- list(formula, data = quote(frame), vcov = vcov, lean = TRUE, nthreads = 0)
+  common$offset <- column("~log(%s)", job$exposure)
+  common$weights <- column("~%s", job$weights)
+  fit <- switch(job$family,
+    gaussian = do.call(fixest::feols, common),
+    negbin = do.call(fixest::fenegbin, common),
+    do.call(fixest::feglm, c(common, list(family = family_of(job), glm.tol = max(tolerance(job), 1e-11))))
+  )
   list(model = fit, se = fixest::se(fit))
 }
 
@@ -151,7 +148,7 @@ time_job <- function(job) {
 for (job in order$jobs) {
   needed <- c(
     fixest = job$contestant == "fixest", logistf = job$firth, MASS = job$family == "negbin",
-    sandwich = job$robust || !is.null(job$cluster), statmod = job$family == "tweedie", splines = TRUE,
+    sandwich = job$robust || !is.null(job$cluster), statmod = job$family == "tweedie",
     car = identical(job$operation, "anova"), marginaleffects = identical(job$operation, "effects")
   )
   result <- tryCatch(

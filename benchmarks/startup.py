@@ -7,9 +7,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import harness, machine, workloads
+from benchmarks import harness, workloads
 from benchmarks.harness import Result
-from benchmarks.tables import CONTEST_HEAD, Contest, print_failures, print_table
+from benchmarks.tables import CONTEST_HEAD, Contest, print_failures, print_heading, print_table
 from benchmarks.worker import Job
 
 RUNS = 5
@@ -42,7 +42,7 @@ def compare(options: argparse.Namespace) -> None:
         }
     harness.save("startup", saved)
     results = {job: saved.get(job.key, {"error": "not run"}) for job in jobs}
-    print(machine.description())
+    print_heading(options)
     print_table(
         ["command", *CONTEST_HEAD], [[name, *Contest.of(name, results).cells(TARGET)] for name in names]
     )

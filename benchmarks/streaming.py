@@ -45,8 +45,8 @@ def kaiki(files: Path, use_dask: bool = False) -> dict[str, float]:
     if use_dask:
         import dask.dataframe as dd
     fit = kk.glm(FORMULA, dd.read_parquet(files) if use_dask else kk.scan(f"{files}/*.parquet"), "binomial")
-    assert len(fit.se) == len(fit.coef)
-    return fit.coef
+    coef, _ = fit.coef, fit.se
+    return dict(coef)
 
 
 def dask_glm(files: Path, solver: str, tol: float) -> dict[str, float]:
@@ -63,7 +63,7 @@ def dask_glm(files: Path, solver: str, tol: float) -> dict[str, float]:
     return dict(zip(["Intercept", *COLUMNS], coef.tolist(), strict=True))
 
 
-def spark(files: Path, irls: bool = False) -> dict[str, float]:
+def spark(files: Path, irls: bool) -> dict[str, float]:
     """L-BFGS caches the rows by itself and gives no standard errors; IRLS is given them cached."""
     from pyspark.ml.classification import LogisticRegression
     from pyspark.ml.feature import VectorAssembler
@@ -102,8 +102,8 @@ FITTERS: dict[str, Callable[[Path], dict[str, float]]] = {
     # Newton's method stops on the size of its last step, and the error left is about that size squared.
     "dask-glm": partial(dask_glm, solver="newton", tol=1e-3),
     "dask-glm L-BFGS": partial(dask_glm, solver="lbfgs", tol=1e-8),
-    "Spark MLlib": spark,
-    "Spark MLlib IRLS": partial(spark, irls=True),
+    "Spark MLlib": partial(spark, irls=True),
+    "Spark MLlib L-BFGS": partial(spark, irls=False),
 }
 
 

@@ -1,11 +1,13 @@
 """Judge results against each other, and print them as Markdown."""
 
+import argparse
 import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from benchmarks import machine
 from benchmarks.harness import Result, is_kaiki
 from benchmarks.worker import Job
 
@@ -28,7 +30,7 @@ class Contest:
     def gaps(self) -> dict[str, float]:
         """Each peer's distance from Kaiki or, when Kaiki failed, from the peer with most coefficients."""
         coefs = {name: result["coef"] for name, result in self.peers.items() if result.get("coef")}
-        reference = self.ours.get("coef") or max(coefs.values(), key=len, default={})
+        reference: dict[str, float] = self.ours.get("coef") or max(coefs.values(), key=len, default={})
         return {name: gap(reference, coef) for name, coef in coefs.items()}
 
     @cached_property
@@ -50,9 +52,9 @@ class Contest:
     def cells(self, target: float) -> list[str]:
         """The cells under CONTEST_HEAD."""
         if self.fastest is None:
-            return [duration(self.ours), "failed" if self.peers else "no peer", "", "", "", ""]
+            return [duration(self.ours), "no result" if self.peers else "no peer", "", "", "", ""]
         peer, ratio = self.peers[self.fastest], self.ratio
-        shown = "" if ratio is None else f"{'> ' if 'over' in peer else ''}{ratio:.{1 if ratio >= 1 else 2}f}"
+        shown = "" if ratio is None else f"{'> ' if 'over' in peer else ''}{ratio:.{1 if ratio >= 10 else 2}f}"
         verdict = f"{target:g}" + ("" if ratio is None or ratio >= target else " **missed**")
         return [
             duration(self.ours),
@@ -95,7 +97,7 @@ def seconds(value: float) -> str:
 
 def duration(result: Result) -> str:
     if "seconds" in result:
-        return seconds(result["seconds"])
+        return seconds(result["seconds"]) + (" (one run)" if result.get("runs") == 1 else "")
     return f"> {result['over']:g} s" if "over" in result else "**failed**"
 
 
@@ -109,6 +111,14 @@ def memory(result: Result) -> str:
         return ""
     added, bound = result["added"], result["facts"]["bound"]
     return f"{added / 1e6:.0f} of {megabytes(bound)}" + (" **over**" if added > bound else "")
+
+
+def print_heading(options: argparse.Namespace) -> None:
+    print(f"{machine.description()}.")
+    if options.scale != 1:
+        print(f"The rows are scaled by {options.scale:g}.")
+    if options.kaiki_only:
+        print("The peers' results are those of an earlier run.")
 
 
 def print_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -8,27 +8,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 
-from benchmarks.cases import CASES, Case
+from benchmarks.cases import CASES
 from benchmarks.contestants import FITTERS, OPERATIONS, kaiki_estimator
 from benchmarks.worker import Job, Task
 from benchmarks.workloads import TWEEDIE_POWER, Workload
 
+
+def _to_polars(frame: pd.DataFrame) -> pl.DataFrame:
+    """Categoricals become enums, which keep the order of their levels."""
+    factors = frame.select_dtypes("category")
+    return pl.from_pandas(frame).cast({name: pl.Enum(list(factors[name].cat.categories)) for name in factors})
+
+
 IN_MEMORY: dict[str, Callable[[pd.DataFrame], Any]] = {
-    "polars": pl.from_pandas,
-    "pyarrow": lambda frame: pl.from_pandas(frame).to_arrow(),
+    "polars": _to_polars,
+    "pyarrow": pa.Table.from_pandas,
     "dict": lambda frame: {name: column.to_numpy() for name, column in frame.items()},
 }
 WRITERS = {"csv": "write_csv", "parquet": "write_parquet", "xlsx": "write_excel"}
-# Kaiki takes every source as it is. A peer gets the fastest way there is to a frame it can fit.
+# Kaiki takes every source as it is. A peer is first given a frame that it can fit, and that is timed.
 PEER_READERS: dict[str, Callable[[Any], Any]] = {
-    "incomplete": pd.DataFrame.dropna,
-    "polars": pl.DataFrame.to_pandas,
-    "pyarrow": lambda table: table.to_pandas(),
-    "dict": pd.DataFrame,
-    "csv": lambda path: pl.read_csv(path).to_pandas(),
-    "parquet": lambda path: pl.read_parquet(path).to_pandas(),
-    "xlsx": lambda path: pl.read_excel(path).to_pandas(),
+    "incomplete": lambda frame: frame.dropna(),
+    "pyarrow": pl.from_arrow,
+    "dict": pl.DataFrame,
+    "csv": pl.read_csv,
+    "parquet": pl.read_parquet,
+    "xlsx": pl.read_excel,
 }
 
 
@@ -59,12 +66,8 @@ def task(job: Job, folder: Path) -> Task:
 
 def request_for_r(job: Job, folder: Path) -> dict[str, Any]:
     case = CASES[job.case]
-    return _exported(case.make, job.rows, folder) | _how(case, job.rows, folder)
-
-
-def _how(case: Case, rows: int, folder: Path) -> dict[str, Any]:
-    csv = _source("csv", _workload(case.make, rows).frame, folder) if case.source == "csv" else None
-    return {"operation": case.operation, "csv": csv}
+    csv = _source("csv", _workload(case.make, job.rows).frame, folder) if case.source == "csv" else None
+    return _exported(case.make, job.rows, folder) | {"operation": case.operation, "csv": csv}
 
 
 @lru_cache(maxsize=2)
@@ -82,7 +85,7 @@ def _source(kind: str, frame: pd.DataFrame, folder: Path) -> Any:
         return IN_MEMORY[kind](frame) if kind in IN_MEMORY else frame
     path = folder / f"{len(frame)}.{kind}"
     if not path.exists():
-        getattr(pl.from_pandas(frame), WRITERS[kind])(path)
+        getattr(_to_polars(frame), WRITERS[kind])(path)
     return str(path)
 
 
