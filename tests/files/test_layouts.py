@@ -158,6 +158,12 @@ def test_short_row_is_named(save):
 
 def test_file_without_header_gets_a_warning(save):
     assert codes(load(save("1.5,2\n3,4\n5,6\n"))) == {"numeric_header"}
+    assert load(save("1,2\n3,4\n1,2\n")).frame.height == 2
+
+
+def test_repeated_header_of_years(save):
+    text = "country,2019,2020\nPeru,1,2\nChad,3,5\n"
+    assert load(save(text * 2)).frame["2020"].to_list() == [2, 5, 2, 5]
 
 
 @pytest.mark.parametrize(

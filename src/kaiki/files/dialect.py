@@ -38,6 +38,8 @@ class Dialect:
             for cells in reader:
                 if reader.line_num > done + 1 or (cells and "\n" in cells[-1]):
                     list(self._reader(lines[done : reader.line_num], strict=True))
+                if self.separator == " " and cells[:1] == ["#"]:  # the mark of a remark is no cell
+                    cells[:2] = [" ".join(cells[:2])]
                 yield Row(first_line + done, cells)
                 done = reader.line_num
         except csv.Error as error:
@@ -85,7 +87,7 @@ def find_dialect(lines: Sequence[str], declared: str | None, origin: Origin) -> 
 
 
 def _score(dialect: Dialect, lines: Sequence[str], origin: Origin) -> float:
-    """How much of the lines the dialect makes a table of, with small bonuses to break ties. 0 for no table."""
+    """The share of the lines that make a table, with bonuses to break ties. 0 for no table."""
     rows = []
     with suppress(KaikiError):  # the sample ends within quotes, or this is the wrong dialect
         for row in dialect.rows(lines, 1, origin):

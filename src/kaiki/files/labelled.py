@@ -73,7 +73,7 @@ def _labelled(column: pl.Series, labels: Mapping[Any, str]) -> tuple[pl.Series, 
             "Column {column} has labels for only some of its values, so its codes were kept. "
             "Check that these are not marks for missing answers: {labels}.",
             column=column.name,
-            labels=[Message("{code} = {label}", code=code, label=labels[code]) for code in named or labels],
+            labels=[f"{code} = {labels[code]}".replace(".0 = ", " = ") for code in named or labels],
         )
         return column, Note("partly_labelled", message, warning=bool(named))
     uses = Counter(labels[code] for code in codes)

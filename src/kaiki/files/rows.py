@@ -88,12 +88,16 @@ class Sieve:
                 a == b for a, b in zip(text, self.header.written, strict=True)
             ),
         }
+        if all(is_value(name) for name in self.header.written if name):
+            del tests["repeated_header"]  # such a header may be data itself
         for code, test in tests.items():
             chunk = self._drop(chunk, code, chunk.cells.select(test).to_series().arg_true().to_list())
         return chunk, labelled
 
     def _may_have_filler(self, cells: pl.DataFrame) -> bool:
         """Each filler row has a cell that is empty or a name in every column but the first."""
+        if any(map(is_value, self.header.written)):  # a repeat of a name such as 2024 passes for a number
+            return True
         if any(column.dtype != pl.String and not column.has_nulls() for column in cells.get_columns()[1:]):
             return False
         tests = [

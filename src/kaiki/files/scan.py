@@ -26,7 +26,7 @@ BATCH_ROWS = 250_000
 _BATCH_CELLS = 3_000_000
 # Parquet is read a few batches at a time. That keeps Polars' threads busy, and unlike collect_batches,
 # which reads whole row groups ahead, it takes the same memory whatever their size.
-_BATCHES_PER_READ = 4
+_BATCHES_PER_READ = 3
 _DEFAULTS = ReadOptions()
 _QUERY = "LazyFrame"
 
@@ -72,7 +72,8 @@ class Scan:
         return {name: value for name, value in vars(self).items() if name != "_tables"}
 
     def __repr__(self) -> str:
-        return f"Scan({Message('{files}', files=[source.name for source in self._sources] or _QUERY)})"
+        names = [source.name for source in self._sources] or [_QUERY]
+        return f"Scan({names[0]!r}{', ...' if names[1:] else ''})"
 
     @cached_property
     def _tables(self) -> list[Table]:

@@ -92,7 +92,7 @@ Table = TextTable | TypedTable
 
 
 def check_extent(file: str, rows: int, columns: int) -> None:
-    """Refuse a small file that would fill memory with empty cells. Large text files come in smaller chunks."""
+    """Refuse a sheet, or a block of lines, that would fill memory with empty cells."""
     if columns > MOST_COLUMNS:
         raise KaikiError("{file} has over {limit} columns.", file=file, limit=MOST_COLUMNS)
     if rows * columns > MOST_CELLS:

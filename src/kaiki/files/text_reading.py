@@ -105,7 +105,7 @@ def _notes_on_columns(rules: dict[str, Rule], places: Places, strict: bool) -> I
         if not strict:
             yield from column_notes.doubts(name, rule, places.locate)
         elif message := column_notes.ambiguity(name, rule, places.locate):
-            raise KaikiError(message.template, **message.values)
+            raise KaikiError("{problem}", problem=message)
         yield from column_notes.assumptions(name, rule, places.locate)
 
 
