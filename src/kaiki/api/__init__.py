@@ -1,0 +1,1 @@
+"""The public interface: thin, and delegating to the rooms below."""

@@ -1,0 +1,115 @@
+"""`Fit`: a model that also knows its data."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from kaiki.api.frames import as_frame
+from kaiki.api.model import Model
+from kaiki.data.table import Array
+from kaiki.data.threads import Arithmetic
+from kaiki.diagnostics import influence
+from kaiki.inference.records import Columns, Study
+
+
+class Fit(Model):
+    """A `Model` with the rows that it was fitted on. Later edits to the data do not change it."""
+
+    def __init__(self, study: Study) -> None:
+        super().__init__(study.estimates, study.rows.source.origin.pandas)
+        self.study = study
+
+    @cached_property
+    def fitted(self) -> Array:
+        """The fitted mean of each input row, NaN for the rows left out."""
+        equation = self.estimates.equation
+        with Arithmetic():
+            values: Array = self.study.rows.per_row(
+                lambda frame: equation.pairing.link.inverse(equation.eta(frame)[1])
+            )[0]
+        return values
+
+    @Arithmetic()
+    def residuals(self, kind: str = "response", seed: int = 0) -> Array:
+        """A residual for each input row: "response", "deviance", "pearson" or "quantile"."""
+        return influence.residuals(self.study, kind, seed)
+
+    @Arithmetic()
+    def augment(self) -> Any:
+        """A row for each input row: `fitted, residual, std_residual, leverage, cooks_distance`."""
+        return as_frame(influence.augment(self.study), self._pandas, self.study.rows.source.origin.index)
+
+    @Arithmetic()
+    def anova(self, type: int = 2) -> Any:
+        """A test of each term: after the earlier terms (type 1), those that do not contain it (2), or all (3)."""
+        from kaiki.inference.anova import anova
+
+        return as_frame(anova(self.study, type), self._pandas)
+
+    @Arithmetic()
+    def effects(
+        self,
+        at: Mapping[str, object] | None = None,
+        *,
+        terms: Sequence[str] | None = None,
+        ratio: bool = False,
+        level: float = 0.95,
+    ) -> Any:
+        """Average marginal effects: slopes for numbers, differences from the baseline for factors and 0/1 columns.
+
+        Args:
+            at: Values to hold columns at, such as `{"age": [30, 50]}`. Each combination gets its own rows.
+            terms: The columns to report, if not all.
+            ratio: Give ratios of the average predictions, such as risk ratios, in place of differences.
+            level: The confidence level.
+        """
+        from kaiki.inference.effects import effects
+
+        return as_frame(effects(self.study, at, terms, ratio, level), self._pandas)
+
+    @Arithmetic()
+    def vif(self) -> Any:
+        """The generalized variance inflation factor of each term."""
+        from kaiki.diagnostics.collinearity import variance_inflation
+
+        return as_frame(variance_inflation(self.study), self._pandas)
+
+    @Arithmetic()
+    def check(self, lang: str | None = None) -> Any:
+        """What the diagnostics find, each finding with its `code`, its evidence and its remedy."""
+        from kaiki.diagnostics.checks import run_checks
+
+        return run_checks(self.study, lang)
+
+    @Arithmetic()
+    def explain(self, lang: str | None = None) -> Any:
+        """What the numbers mean in plain sentences, and the working behind them."""
+        from kaiki.present.explain import explain
+
+        return explain(self.study, lang)
+
+    @Arithmetic()
+    def plot(self, kind: str = "fit", *, ax: Any = None, lang: str | None = None) -> Any:
+        """A Matplotlib figure: "fit", "diagnostics", "coefficients", "roc", "calibration" or "rootogram".
+
+        A plot of one panel is drawn on `ax` if that is given.
+        """
+        from kaiki.present.plots import plot
+
+        return plot(self.study, kind, ax, lang)
+
+    @Arithmetic()
+    def report(
+        self, path: str | os.PathLike[str], lang: str | None = None, *, command: str | None = None
+    ) -> None:
+        """Write one self-contained HTML file. `command` replaces the code that it shows for reproducing the fit."""
+        from kaiki.present.report import write_report
+
+        write_report(self.study, path, lang, command)
+
+    @Arithmetic()
+    def _profile_limits(self, level: float) -> Columns:
+        from kaiki.inference.profile import profile_limits
+
+        return profile_limits(self.study, level)

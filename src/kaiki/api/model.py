@@ -1,0 +1,227 @@
+"""`Model`: what is known of a fit without its rows."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kaiki.api.frames import as_frame
+from kaiki.data.inputs import open_source
+from kaiki.data.table import Array
+from kaiki.data.threads import Arithmetic
+from kaiki.errors import KaikiError
+from kaiki.families.family import Family
+from kaiki.families.links import Link
+from kaiki.formula.names import ColumnNames, nearest
+from kaiki.inference import prediction, tables
+from kaiki.inference.records import Columns, Estimates
+from kaiki.notes import Note, warn
+
+
+def _number(name: str, meaning: str) -> Any:
+    return property(lambda self: getattr(self.estimates, name), doc=meaning)
+
+
+class Model:
+    """A fitted model that holds no rows. It is what `save` writes and `load` returns.
+
+    A number that does not exist for a model is NaN.
+    """
+
+    nobs: float = _number("nobs", "The rows used, with repeated rows counted in full.")
+    df_residual: float = _number("df_residual", "`nobs` less the number of estimable coefficients.")
+    deviance: float = _number(
+        "deviance", "The residual deviance: for a linear model, the residual sum of squares."
+    )
+    null_deviance: float = _number("null_deviance", "The deviance with only the intercept and the offset.")
+    dispersion: float = _number(
+        "dispersion", "Pearson's χ² over `df_residual`, or 1 where the family fixes it."
+    )
+    loglik: float = _number("loglik", "The log-likelihood, by R's conventions.")
+    aic: float = _number("aic", "Akaike's information criterion.")
+    bic: float = _number("bic", "The Bayesian information criterion.")
+    sigma: float = _number("sigma", "The residual standard error of a Gaussian model.")
+    r_squared: float = _number("r_squared", "The share of the variation that a linear model explains.")
+    adj_r_squared: float = _number("adj_r_squared", "R², adjusted for the number of coefficients.")
+    f_statistic: float = _number("f_statistic", "A linear model's F of all terms against none.")
+    theta: float = _number("theta", "The negative binomial's θ, where the variance is μ + μ²/θ.")
+    theta_se: float = _number("theta_se", "The standard error of θ, where that was estimated.")
+
+    def __init__(self, estimates: Estimates, pandas: bool = False) -> None:
+        self.estimates, self._pandas = estimates, pandas
+
+    @classmethod
+    def from_coefficients(
+        cls,
+        formula: str,
+        coef: Mapping[str, float] | Sequence[float],
+        family: str | Family = "gaussian",
+        link: str | Link | None = None,
+        dispersion: float | None = None,
+        reference: Mapping[str, object] | None = None,
+    ) -> "Model":
+        """A published or assumed equation, to predict and simulate from.
+
+        `coef` is named as a fit's is, or is a list in that order if there are no factors. A factor's
+        baseline comes from `reference`; without it, it is the one other value that the data has.
+        """
+        from kaiki.api.assumed import assumed_estimates
+
+        return Model(assumed_estimates(formula, coef, family, link, dispersion, reference or {}))
+
+    @property
+    def formula(self) -> str:
+        """The formula as it was given."""
+        return self.estimates.design.formula
+
+    @property
+    def family(self) -> Family:
+        """The distribution of the response."""
+        return self.estimates.pairing.family
+
+    @property
+    def link(self) -> Link:
+        """The link function."""
+        return self.estimates.pairing.link
+
+    @cached_property
+    def coef(self) -> dict[str, float]:
+        """The coefficients, in R's order: NaN if aliased, ±inf under separation."""
+        return dict(zip(self.estimates.design.names, self.estimates.equation.estimates.tolist(), strict=True))
+
+    @cached_property
+    def se(self) -> dict[str, float]:
+        """The coefficients' standard errors."""
+        return dict(zip(self.estimates.design.names, self.estimates.standard_errors.tolist(), strict=True))
+
+    @property
+    def notes(self) -> list[Note]:
+        """What was assumed or found. Each note has a stable `code` and its `text`."""
+        return list(self.estimates.notes)
+
+    def vcov(self, terms: str | Sequence[str] | None = None) -> Array:
+        """The covariance matrix, or its part for some coefficients or whole terms. At most 5,000 rows."""
+        covariance = self.estimates.uncentred_covariance
+        if covariance is None:
+            raise KaikiError("A model made from coefficients has no covariance.")
+        columns = self._columns([terms] if isinstance(terms, str) else terms)
+        matrix = covariance.of_columns(columns).matrix()
+        unknown = np.isnan(self.estimates.standard_errors[columns])
+        matrix[unknown] = matrix[:, unknown] = np.nan
+        return matrix
+
+    def summary(self, lang: str | None = None) -> Any:
+        """The printed summary, as a string that a notebook shows as HTML. `lang` is "en" or "ja"."""
+        from kaiki.present.summary import summarize
+
+        return summarize(self.estimates, lang)
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return str(self.summary()._repr_html_())
+
+    def tidy(self, level: float = 0.95, exponentiate: bool = False, ci: str = "wald") -> Any:
+        """A row for each coefficient: its estimate, standard error, test and confidence interval.
+
+        `exponentiate` gives odds or rate ratios. `ci="profile"` needs a `Fit` with the model's own covariance.
+        """
+        return as_frame(self.coefficient_columns(level, exponentiate, ci), self._pandas)
+
+    def coefficient_columns(
+        self, level: float = 0.95, exponentiate: bool = False, ci: str = "wald"
+    ) -> Columns:
+        """`tidy` as a plain dict of columns."""
+        if ci not in ("wald", "profile"):
+            raise KaikiError('ci= must be "wald" or "profile", not "{value}".', value=ci)
+        table = tables.coefficient_table(self.estimates, level)
+        if ci == "profile":
+            table |= self._profile_limits(level)
+        return tables.exponentiated(table) if exponentiate else table
+
+    def glance(self) -> Any:
+        """The model's numbers as one row."""
+        return as_frame(
+            {name: [value] for name, value in tables.model_numbers(self.estimates).items()}, self._pandas
+        )
+
+    @Arithmetic()
+    def predict(self, data: Any, scale: str = "response") -> Array:
+        """One float for each row of `data`, NaN where a predictor is missing. `scale` may be "link"."""
+        return prediction.predict(self.estimates.equation, self._new_rows(data), scale)
+
+    @Arithmetic()
+    def predict_interval(self, data: Any, kind: str = "confidence", level: float = 0.95) -> Any:
+        """Predictions with limits for the mean, or with `kind="prediction"` for a new observation."""
+        rows = self._new_rows(
+            data, prediction.optional_columns(self.estimates) if kind == "prediction" else ()
+        )
+        origin = rows.source.origin
+        pandas = origin.pandas or (self._pandas and isinstance(data, Mapping))
+        return as_frame(prediction.predict_interval(self.estimates, rows, kind, level), pandas, origin.index)
+
+    @Arithmetic()
+    def simulate(self, data: Any, seed: int | np.random.Generator | None = None) -> Array:
+        """A new response for each row of `data`, drawn from the model."""
+        return prediction.simulate(
+            self.estimates, self._new_rows(data, prediction.optional_columns(self.estimates)), seed
+        )
+
+    @Arithmetic()
+    def test(self, *hypotheses: str) -> Any:
+        """The joint Wald test of linear hypotheses, such as `test("x = 0", "a[q] = a[r]")`."""
+        from kaiki.inference.hypotheses import wald_test
+
+        return as_frame(wald_test(self.estimates, hypotheses), self._pandas)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, with no data rows. The loaded model predicts bit for bit the same."""
+        from kaiki.api.saved import write_model
+
+        write_model(self.estimates, self._pandas, path)
+
+    def _profile_limits(self, level: float) -> Columns:
+        raise KaikiError("Profile intervals need the data, which a loaded model does not have.")
+
+    def _columns(self, wanted: Sequence[str] | None) -> Array:
+        design = self.estimates.design
+        if wanted is None:
+            return np.arange(design.width)
+        known: dict[str, Sequence[int]] = {name: [column] for column, name in enumerate(design.names)}
+        known |= {
+            design.term_label(term): span for term, span in zip(design.terms, design.spans, strict=True)
+        }
+        for name in wanted:
+            if name not in known:
+                close = nearest(str(name), list(known)[:5000])
+                raise KaikiError(
+                    'There is no coefficient "{name}". Use one such as {names}.',
+                    name=name,
+                    names=[close] if close else [*known],
+                )
+        return np.array([column for name in wanted for column in known[name]], dtype=np.intp)
+
+    def _new_rows(self, data: Any, optional: Sequence[str] = ()) -> prediction.NewRows:
+        matches: dict[str, str] = {}
+
+        def choose(names: list[str]) -> list[str]:
+            columns = ColumnNames(names)
+            matches.update({own: columns.require(own) for own in self.estimates.design.kinds})
+            matches.update({own: given for own in optional if (given := columns.find(own)) is not None})
+            return list(dict.fromkeys(matches.values()))
+
+        source = open_source(data, choose)
+        warn(source.origin.notes)
+        return prediction.NewRows(source, matches)
+
+
+def load(path: str | os.PathLike[str], family: Family | None = None, link: Link | None = None) -> Model:
+    """The model that `save` wrote. A model with a family or link of your own needs that object again."""
+    from kaiki.api.saved import read_model
+
+    return Model(*read_model(path, family, link))

@@ -1,0 +1,68 @@
+"""The source for a Dask DataFrame: blocks are summed where they lie, and the sums are added as a tree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import dask
+
+from kaiki.data.from_pandas import column_from_pandas
+from kaiki.data.source import InMemory, Origin, Source
+from kaiki.data.sums import add
+from kaiki.data.table import Table
+from kaiki.data.threads import Arithmetic
+from kaiki.messages import Message
+
+T = TypeVar("T")
+
+_BRANCHES = 8
+_SAMPLE_EVERY = 8
+
+
+@dataclass
+class _Opaque:
+    """Hides a value from Dask, which would search it for tasks and take its tuples apart."""
+
+    __slots__ = ("value",)
+    value: Any
+
+
+class Partitioned(Source):
+    """The partitions of a Dask DataFrame, as delayed pandas frames."""
+
+    def __init__(self, partitions: list[Any]) -> None:
+        self._partitions = partitions
+        self.origin = Origin(pandas=True)
+
+    def sum(self, task: Callable[[Table], T], block_rows: int) -> T | None:
+        # One node holds the task, so that it is sent to each worker once.
+        shared = dask.delayed(_Opaque(task), traverse=False)
+        sums = [
+            dask.delayed(_sum_partition)(shared, partition, number, block_rows)
+            for number, partition in enumerate(self._partitions)
+        ]
+        while len(sums) > 1:
+            sums = [dask.delayed(_add_all)(*sums[i : i + _BRANCHES]) for i in range(0, len(sums), _BRANCHES)]
+        total: T | None = sums[0].compute().value
+        return total
+
+    def sample(self, size: int) -> Source | None:
+        if len(self._partitions) < _SAMPLE_EVERY:
+            return None
+        return Partitioned(self._partitions[_SAMPLE_EVERY // 2 :: _SAMPLE_EVERY])
+
+
+def _sum_partition(task: _Opaque, frame: Any, number: int, block_rows: int) -> _Opaque:
+    columns = {str(name): column_from_pandas(str(name), series) for name, series in frame.items()}
+    rows = InMemory(columns, len(frame), Origin(partial(_locate, number)))
+    with Arithmetic():
+        return _Opaque(rows.sum_in_this_thread(task.value, block_rows))
+
+
+def _add_all(*sums: _Opaque) -> _Opaque:
+    return _Opaque(reduce(add, (part.value for part in sums)))
+
+
+def _locate(partition: int, position: int) -> Message:
+    return Message("row {number} of partition {partition}", number=position + 1, partition=partition)

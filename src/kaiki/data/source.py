@@ -1,0 +1,100 @@
+"""What every source of rows can do, and the source for data in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from kaiki.data.sums import add
+from kaiki.data.table import Array, Locator, Sliceable, Table, locate_by_position
+from kaiki.data.threads import sum_in_threads
+from kaiki.notes import Note
+
+T = TypeVar("T")
+
+_SAMPLE_RUN = 16
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What is known of where rows came from.
+
+    `strays` has the first stray cell (position, text) of each column that a reader left as text, and
+    `index` is the pandas index, if there is one.
+    """
+
+    locator: Locator = locate_by_position
+    notes: tuple[Note, ...] = ()
+    strays: Mapping[str, tuple[int, str]] = field(default_factory=dict)
+    pandas: bool = False
+    index: Any = None
+
+
+class Source(ABC):
+    """Rows that can be visited any number of times, a block at a time."""
+
+    origin: Origin
+
+    @abstractmethod
+    def sum(self, task: Callable[[Table], T], block_rows: int) -> T | None:
+        """Σ task(block) over blocks of at most `block_rows` rows; None if there are no rows."""
+
+    @abstractmethod
+    def sample(self, size: int) -> "Source | None":
+        """About `size` rows from all over the data; None unless that is a small part of it."""
+
+
+class InMemory(Source):
+    """Columns in memory. `owners` keeps alive the objects whose arrays they view."""
+
+    def __init__(
+        self, columns: dict[str, Sliceable], size: int, origin: Origin, owners: object = None
+    ) -> None:
+        self.columns, self.size, self.origin, self._owners = columns, size, origin, owners
+
+    def sum(self, task: Callable[[Table], T], block_rows: int) -> T | None:
+        count = -(-self.size // block_rows)
+        if count <= 1:
+            return task(self.table()) if count else None
+        # An even number of equal blocks leaves no core idle at the end.
+        return sum_in_threads(task, self.blocks(-(-self.size // (count + count % 2))), count)
+
+    def sum_in_this_thread(self, task: Callable[[Table], T], block_rows: int) -> T | None:
+        """The same sum, for a worker that is given its threads by others."""
+        total = None
+        for block in self.blocks(block_rows):
+            total = add(total, task(block))
+        return total
+
+    def blocks(self, block_rows: int, first_position: int = 0) -> Iterator[Table]:
+        """The rows in order, as views."""
+        for start in range(0, self.size, block_rows):
+            yield self.table(start, start + block_rows, first_position)
+
+    def table(self, start: int = 0, stop: int | None = None, first_position: int = 0) -> Table:
+        """A run of rows; by default all of them."""
+        rows = slice(start, stop)
+        positions = range(first_position, first_position + self.size)[rows]
+        return Table({name: c[rows] for name, c in self.columns.items()}, positions, self.origin.locator)
+
+    def sample(self, size: int) -> "InMemory | None":
+        if self.size < 4 * size:
+            return None
+        rows = spread_rows(self.size, size)
+        return InMemory({name: column[rows] for name, column in self.columns.items()}, len(rows), self.origin)
+
+
+def spread_rows(total: int, size: int) -> Array:
+    """About `size` of `total` positions, in short runs that are cheap to read.
+
+    Each run lies at a varying place in its stretch, so that no cycle in the data is followed.
+    """
+    runs = max(size // _SAMPLE_RUN, 1)
+    stretch = total // runs
+    if stretch <= _SAMPLE_RUN:
+        return np.arange(total)
+    order = np.arange(runs)
+    starts = order * total // runs + (order * 0.6180339887 % 1 * (stretch - _SAMPLE_RUN)).astype(np.intp)
+    return np.add.outer(starts, np.arange(_SAMPLE_RUN)).ravel()

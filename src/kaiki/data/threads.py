@@ -1,0 +1,135 @@
+"""A thread per core over blocks, with BLAS held to one thread meanwhile."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ContextDecorator, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from kaiki.data.sums import add
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+
+_watcher: ContextVar[Callable[[int, int | None], None] | None] = ContextVar("watcher", default=None)
+
+
+def thread_count() -> int:
+    """KAIKI_THREADS if it is set, else the cores that this process may use."""
+    chosen = os.environ.get("KAIKI_THREADS", "")
+    if chosen.isdecimal() and int(chosen):
+        return int(chosen)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def watching(watcher: Callable[[int, int | None], None]) -> Iterator[None]:
+    """Tell `watcher` how many blocks of each pass are done, and of how many if that is known."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+class Arithmetic(ContextDecorator):
+    """Kaiki's working conditions: one BLAS thread, and no floating-point warnings.
+
+    Overflow is an ordinary event in a line search, so results are checked instead. The BLAS setting
+    is global, so its users are counted and the last to leave restores it.
+    """
+
+    _lock = threading.Lock()
+    _users = 0
+    _restore: tuple[tuple[Any, int], ...] = ()
+
+    def _recreate_cm(self) -> "Arithmetic":
+        return Arithmetic()
+
+    def __enter__(self) -> None:
+        self._errors = np.errstate(all="ignore")
+        with Arithmetic._lock:
+            if not Arithmetic._users:
+                Arithmetic._restore = tuple((blas, blas.get_num_threads()) for blas in _blas_libraries())
+                for blas, _ in Arithmetic._restore:
+                    blas.set_num_threads(1)
+            Arithmetic._users += 1
+        self._errors.__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        self._errors.__exit__(None, None, None)
+        with Arithmetic._lock:
+            Arithmetic._users -= 1
+            if not Arithmetic._users:
+                for blas, threads in Arithmetic._restore:
+                    blas.set_num_threads(threads)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(Arithmetic, "_lock", threading.Lock()))
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found
+    from threadpoolctl import ThreadpoolController
+
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def sum_in_threads(task: Callable[[Item], T], items: Iterable[Item], count: int | None = None) -> T | None:
+    """Σ task(item), added in the items' order, so that the thread count never changes a bit."""
+    work = _OrderedSum(task, items)
+    helpers = [threading.Thread(target=work.run) for _ in range(min(thread_count(), count or 1024) - 1)]
+    watcher = _watcher.get()
+    try:
+        for helper in helpers:
+            helper.start()
+        # The caller works too, so Ctrl-C is heard within a block.
+        work.run(watcher and (lambda done: watcher(done, count)))
+    finally:
+        work.stopped = True
+        for helper in helpers:
+            if helper.ident:
+                helper.join()
+    if work.failures:
+        raise work.failures[min(work.failures)]
+    return work.total
+
+
+class _OrderedSum(Generic[Item, T]):
+    def __init__(self, task: Callable[[Item], T], items: Iterable[Item]) -> None:
+        self.task, self.items = task, iter(items)
+        self.taking, self.adding = threading.Lock(), threading.Lock()
+        self.taken = self.added = 0
+        self.waiting: dict[int, T] = {}
+        self.failures: dict[int, Exception] = {}
+        self.total: T | None = None
+        self.stopped = False
+
+    def run(self, report: Callable[[int], None] | None = None) -> None:
+        with np.errstate(all="ignore"):
+            while not self.stopped and not self.failures and self._do_next():
+                if report:
+                    report(self.added)
+
+    def _do_next(self) -> bool:
+        try:
+            with self.taking:
+                place, self.taken = self.taken, self.taken + 1
+                item = next(self.items, None)
+            if item is None:
+                return False
+            result = self.task(item)
+            with self.adding:
+                self.waiting[place] = result
+                while self.added in self.waiting:
+                    self.total = add(self.total, self.waiting.pop(self.added))
+                    self.added += 1
+        except Exception as error:
+            self.failures[place] = error
+        return True

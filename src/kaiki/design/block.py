@@ -1,0 +1,142 @@
+"""Some rows of X, known only by their products."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from kaiki.data.sums import product
+from kaiki.data.table import Array
+from kaiki.design.gram import GramSums
+from kaiki.design.shape import Shape, Strip
+
+_ROWWISE_CELLS = 1 << 17
+_SYMMETRIC_FROM_COLUMNS = 10
+
+
+@dataclass(slots=True)
+class Block:
+    """`dense` has a row for each dense column of X. Each strip has its rows' cells, and perhaps a multiplier.
+
+    If `disposable`, no one else holds `dense`, and `gram` may overwrite it.
+    """
+
+    shape: Shape
+    dense: Array
+    codes: list[Array]
+    multipliers: list[Array | None]
+    disposable: bool = False
+
+    def __len__(self) -> int:
+        return int(self.dense.shape[1])
+
+    def strips(self) -> Iterator[tuple[Strip, Array, Array | None]]:
+        """Each strip with its codes and its multiplier."""
+        return zip(self.shape.strips, self.codes, self.multipliers, strict=True)
+
+    def rows(self, which: slice | Array) -> "Block":
+        """Some of the rows."""
+        multipliers = [None if values is None else values[which] for values in self.multipliers]
+        return Block(self.shape, self.dense[:, which], [codes[which] for codes in self.codes], multipliers)
+
+    def times(self, coefficients: Array) -> Array:
+        """Xb, for a vector or a matrix b."""
+        if not self.codes:
+            return np.asarray(np.dot(self.dense.T, coefficients))
+        result: Array = np.dot(self.dense.T, coefficients[self.shape.dense_columns])
+        for strip, codes, multiplier in self.strips():
+            part = strip.by_cell(coefficients).take(codes, axis=0, mode="clip")
+            result += part if multiplier is None else (part.T * multiplier).T
+        return result
+
+    def magnitude_times(self, coefficients: Array) -> Array:
+        """About |X||b|: the size against which the rounding error of Xb is judged."""
+        result: Array = np.dot(np.abs(self.dense).T, np.abs(coefficients[self.shape.dense_columns]))
+        for strip, codes, multiplier in self.strips():
+            part = np.abs(strip.by_cell(np.abs(coefficients))).take(codes)
+            result += part if multiplier is None else part * np.abs(multiplier)
+        return result
+
+    def transpose_times(self, values: Array) -> Array:
+        """X'v."""
+        if not self.codes:
+            return np.asarray(np.dot(self.dense, values))
+        result = np.empty(self.shape.width)
+        result[self.shape.dense_columns] = np.dot(self.dense, values)
+        for strip, codes, multiplier in self.strips():
+            result[strip.columns] = strip.by_column(
+                np.bincount(codes, product(values, multiplier), strip.size)
+            )
+        return result
+
+    def quadratic(self, factor: Array, core: Array | None = None) -> Array:
+        """x'F C F'x for each row x, with no `core` meaning the identity."""
+        result = np.empty(len(self))
+        step = max(_ROWWISE_CELLS, factor.size) // max(factor.shape[1], 1)
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            projected = self.rows(rows).times(factor)
+            result[rows] = np.einsum(
+                "ij,ij->i", projected if core is None else np.dot(projected, core), projected
+            )
+        return result
+
+    def gram(self, weights: Array | None, signed: bool = False) -> GramSums:
+        """X'WX. Weights may be negative only if `signed`. This must be the block's last use."""
+        dense = weighted = self.dense
+        if weights is None:
+            core = np.dot(dense, dense.T)
+        elif (
+            self.codes
+            or len(dense) < _SYMMETRIC_FROM_COLUMNS
+            or not self.disposable
+            or (signed and weights.min() < 0)
+        ):
+            weighted = dense * weights
+            core = np.dot(weighted, dense.T)
+        else:
+            dense *= np.sqrt(weights)
+            core = np.dot(dense, dense.T)
+        total = core[0, 0] if self.shape.intercept else len(self) if weights is None else weights.sum()
+        if not self.codes:
+            return GramSums(total, core, (), (), ())
+        with_dense, own = [], []
+        for strip, codes, multiplier in self.strips():
+            tables = [np.bincount(codes, product(row, multiplier), strip.size) for row in weighted]
+            with_dense.append(np.array(tables).reshape(len(dense), strip.size))
+            if self.shape.intercept and multiplier is None:
+                own.append(tables[0])
+            else:
+                own.append(np.bincount(codes, product(weights, product(multiplier, multiplier)), strip.size))
+        pairs = (_cross_table(*pair, weights) for pair in combinations(self.strips(), 2))
+        return GramSums(total, core, tuple(with_dense), tuple(own), tuple(pairs))
+
+    def sparse(self) -> Any:
+        """The rows as a SciPy sparse matrix, for the few rows that need to be seen one by one."""
+        from scipy import sparse
+
+        width, count = self.shape.width, len(self.dense)
+        placing = sparse.csr_array(
+            (np.ones(count), (np.arange(count), self.shape.dense_columns)), shape=(count, width)
+        )
+        matrix = sparse.csr_array(self.dense.T) @ placing
+        for strip, codes, multiplier in self.strips():
+            values = np.ones(len(self)) if multiplier is None else multiplier
+            cells = sparse.csr_array((values, codes, np.arange(len(self) + 1)), shape=(len(self), strip.size))
+            matrix += cells @ strip.sparse_coding(width)
+        return matrix
+
+
+def _cross_table(
+    first: tuple[Strip, Array, Array | None], second: tuple[Strip, Array, Array | None], weights: Array | None
+) -> Array:
+    """The weighted cross-tabulation of two strips; only its diagonal if they have the same cells."""
+    (rows, row_codes, row_values), (columns, column_codes, column_values) = first, second
+    weights = product(weights, product(row_values, column_values))
+    if rows.factors == columns.factors:
+        return np.bincount(row_codes, weights, rows.size)
+    joint = row_codes * columns.size
+    joint += column_codes
+    return np.bincount(joint, weights, rows.size * columns.size).reshape(rows.size, columns.size)

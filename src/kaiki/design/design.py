@@ -1,0 +1,140 @@
+"""A formula's terms with all that was learned from the data, frozen so that new rows are coded alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+from kaiki.data.table import Kind
+from kaiki.design.levels import Levels
+from kaiki.formula.evaluate import Learned
+from kaiki.formula.syntax import Name, Node, columns_in, label
+
+INTERCEPT = "(Intercept)"
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """An expression of the formula: a factor if it has levels, else `width` columns of numbers.
+
+    `precision` is the relative rounding error of its values.
+    """
+
+    node: Node
+    levels: Levels | None = None
+    width: int = 1
+    precision: float = 2.0**-53
+
+    @property
+    def label(self) -> str:
+        return label(self.node)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The data's columns that it is made from."""
+        return columns_in(self.node)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of variables. A factor in `contrasted` has no column for its baseline."""
+
+    variables: tuple[int, ...]
+    contrasted: frozenset[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """How a row of the data becomes a row of X and an offset."""
+
+    formula: str
+    response: Node | None
+    variables: tuple[Variable, ...]
+    terms: tuple[Term, ...]
+    offsets: tuple[Node, ...]
+    intercept: bool
+    learned: Learned
+    #: What each column that a prediction needs held when the model was fitted.
+    kinds: dict[str, Kind]
+
+    @property
+    def response_label(self) -> str:
+        return label(self.response) if self.response else "y"
+
+    def sizes(self, term: Term) -> list[int]:
+        """How many columns each of a term's variables brings."""
+        variables = ((place, self.variables[place]) for place in term.variables)
+        return [len(v.levels) - (place in term.contrasted) if v.levels else v.width for place, v in variables]
+
+    @cached_property
+    def spans(self) -> list[range]:
+        """The columns of X that belong to each term."""
+        spans, start = [], int(self.intercept)
+        for term in self.terms:
+            spans.append(range(start, start := start + prod(self.sizes(term))))
+        return spans
+
+    @cached_property
+    def width(self) -> int:
+        """The number of columns of X."""
+        return self.spans[-1].stop if self.terms else int(self.intercept)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns' names. Odd names get their backticks back if that is needed to tell them apart."""
+        names = self._names([variable.label for variable in self.variables])
+        if len(set(names)) < len(names):
+            names = self._names([variable.node.text for variable in self.variables])
+        if len(set(names)) < len(names):
+            names = [f"{name}#{place}" if names.count(name) > 1 else name for place, name in enumerate(names)]
+        return names
+
+    def term_label(self, term: Term) -> str:
+        """A term's name, such as `x:race`."""
+        return ":".join(self.variables[place].label for place in term.variables)
+
+    def factors_of(self, term: Term) -> tuple[int, ...]:
+        """Those of a term's variables that are factors."""
+        return tuple(place for place in term.variables if self.variables[place].levels)
+
+    def _names(self, labels: list[str]) -> list[str]:
+        names = [INTERCEPT] if self.intercept else []
+        for term in self.terms:
+            first, *others = (self._parts(place, labels[place], term) for place in term.variables)
+            for parts in others:
+                first = [f"{earlier}:{part}" for part in parts for earlier in first]
+            names += first
+        return names
+
+    def _parts(self, place: int, name: str, term: Term) -> list[str]:
+        variable = self.variables[place]
+        if variable.levels:
+            return [f"{name}[{level}]" for level in variable.levels.names[place in term.contrasted :]]
+        if variable.width == 1 or isinstance(variable.node, Name):
+            return [name]
+        return [f"{name}[{number}]" for number in range(1, variable.width + 1)]
+
+
+def code_terms(
+    terms: Sequence[tuple[int, ...]], variables: Sequence[Variable], intercept: bool
+) -> tuple[Term, ...]:
+    """Decide which factors get contrasts.
+
+    A factor does if the rest of its term is empty or lies within an earlier term. With no intercept,
+    the first factor of the first term that has one gets every level.
+    """
+    coded, stand_in_needed = [], not intercept
+    containing: list[set[int]] = [set() for _ in variables]
+    for number, term in enumerate(terms):
+        factors = [place for place in term if variables[place].levels]
+        contrasted = {
+            factor
+            for factor in factors
+            if len(term) == 1 or set.intersection(*(containing[place] for place in term if place != factor))
+        }
+        if factors and stand_in_needed:
+            contrasted, stand_in_needed = contrasted - {factors[0]}, False
+        coded.append(Term(term, frozenset(contrasted)))
+        for place in term:
+            containing[place].add(number)
+    return tuple(coded)

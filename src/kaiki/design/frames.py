@@ -1,0 +1,157 @@
+"""A block of rows with the formula's variables evaluated and its factors coded."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kaiki.data.sums import product
+from kaiki.data.table import Array, Coded, Table
+from kaiki.design.conform import conform
+from kaiki.design.design import Design, Variable
+from kaiki.design.levels import UNSEEN, Levels
+from kaiki.design.response import raw_response
+from kaiki.design.sieve import Sieve, all_finite, finite_numbers, has_range, undefined
+from kaiki.errors import KaikiError
+from kaiki.formula.evaluate import Learned, blaming, evaluate
+from kaiki.formula.names import nearest
+from kaiki.formula.syntax import Name, Node, label
+from kaiki.formula.values import Basis, as_factor, column_of_numbers, numbers
+
+_NO_RESPONSE = np.empty(0)
+
+
+@dataclass(slots=True)
+class Frame:
+    """The rows of a block that take part.
+
+    `values` has, for each variable, a factor's codes or a list of numeric columns. `prior` is the
+    prior weight times the trials, and `weight` is that times the frequency. None means all ones.
+    """
+
+    table: Table
+    values: list[Any]
+    offset: Array | None
+    y: Array = field(default_factory=lambda: _NO_RESPONSE)
+    prior: Array | None = None
+    trials: Array | None = None
+    frequency: Array | None = None
+    weight: Array | None = None
+    #: Keeps what is built from a small frame, which is visited many times.
+    memo: dict[Any, Any] | None = None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are not in the formula."""
+
+    weights: str | None = None
+    frequency: str | None = None
+    cluster: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.weights, self.frequency, self.cluster) if name is not None]
+
+    def numbers(self, table: Table) -> tuple[Array | None, Array | None]:
+        """The prior weights and the frequencies."""
+        weights, frequency = (
+            None if name is None else numbers(table.columns[name]) for name in (self.weights, self.frequency)
+        )
+        return weights, frequency
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """Makes frames from the rows that a model is fitted on. `outcomes` are a two-valued response's."""
+
+    design: Design
+    sieve: Sieve
+    roles: Roles
+    outcomes: Levels | None
+
+    def frame(self, table: Table) -> Frame | None:
+        """None if no row takes part."""
+        design = self.design
+        table, _ = self.sieve.apply(table, design.learned)
+        if not len(table):
+            return None
+        assert design.response
+        y, trials = raw_response(design.response, table, design.learned, self.outcomes is not None)
+        if isinstance(y, Coded):
+            y = self.outcomes.encode(y).astype(float) if self.outcomes else numbers(y)
+        weights, frequency = self.roles.numbers(table)
+        prior = product(weights, trials)
+        values = [variable_values(variable, table, design.learned) for variable in design.variables]
+        return Frame(
+            table, values, offset_of(design, table), y, prior, trials, frequency, product(prior, frequency)
+        )
+
+
+def new_frame(design: Design, table: Table) -> Frame | None:
+    """The complete rows of new data, coded as the model's own were; None if there are none."""
+    ranges = tuple(variable.node for variable in design.variables if has_range(variable.node))
+    table = table.replace({name: conform(table, name, kind) for name, kind in design.kinds.items()})
+    table, _ = Sieve(tuple(design.kinds), (), ranges).apply(table, design.learned)
+    if not len(table):
+        return None
+    values = [variable_values(variable, table, design.learned) for variable in design.variables]
+    return Frame(table, values, offset_of(design, table))
+
+
+def offset_of(design: Design, table: Table) -> Array | None:
+    """The sum of the offsets."""
+    total = None
+    for node in design.offsets:
+        values = finite_numbers(node, table, design.learned)
+        total = values if total is None else total + values
+    return total
+
+
+def variable_values(variable: Variable, table: Table, learned: Learned) -> Any:
+    """A factor's codes, or a list of numeric columns."""
+    value = checked_value(variable.node, table, learned)
+    if not variable.levels:
+        with blaming(variable.node):
+            return value if isinstance(value, list) else [column_of_numbers(value)]
+    factor = value if isinstance(value, Coded) else as_factor(value[0])
+    codes = variable.levels.encode(factor)
+    if np.minimum.reduce(codes) == UNSEEN:
+        raise _unseen(variable.node, variable.levels, factor, table, int(codes.argmin()))
+    return codes
+
+
+def checked_value(node: Node, table: Table, learned: Learned) -> Coded | list[Array]:
+    """A variable's categories or numeric columns, refused where a complete row gets no finite value."""
+    value = evaluate(node, table.columns, learned)
+    if isinstance(node, Name) and isinstance(value, Coded | np.ndarray):
+        return value if isinstance(value, Coded) else [value]
+    if isinstance(value, Coded):
+        if np.minimum.reduce(value.codes) < 0:
+            raise undefined(node, table, value.codes < 0)
+        return value
+    with blaming(node):
+        columns = value.columns if isinstance(value, Basis) else [column_of_numbers(value)]
+    for column in columns:
+        if not all_finite(column):
+            raise undefined(node, table, ~np.isfinite(column))
+    return columns
+
+
+def _unseen(node: Node, levels: Levels, factor: Coded, table: Table, row: int) -> KaikiError:
+    value = Levels(factor.labels).names[factor.codes[row]]
+    facts = {"name": label(node), "value": value, "row": table.locate(row)}
+    if len(levels) < 1000 and (close := nearest(value, levels.names)):
+        return KaikiError(
+            '{name} is "{value}" in {row}, a level that the model has not seen. Did you mean "{level}"?',
+            level=close,
+            **facts,
+        )
+    return KaikiError(
+        '{name} is "{value}" in {row}, a level that the model has not seen. It knows: {levels}.',
+        levels=levels.names,
+        **facts,
+    )

@@ -1,0 +1,195 @@
+"""Arranges a design's columns as dense numbers and strips of codes, and builds blocks of X from frames."""
+
+from functools import cached_property, reduce
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.design.block import Block
+from kaiki.design.design import Design, Term
+from kaiki.design.frames import Frame
+from kaiki.design.shape import ELIMINATE_FROM_COLUMNS, Multiplier, Shape, Strip
+
+# Small factors share one joint code, so that one count gives the sums for them all.
+_JOINT_CELLS = 400
+_CROSS_TABLE_CELLS = 200_000
+
+
+class Layout:
+    """X for a design, less `shift` in each column.
+
+    If `expanded`, factors become dense dummy columns, which is quicker for small data. `sum_coded`
+    asks for sum-to-zero contrasts and not for differences from the baseline.
+    """
+
+    def __init__(
+        self, design: Design, expanded: bool = False, sum_coded: bool = False, shift: Array | None = None
+    ) -> None:
+        self.design, self.sum_coded, self.shift = design, sum_coded, shift
+        self._numeric: list[Multiplier] = []
+        dense, strips = [0] * design.intercept, []
+        indicators = np.zeros(design.width, bool)
+        indicators[: design.intercept] = True
+        for term, span in zip(design.terms, design.spans, strict=True):
+            if factors := design.factors_of(term):
+                strips += self._strips(term, span.start, factors)
+                indicators[span.start : span.stop] = factors == term.variables
+            else:
+                self._numeric += self._multipliers(term.variables)
+                dense += span
+        self._numeric_columns = np.array(dense, dtype=np.intp)
+        self._expanded = strips if expanded else []
+        if expanded:
+            self.shape = Shape(design.width, np.arange(design.width), (), indicators, design.intercept)
+        else:
+            self.shape = Shape(
+                design.width, self._numeric_columns, _bundle(strips), indicators, design.intercept
+            )
+
+    @cached_property
+    def precision(self) -> Array:
+        """The relative rounding error of each column."""
+        precision = np.full(self.design.width, 2.0**-53)
+        for term, span in zip(self.design.terms, self.design.spans, strict=True):
+            precision[span.start : span.stop] = max(
+                self.design.variables[v].precision for v in term.variables
+            )
+        return precision
+
+    def uncentred(self, coefficients: Array) -> Array:
+        """Coefficients, along the first axis, for the columns as the user knows them."""
+        if self.shift is None:
+            return coefficients
+        raw = coefficients.copy()
+        raw[0] -= self.shift @ coefficients
+        return raw
+
+    def centred_rows(self, rows: Array) -> Array:
+        """Linear combinations of the user's coefficients as combinations of the centred ones."""
+        return rows if self.shift is None else rows - np.outer(rows[:, 0], self.shift)
+
+    def block(self, frame: Frame) -> Block:
+        """The frame's rows of X."""
+        if frame.memo is None:
+            return self._build(frame)
+        kept = frame.memo.get("block")
+        if kept is None or kept[0] is not self:
+            kept = frame.memo["block"] = (self, self._build(frame))
+        block: Block = kept[1]
+        return block
+
+    def _build(self, frame: Frame) -> Block:
+        first, values = int(self.design.intercept), frame.values
+        dense = np.empty((len(self._numeric_columns), len(frame)))
+        dense[:first] = 1
+        if self._numeric:
+            # One call copies and converts every column, without taking the GIL in between.
+            np.concatenate([_times(values, part) for part in self._numeric], out=dense[first:].reshape(-1))
+        if self._expanded:
+            numeric, dense = dense, np.empty((self.design.width, len(frame)))
+            dense[self._numeric_columns] = numeric
+            for strip in self._expanded:
+                dummies = strip.matrix.take(cell_codes(values, strip.factors, strip.level_counts), axis=1)
+                dense[strip.columns] = (
+                    dummies * _times(values, strip.multiplier) if strip.multiplier else dummies
+                )
+        if self.shift is not None:
+            shift = self.shift[self.shape.dense_columns]
+            for row in shift.nonzero()[0]:
+                dense[row] -= shift[row]
+        strips = self.shape.strips
+        cells = {s.factors: s.level_counts for s in strips}
+        codes = {factors: cell_codes(values, factors, counts) for factors, counts in cells.items()}
+        multipliers = [
+            np.asarray(_times(values, s.multiplier), float) if s.multiplier else None for s in strips
+        ]
+        return Block(
+            self.shape, dense, [codes[strip.factors] for strip in strips], multipliers, frame.memo is None
+        )
+
+    def _multipliers(self, variables: tuple[int, ...]) -> list[Multiplier]:
+        """Every choice of one column from each variable, the first varying fastest."""
+        choices = (
+            [(v, column) for column in range(self.design.variables[v].width)] for v in reversed(variables)
+        )
+        return [choice[::-1] for choice in product(*choices)]
+
+    def _strips(self, term: Term, start: int, factors: tuple[int, ...]) -> list[Strip]:
+        sizes = self.design.sizes(term)
+        strides = {variable: prod(sizes[:place]) for place, variable in enumerate(term.variables)}
+        counts = tuple(len(self.design.variables[factor].levels or ()) for factor in factors)
+        columns = cells = np.zeros(1, np.intp)
+        for place, (factor, count) in enumerate(zip(factors, counts, strict=True)):
+            first = factor in term.contrasted
+            levels = np.arange(first, count)[:, None]
+            columns = (columns + (levels - first) * strides[factor]).ravel()
+            cells = (cells + levels * prod(counts[:place])).ravel()
+        coding = None
+        # Beside an intercept, a main effect spans the same space under either coding.
+        if self.sum_coded and term.contrasted and (len(term.variables) > 1 or not self.design.intercept):
+            parts = (
+                _sum_to_zero(n) if f in term.contrasted else np.eye(n)
+                for f, n in zip(factors, counts, strict=True)
+            )
+            coding = reduce(lambda earlier, later: np.kron(later, earlier), parts)
+        strips = []
+        for multiplier in self._multipliers(tuple(v for v in term.variables if v not in factors)):
+            own = columns + (start + sum(column * strides[variable] for variable, column in multiplier))
+            strips.append(Strip(factors, counts, multiplier, own, cells if coding is None else None, coding))
+        return strips
+
+
+def cell_codes(values: list[Array], factors: tuple[int, ...], level_counts: tuple[int, ...]) -> Array:
+    """Each row's cell among some factors, the first varying fastest."""
+    if len(factors) == 1:
+        return values[factors[0]].astype(np.intp)
+    codes = values[factors[-1]].astype(np.int16 if prod(level_counts) < 1 << 15 else np.intp)
+    for factor, count in zip(factors[-2::-1], level_counts[-2::-1], strict=True):
+        codes *= count
+        codes += values[factor]
+    return codes.astype(np.intp, copy=False)
+
+
+def _times(values: list[list[Array]], multiplier: Multiplier) -> Array:
+    (variable, column), *others = multiplier
+    result = values[variable][column]
+    for variable, column in others:
+        result = np.multiply(result, values[variable][column], dtype=float)
+    return result
+
+
+def _sum_to_zero(levels: int) -> Array:
+    return np.hstack([-np.ones((levels - 1, 1)), np.eye(levels - 1)])
+
+
+def _bundle(strips: list[Strip]) -> tuple[Strip, ...]:
+    """Put small strips with the same multiplier together, the largest first."""
+    strips = sorted(strips, key=lambda strip: -strip.size)
+    limit = min(_JOINT_CELLS, _CROSS_TABLE_CELLS // strips[0].size) if strips else 0
+    groups: list[tuple[dict[int, int], list[Strip]]] = []
+    for strip in strips:
+        own = dict(zip(strip.factors, strip.level_counts, strict=True))
+        for counts, members in groups:
+            joinable = (
+                members[0].multiplier == strip.multiplier and len(members[0].columns) < ELIMINATE_FROM_COLUMNS
+            )
+            if joinable and prod((counts | own).values()) <= limit:
+                counts |= own
+                members.append(strip)
+                break
+        else:
+            groups.append((own, [strip]))
+    return tuple(_joined(counts, members) for counts, members in groups)
+
+
+def _joined(counts: dict[int, int], members: list[Strip]) -> Strip:
+    if len(members) == 1:
+        return members[0]
+    sizes = tuple(counts.values())
+    levels = dict(zip(counts, np.unravel_index(np.arange(prod(sizes)), sizes, order="F"), strict=True))
+    cells = (np.ravel_multi_index([levels[f] for f in s.factors], s.level_counts, order="F") for s in members)
+    coding = np.vstack([strip.matrix[:, own] for strip, own in zip(members, cells, strict=True)])
+    columns = np.concatenate([strip.columns for strip in members])
+    return Strip(tuple(counts), sizes, members[0].multiplier, columns, coding=coding)

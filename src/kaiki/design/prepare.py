@@ -1,0 +1,240 @@
+"""From a formula and a source to the rows of a fit: the survey's findings become a design."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from kaiki.data.source import InMemory, Source
+from kaiki.data.table import Kind, label_text
+from kaiki.design import text_checks
+from kaiki.design.design import Design, Variable, code_terms
+from kaiki.design.frames import Recipe
+from kaiki.design.levels import Levels, Seen
+from kaiki.design.response import choose_outcomes, trials_node
+from kaiki.design.rows import Facts, Rows
+from kaiki.design.survey import Findings, Survey, Tally, drop_reasons
+from kaiki.errors import KaikiError
+from kaiki.formula.evaluate import Learned, argument, evaluate
+from kaiki.formula.names import ColumnNames
+from kaiki.formula.syntax import Call, Name, Node, columns_in, label
+from kaiki.messages import Message
+from kaiki.notes import Note
+
+_TRUST_FROM_ROWS = 100_000
+
+
+def prepare(survey: Survey, source: Source, reference: Mapping[str, object]) -> tuple[Rows, list[Note]]:
+    """The rows of a fit, and notes on what was assumed of them."""
+    formula = survey.formula
+    _check_request(survey)
+    sieve, learned, tally = survey.run(source)
+    findings = tally.findings
+    assert findings
+    kinds = _kinds(findings)
+    variables = [
+        _variable(*pair, source, learned) for pair in zip(formula.variables, findings.variables, strict=True)
+    ]
+    for name, level in reference.items():
+        _set_baseline(variables, name, level)
+    terms = code_terms(formula.terms, variables, formula.intercept)
+    design = Design(
+        formula.text,
+        formula.response,
+        tuple(variables),
+        terms,
+        formula.offsets,
+        formula.intercept,
+        learned,
+        kinds,
+    )
+    outcomes = _outcomes(survey, findings, source)
+    recipe = Recipe(design, sieve, survey.roles, outcomes)
+    return Rows(source, recipe, _facts(tally, findings, outcomes)), _notes(recipe, tally, findings, survey)
+
+
+def trusting(survey: Survey, source: Source) -> Survey:
+    """A survey that skips the plain numeric predictors of large data, where a sample of them is complete.
+
+    Least squares takes one pass, and searching them would add a quarter to it. A missing value
+    then shows as a NaN in X'X, and the fit starts again with a full survey.
+    """
+    formula = survey.formula
+    if (
+        not isinstance(source, InMemory)
+        or source.size < _TRUST_FROM_ROWS
+        or not (sample := source.sample(1024))
+    ):
+        return survey
+    others = [node for node in (*formula.variables, *formula.offsets) if not isinstance(node, Name)]
+    needed = {*columns_in(*others, *formula.offsets), *formula.response_columns, *survey.roles.columns}
+    columns = sample.table().columns
+    plain = (name for name in formula.predictor_columns if name not in needed)
+    whole = (name for name in plain if isinstance(c := columns[name], np.ndarray) and np.isfinite(c).all())
+    # In a product with a factor, a NaN in a baseline row would never reach X'X.
+    crossed = {label(formula.variables[place]) for term in formula.terms if len(term) > 1 for place in term}
+    return replace(survey, trusted=frozenset(whole) - crossed)
+
+
+def _check_request(survey: Survey) -> None:
+    response = survey.formula.response
+    if response is None:
+        raise KaikiError("The formula has no response. Write it before the ~, as in: y ~ x")
+    if not survey.formula.response_columns:
+        raise KaikiError("The response {name} uses no column of the data.", name=label(response))
+    if trials_node(response) and not survey.pairing.is_binomial:
+        raise KaikiError('cbind(successes, failures) needs family="binomial" or "quasibinomial".')
+    if survey.event is not None and (trials_node(response) or not survey.pairing.is_binomial):
+        raise KaikiError("event= is only for a binomial response that is one column with two values.")
+
+
+def _kinds(findings: Findings) -> dict[str, Kind]:
+    kinds: dict[str, Kind] = {}
+    for name, kind in findings.kinds:
+        if kinds.setdefault(name, kind) != kind:
+            raise KaikiError(
+                "Column {column} has different types in different parts of the data.", column=name
+            )
+    return kinds
+
+
+def _variable(node: Node, found: object, source: Source, learned: Learned) -> Variable:
+    if not isinstance(found, Seen):
+        width, dtype = found.value  # type: ignore[attr-defined]
+        return Variable(node, None, width, 2.0**-24 if dtype == np.float32 else 2.0**-53)
+    if found.labels.dtype == bool and len(found.labels) == 2:
+        return Variable(node, _releveled(node, Levels(found.labels), learned))
+    seen = found.present()
+    if seen.origin == "text" and isinstance(node, Name):
+        text_checks.refuse_numbers_as_text(node, seen, source)
+        text_checks.refuse_identifiers(node, seen)
+    levels = Levels(seen.labels)
+    if len(levels) < 2:
+        raise KaikiError(
+            '{name} is "{level}" in every row that can be used, so it explains nothing. Leave it out.',
+            name=label(node),
+            level=levels.names[0],
+        )
+    return Variable(node, _releveled(node, levels, learned))
+
+
+def _releveled(node: Node, levels: Levels, learned: Learned) -> Levels:
+    """Apply each relevel() that wraps a factor, from the inside out."""
+    if not isinstance(node, Call) or node.function not in ("relevel", "factor", "I", "("):
+        return levels
+    levels = _releveled(argument(node, "x"), levels, learned)
+    if node.function != "relevel":
+        return levels
+    return _with_baseline(levels, evaluate(argument(node, "ref"), {}, learned), label(node))
+
+
+def _with_baseline(levels: Levels, level: object, name: str) -> Levels:
+    if (place := levels.find(level)) is None:
+        raise KaikiError(
+            'The baseline "{level}" is not a level of {name}, which has: {levels}.',
+            level=label_text(level),
+            name=name,
+            levels=levels.names,
+        )
+    return levels.with_baseline(place)
+
+
+def _set_baseline(variables: list[Variable], name: str, level: object) -> None:
+    """`name` is a factor as written in the formula, or the one column that it is made from."""
+    keys = {
+        place: {variable.label, *(variable.columns if len(variable.columns) == 1 else ())}
+        for place, variable in enumerate(variables)
+        if variable.levels
+    }
+    key = ColumnNames(key for names in keys.values() for key in names).find(str(name))
+    if key is None:
+        raise KaikiError(
+            "reference= names {name}, which is not a factor in the formula. A numeric column needs factor().",
+            name=name,
+        )
+    for place, names in keys.items():
+        if key in names and (levels := variables[place].levels):
+            variables[place] = replace(variables[place], levels=_with_baseline(levels, level, key))
+
+
+def _outcomes(survey: Survey, findings: Findings, source: Source) -> Levels | None:
+    response, seen = survey.formula.response, findings.outcomes
+    if seen is None or response is None:
+        return None
+    if seen.origin == "text" and isinstance(response, Name):
+        present = seen.present()
+        if not survey.pairing.is_binomial or len(present.labels) > 2:
+            text_checks.refuse_numbers_as_text(response, present, source)
+    if not survey.pairing.is_binomial:
+        raise KaikiError(
+            'The response {name} is text ({values}), and this model needs numbers. For two values use family="binomial".',
+            name=label(response),
+            values=seen.present().labels.tolist(),
+        )
+    return choose_outcomes(seen, response, survey.event)
+
+
+def _facts(tally: Tally, findings: Findings, outcomes: Levels | None) -> Facts:
+    y_sum, extent = findings.y_sum, findings.y_extent
+    if outcomes and (seen := findings.outcomes):
+        y_sum = float(seen.counts[outcomes.encode(Levels(seen.labels).as_column()) == 1].sum())
+    return Facts(
+        input_rows=tally.rows,
+        rows=findings.rows,
+        count=findings.count,
+        weight=findings.weight,
+        y_mean=y_sum / findings.weight,
+        y_range=(float(extent.low), float(extent.high)) if extent else (0.0, 1.0),
+        offset_mean=findings.offset_sum / findings.weight,
+        fractional=bool(findings.fractional),
+        clusters=findings.clusters and Levels(findings.clusters.present().labels),
+    )
+
+
+def _notes(recipe: Recipe, tally: Tally, findings: Findings, survey: Survey) -> list[Note]:
+    design, notes = recipe.design, []
+    if recipe.outcomes:
+        other, event = recipe.outcomes.names
+        message = Message(
+            'The event is {name} = "{event}", against "{other}".',
+            name=design.response_label,
+            event=event,
+            other=other,
+        )
+        notes.append(Note("event", message))
+    if tally.dropped:
+        message = Message(
+            "{count} of {total} rows were left out: {reasons}.",
+            count=tally.rows - findings.rows,
+            total=tally.rows,
+            reasons=drop_reasons(tally.dropped),
+        )
+        notes.append(Note("rows_dropped", message))
+    contrasted = {place for term in design.terms for place in term.contrasted}
+    for place, variable in enumerate(design.variables):
+        if variable.levels and place in contrasted:
+            level = label_text(variable.levels.labels[0])
+            notes.append(
+                Note(
+                    "baseline",
+                    Message('The baseline of {name} is "{level}".', name=variable.label, level=level),
+                )
+            )
+        if variable.levels and variable.levels.labels.dtype == object:
+            notes += text_checks.look_alike_levels(variable.label, variable.levels.names)
+    as_numbers = {name for variable in design.variables if not variable.levels for name in variable.columns}
+    for name, kind in design.kinds.items():
+        if kind == "date" and name in as_numbers:
+            notes.append(
+                Note("date_as_days", Message("{name} is counted in days since 1970-01-01.", name=name))
+            )
+    if findings.fractional:
+        message = Message(
+            "The response {name} does not give whole counts, so the {family} family has no likelihood for it and "
+            "its standard errors are in doubt. Give the trials behind a proportion as weights=, put exposure in "
+            "offset(), or use a quasi family.",
+            name=design.response_label,
+            family=survey.pairing.family.name,
+        )
+        notes.append(Note("fractional_counts", message, warning=True))
+    return notes

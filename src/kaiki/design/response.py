@@ -1,0 +1,109 @@
+"""The response: what it may hold under each family, and which of two values is the event."""
+
+import numpy as np
+
+from kaiki.data.table import Array, Coded, Table, kind_of, label_text
+from kaiki.design.levels import Levels, Seen
+from kaiki.design.sieve import finite_numbers, not_negative, undefined
+from kaiki.errors import KaikiError
+from kaiki.families.pairing import Pairing
+from kaiki.formula.evaluate import Learned, blaming, evaluate
+from kaiki.formula.names import fold
+from kaiki.formula.syntax import Call, Node, Sum, is_call, label
+from kaiki.formula.values import as_factor
+
+AFFIRMATIVE = frozenset(
+    {"1", "y", "t", "yes", "true", "pass", "passed", "success", "case", "positive", "present", "event"}
+    | {"はい", "あり", "有り", "有", "合格", "合", "陽性", "成功", "該当", "発症", "○", "〇", "◯"}
+)
+
+
+def trials_node(response: Node) -> Node | None:
+    """successes + failures, if the response is cbind() of the two."""
+    return (
+        Sum(response.arguments, (False, False))
+        if isinstance(response, Call) and is_call(response, "cbind")
+        else None
+    )
+
+
+def raw_response(
+    response: Node, table: Table, learned: Learned, as_categories: bool
+) -> tuple[Array | Coded, Array | None]:
+    """The response as numbers or as categories, and the trials behind it if it is cbind()."""
+    if isinstance(response, Call) and is_call(response, "cbind"):
+        successes, failures = (not_negative(node, table, learned) for node in response.arguments)
+        return successes / (successes + failures), successes + failures
+    value = evaluate(response, table.columns, learned)
+    if isinstance(value, Coded) and (value.codes < 0).any():
+        raise undefined(response, table, value.codes < 0)
+    if isinstance(value, Coded) and (as_categories or kind_of(value) == "text"):
+        return value, None
+    numbers = finite_numbers(response, table, learned)
+    with blaming(response):
+        return as_factor(numbers) if as_categories else numbers, None
+
+
+def check_range(y: Array, low: float, high: float, response: Node, table: Table, pairing: Pairing) -> None:
+    """Refuse a response, here from `low` to `high`, that the family cannot have."""
+    family = pairing.family
+    least, most = family.mean_range
+    too_low = low < least or (low == least and not family.reaches_ends)
+    if not (too_low or high > most or (high == most and not family.reaches_ends)):
+        return
+    row = int(y.argmin() if too_low else y.argmax())
+    facts = {"name": label(response), "value": y[row], "row": table.locate(row), "family": family.name}
+    if pairing.is_binomial:
+        raise KaikiError(
+            "The response {name} is {value} in {row}, but the {family} family needs 0 to 1. For two other "
+            "values, say which counts as 1 with event=. For counts, write cbind(successes, failures).",
+            **facts,
+        )
+    if too_low and not family.reaches_ends:
+        raise KaikiError(
+            "The response {name} is {value} in {row}, but the {family} family needs values above {least}.",
+            least=least,
+            **facts,
+        )
+    raise KaikiError(
+        "The response {name} is {value} in {row}, but the {family} family needs values from {least} to {most}.",
+        least=least,
+        most=most,
+        **facts,
+    )
+
+
+def has_fractions(counts: Array) -> bool:
+    """Whether any value is clearly not a whole number."""
+    return bool(np.maximum.reduce(np.abs(counts - np.rint(counts))) > 1e-3)
+
+
+def choose_outcomes(seen: Seen, response: Node, event: object) -> Levels:
+    """The response's two values, with the event second."""
+    values = Levels(seen.labels if seen.labels.dtype == bool else seen.present().labels)
+    facts = {"name": label(response), "values": values.names}
+    if len(values) > 2:
+        raise KaikiError(
+            "The response {name} has {count} different values ({values}), and a binomial one needs two. "
+            'Compare it with one of them, as in: I({name} == "{first}") ~ ...',
+            count=len(values),
+            first=values.names[0],
+            **facts,
+        )
+    if len(values) < 2:
+        raise KaikiError(
+            "The response {name} is {values} in every row, so there is nothing to explain.", **facts
+        )
+    if event is None:
+        affirmative = [fold(name) in AFFIRMATIVE for name in values.names]
+        numeric = values.labels.dtype.kind in "iuf" and values.labels.min() != 0
+        return values.with_baseline(int(affirmative == [True, False] and not numeric))
+    if isinstance(event, bool | int) and values.labels.dtype != object:
+        event = values.labels.dtype.type(event) if event in (0, 1) else event
+    if (place := values.find(event)) is None:
+        raise KaikiError(
+            'The event "{event}" is not a value of {name}, which has: {values}.',
+            event=label_text(event),
+            **facts,
+        )
+    return values.with_baseline(1 - place)

@@ -1,0 +1,119 @@
+"""Which rows take part: not those that are incomplete or have no weight."""
+
+from dataclasses import dataclass
+from math import isfinite
+
+import numpy as np
+
+from kaiki.data.table import Array, Coded, Column, Table
+from kaiki.errors import KaikiError
+from kaiki.formula.evaluate import Learned, blaming, evaluate
+from kaiki.formula.syntax import Call, Node, columns_in, label, walk
+from kaiki.formula.values import column_of_numbers
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """Drops a row where one of `columns` is missing, one of `sizes` is zero, or one of `ranges` has no level."""
+
+    columns: tuple[str, ...]
+    sizes: tuple[Node, ...] = ()
+    ranges: tuple[Node, ...] = ()
+
+    def apply(self, table: Table, learned: Learned) -> tuple[Table, dict[tuple[str, str], int]]:
+        """The rows that remain, and how many went for each (reason, name)."""
+        found = {("missing", name): _missing(table, name) for name in self.columns}
+        table, dropped = _without(table, found)
+        if self.sizes and len(table):
+            table, more = _without(
+                table, {("zero", label(n)): not_negative(n, table, learned) == 0 for n in self.sizes}
+            )
+            dropped |= more
+        if self.ranges and len(table):
+            values = {label(node): evaluate(node, table.columns, learned) for node in self.ranges}
+            outside = {("outside", name): v.codes < 0 for name, v in values.items() if isinstance(v, Coded)}
+            table, more = _without(table, dict(outside))
+            dropped |= more
+        return table, dropped
+
+    def narrowed(self, dropped: dict[tuple[str, str], int]) -> "Sieve":
+        """Only the tests that dropped anything, for later passes over the same rows."""
+        return Sieve(
+            tuple(name for name in self.columns if ("missing", name) in dropped),
+            tuple(node for node in self.sizes if ("zero", label(node)) in dropped),
+            tuple(node for node in self.ranges if ("outside", label(node)) in dropped),
+        )
+
+
+def has_range(node: Node) -> bool:
+    """Whether an expression can leave a complete row without a level, as cut() does outside its breaks."""
+    calls = (part for part in walk(node) if isinstance(part, Call))
+    return any(c.function == "cut" or (c.function == "factor" and len(c.arguments) > 1) for c in calls)
+
+
+def all_finite(values: Array) -> bool:
+    """Whether there is no NaN or infinity. A dot product settles nearly every case at memory speed."""
+    return values.dtype.kind != "f" or isfinite(values.dot(values)) or bool(np.isfinite(values).all())
+
+
+def finite_numbers(node: Node, table: Table, learned: Learned) -> Array:
+    """An expression's number in each row, refused where it is not finite."""
+    with blaming(node):
+        values = column_of_numbers(evaluate(node, table.columns, learned))
+    if not all_finite(values):
+        raise undefined(node, table, ~np.isfinite(values))
+    return values
+
+
+def not_negative(node: Node, table: Table, learned: Learned) -> Array:
+    """A weight or a count in each row."""
+    values = finite_numbers(node, table, learned)
+    if (least := values.min()) < 0:
+        raise KaikiError(
+            "{name} is {value} in {row}, but a weight or a count cannot be negative.",
+            name=label(node),
+            value=least,
+            row=table.locate(int(values.argmin())),
+        )
+    return values
+
+
+def undefined(node: Node, table: Table, where: Array) -> KaikiError:
+    """The refusal for a transformation that gives no finite value."""
+    row = int(where.argmax())
+    return KaikiError(
+        "{text} is infinite or undefined in {row}, where {values}. Change the formula or leave out that row.",
+        text=label(node),
+        row=table.locate(row),
+        values=[f"{name} = {cell_text(table.columns[name], row)}" for name in columns_in(node)],
+    )
+
+
+def cell_text(column: Column, row: int) -> str:
+    """One cell, for a message."""
+    return str(column.labels[column.codes[row]]) if isinstance(column, Coded) else f"{column[row]:.12g}"
+
+
+def _missing(table: Table, name: str) -> Array | None:
+    column = table.columns[name]
+    if isinstance(column, Coded):
+        return column.codes < 0 if np.minimum.reduce(column.codes, initial=0) < 0 else None
+    if column.dtype.kind != "f" or isfinite(column.dot(column)):
+        return None
+    if (infinite := np.isinf(column)).any():
+        raise KaikiError(
+            "Column {column} is infinite in {row}. Correct the value, or make it missing.",
+            column=name,
+            row=table.locate(int(infinite.argmax())),
+        )
+    return np.asarray(np.isnan(column))
+
+
+def _without(
+    table: Table, masks: dict[tuple[str, str], Array | None]
+) -> tuple[Table, dict[tuple[str, str], int]]:
+    hits = {reason: mask for reason, mask in masks.items() if mask is not None and mask.any()}
+    if not hits:
+        return table, {}
+    kept = np.flatnonzero(~np.logical_or.reduce(list(hits.values())))
+    return table.take(kept), {reason: int(np.count_nonzero(mask)) for reason, mask in hits.items()}

@@ -1,0 +1,189 @@
+"""The first look at the rows: which take part, what they hold, and what the formula must learn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kaiki.data.source import Source
+from kaiki.data.sums import Extent, First, product, weighted_sum
+from kaiki.data.table import Array, Coded, Kind, Table, kind_of
+from kaiki.design.frames import Roles, checked_value
+from kaiki.design.levels import Seen
+from kaiki.design.response import check_range, has_fractions, raw_response, trials_node
+from kaiki.design.sieve import Sieve, finite_numbers, has_range
+from kaiki.errors import KaikiError
+from kaiki.families.pairing import Pairing
+from kaiki.formula.evaluate import Learned, evaluate, learn, learners
+from kaiki.formula.learning import Distribution
+from kaiki.formula.syntax import Name, Node
+from kaiki.formula.terms import Formula
+from kaiki.formula.values import as_factor
+from kaiki.messages import Message
+
+_BLOCK_ROWS = 1 << 16
+
+
+class Findings(NamedTuple):
+    """Sums over the rows that take part. `count` and `weight` include frequencies."""
+
+    rows: int
+    count: float
+    weight: float
+    kinds: dict[tuple[str, Kind], int]
+    #: For each variable, its labels or its First((width, dtype)).
+    variables: tuple[Any, ...]
+    outcomes: Seen | None
+    clusters: Seen | None
+    y_sum: float
+    y_extent: Extent | None
+    offset_sum: float
+    fractional: int
+
+
+class Tally(NamedTuple):
+    """All the rows, those dropped by (reason, name), and the findings on the rest if any are left."""
+
+    rows: int
+    dropped: dict[tuple[str, str], int]
+    findings: Findings | None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a fit asks of its data. `trusted` columns are not searched for missing values."""
+
+    formula: Formula
+    roles: Roles
+    pairing: Pairing
+    event: object = None
+    trusted: frozenset[str] = frozenset()
+
+    def run(self, source: Source) -> tuple[Sieve, Learned, Tally]:
+        """Learn what the formula's functions need, and then tally the rows."""
+        formula, learned = self.formula, {}
+        assert formula.response
+        columns = dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *self.roles.columns])
+        sizes = [Name(name) for name in (self.roles.weights, self.roles.frequency) if name is not None]
+        sieve = Sieve(tuple(name for name in columns if name not in self.trusted), tuple(sizes))
+        if trials := trials_node(formula.response):
+            self._learn([trials], source, sieve, learned)
+            sieve = Sieve(sieve.columns, (*sizes, trials))
+        # Rows outside a cut() are dropped before anything else is learned.
+        nodes = [formula.response, *formula.variables]
+        if ranges := [node for node in nodes if not isinstance(node, Name) and has_range(node)]:
+            self._learn(ranges, source, sieve, learned)
+            sieve = Sieve(sieve.columns, sieve.sizes, tuple(ranges))
+        self._learn([*nodes, *formula.offsets], source, sieve, learned)
+        tally = source.sum(partial(self._tally, sieve, learned), _BLOCK_ROWS)
+        if tally is None or tally.findings is None:
+            raise _no_rows(tally)
+        return sieve.narrowed(tally.dropped), learned, tally
+
+    def _learn(self, nodes: list[Node], source: Source, sieve: Sieve, learned: Learned) -> None:
+        def sum_over(node: Node, task: Callable[[Array, Array | None], Any]) -> Any:
+            total = source.sum(partial(self._visit, sieve, learned, node, task), _BLOCK_ROWS)
+            if total is None:
+                raise _no_rows(source.sum(partial(self._tally, sieve, learned), _BLOCK_ROWS))
+            return total
+
+        for call in learners(nodes):
+            if call.text not in learned:
+                learned[call.text] = learn(call, lambda node: Distribution(partial(sum_over, node)), learned)
+
+    def _visit(
+        self, sieve: Sieve, learned: Learned, node: Node, task: Callable[..., Any], table: Table
+    ) -> Any:
+        table, _ = sieve.apply(table, learned)
+        return (
+            task(finite_numbers(node, table, learned), self.roles.numbers(table)[1]) if len(table) else None
+        )
+
+    def _tally(self, sieve: Sieve, learned: Learned, table: Table) -> Tally:
+        kept, dropped = sieve.apply(table, learned)
+        return Tally(len(table), dropped, self._findings(kept, learned) if len(kept) else None)
+
+    def _findings(self, table: Table, learned: Learned) -> Findings:
+        formula, cluster = self.formula, self.roles.cluster
+        assert formula.response
+        weights, frequency = self.roles.numbers(table)
+        if frequency is not None:
+            _require_whole(frequency, str(self.roles.frequency), table)
+        y, trials = raw_response(formula.response, table, learned, self._two_valued(table, learned))
+        weight = product(product(weights, trials), frequency)
+        outcomes, y_sum, extent, fractional = None, 0.0, None, False
+        if isinstance(y, Coded) and (self.pairing.is_binomial or y.labels.dtype == object):
+            outcomes = Seen.of(y, weight if self.pairing.is_binomial else None)
+        else:
+            y = finite_numbers(formula.response, table, learned) if isinstance(y, Coded) else y
+            y_sum, extent = weighted_sum(y, weight), Extent.of(y)
+            check_range(y, extent.low, extent.high, formula.response, table, self.pairing)
+            fractional = self._fractional(y, weights if trials is None else trials)
+        return Findings(
+            rows=len(table),
+            count=len(table) if frequency is None else float(frequency.sum()),
+            weight=len(table) if weight is None else float(weight.sum()),
+            kinds={(name, kind_of(table.columns[name])): 1 for name in formula.predictor_columns},
+            variables=tuple(
+                _describe(checked_value(node, table, learned), frequency) for node in formula.variables
+            ),
+            outcomes=outcomes,
+            clusters=None if cluster is None else Seen.of(as_factor(table.columns[cluster]), None),
+            y_sum=y_sum,
+            y_extent=extent,
+            offset_sum=sum(
+                weighted_sum(finite_numbers(node, table, learned), weight) for node in formula.offsets
+            ),
+            fractional=int(fractional),
+        )
+
+    def _two_valued(self, table: Table, learned: Learned) -> bool:
+        """Whether the response is to be read as categories."""
+        response = self.formula.response
+        if not self.pairing.is_binomial or response is None or trials_node(response):
+            return False
+        return self.event is not None or isinstance(evaluate(response, table.columns, learned), Coded)
+
+    def _fractional(self, y: Array, trials: Array | None) -> bool:
+        if not self.pairing.family.discrete:
+            return False
+        if not self.pairing.is_binomial:
+            return has_fractions(y)
+        return bool(np.dot(y, 1 - y)) and (trials is None or has_fractions(trials * y * (y < 1)))
+
+
+def drop_reasons(dropped: dict[tuple[str, str], int]) -> list[Message]:
+    """Why rows were left out, by column."""
+    words = {
+        "missing": lambda name, count: Message("{name} is missing in {count}", name=name, count=count),
+        "zero": lambda name, count: Message("{name} is zero in {count}", name=name, count=count),
+        "outside": lambda name, count: Message("{name} has no level for {count}", name=name, count=count),
+    }
+    return [words[reason](name, count) for (reason, name), count in sorted(dropped.items())]
+
+
+def _describe(value: Coded | list[Array], frequency: Array | None) -> Seen | First:
+    return Seen.of(value, frequency) if isinstance(value, Coded) else First((len(value), value[0].dtype))
+
+
+def _require_whole(frequency: Array, name: str, table: Table) -> None:
+    if (broken := frequency != np.rint(frequency)).any():
+        row = int(broken.argmax())
+        raise KaikiError(
+            "The frequency {name} is {value} in {row}, but it must be a whole number. For other weights use weights=.",
+            name=name,
+            value=frequency[row],
+            row=table.locate(row),
+        )
+
+
+def _no_rows(tally: Tally | None) -> KaikiError:
+    if tally is None:
+        return KaikiError("The data has no rows.")
+    return KaikiError(
+        "None of the {count} rows can be used: {reasons}.",
+        count=tally.rows,
+        reasons=drop_reasons(tally.dropped),
+    )

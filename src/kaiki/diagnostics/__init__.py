@@ -1,0 +1,1 @@
+"""Residuals, influence, collinearity, and checks of a model against its data."""

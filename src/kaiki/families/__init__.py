@@ -1,0 +1,1 @@
+"""Distributions and links: the two parts of a GLM that swap freely."""

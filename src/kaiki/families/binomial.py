@@ -1,0 +1,104 @@
+"""Proportions of successes."""
+
+from typing import Any
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.families.family import TINY, Family, Working
+from kaiki.families.links import Link, Mean
+
+_SMALLEST_PLAIN_VARIANCE = 1e-250
+
+
+class QuasiBinomial(Family):
+    """V = μ(1 - μ), with the dispersion estimated."""
+
+    name = "quasibinomial"
+    default_link = canonical_link = "logit"
+    mean_range = (0.0, 1.0)
+
+    def variance(self, mu: Array) -> Any:
+        return mu * (1 - mu)
+
+    def variance_at(self, mean: Mean) -> Any:
+        return mean.value * _complement(mean)
+
+    def variance_slope(self, mu: Array) -> Any:
+        return 1 - 2 * mu
+
+    def unit_deviance(self, y: Array, mu: Array) -> Any:
+        return _deviance(y, np.log(mu + TINY), np.log(1 - mu + TINY))
+
+    def working(self, link: Link, eta: Array, y: Array) -> Working:
+        mean = link.mean(eta)
+        mu, complement, failures = mean.value, _complement(mean), 1 - y
+        hit, miss = y * complement, failures * mu
+        if link.name == "logit":
+            variance = information = mean.slope
+            score = hit - miss
+        else:
+            variance = mu * complement
+            ratio = mean.slope / variance
+            score, information = (hit - miss) * ratio, mean.slope * ratio
+        if np.dot(y, failures):
+            deviance = _deviance(y, np.log(mu), np.log(complement))
+        else:
+            # With y all 0 or 1, one logarithm serves: that of the chance of what happened.
+            deviance = y * mu
+            deviance += failures * complement
+            np.log(deviance, out=deviance)
+            deviance *= -2
+        working = Working(deviance, score, information)
+        if np.minimum.reduce(variance) < _SMALLEST_PLAIN_VARIANCE:
+            far = np.flatnonzero(variance < _SMALLEST_PLAIN_VARIANCE)
+            for values, exact in zip(working, _in_the_tails(link, eta[far], y[far]), strict=True):
+                values[far] = exact
+        return working
+
+
+class Binomial(QuasiBinomial):
+    """Successes among trials."""
+
+    name = "binomial"
+    has_dispersion = False
+    discrete = True
+
+    def saturated(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Any:
+        """log C(m, my) + m(y log y + (1 - y) log(1 - y)), which is 0 for a 0/1 response of any weight."""
+        from scipy.special import gammaln
+
+        if not np.dot(y, 1 - y):
+            return np.zeros(len(y))
+        weight = np.ones(len(y)) if weight is None else weight
+        size = weight if trials is None else trials
+        ways = gammaln(size + 1) - gammaln(size * y + 1) - gammaln(size * (1 - y) + 1)
+        return weight * (ways / size + _negative_entropy(y))
+
+    def draw(self, random: np.random.Generator, mu: Array, dispersion: Any, trials: Any) -> Any:
+        return random.binomial(np.rint(trials).astype(np.int64), mu) / trials
+
+    def cdf(self, y: Array, mu: Array, dispersion: Any, trials: Any) -> Any:
+        from scipy.special import betainc
+
+        inside = betainc(np.maximum(trials - y, TINY), np.maximum(y + 1, TINY), 1 - mu)
+        return np.where(y < 0, 0.0, np.where(y >= trials, 1.0, inside))
+
+
+def _complement(mean: Mean) -> Any:
+    return 1 - mean.value if mean.complement is None else mean.complement
+
+
+def _negative_entropy(y: Array) -> Any:
+    return y * np.log(y + TINY) + (1 - y) * np.log(1 - y + TINY)
+
+
+def _deviance(y: Array, log_mu: Array, log_complement: Array) -> Any:
+    return 2 * (_negative_entropy(y) - y * log_mu - (1 - y) * log_complement)
+
+
+def _in_the_tails(link: Link, eta: Array, y: Array) -> Working:
+    """The same quantities from logarithms, where μ or 1 - μ underflows."""
+    log_mu, log_complement, log_slope = link.log_tails(eta)
+    up, down = np.exp(log_slope - log_mu), np.exp(log_slope - log_complement)
+    return Working(_deviance(y, log_mu, log_complement), y * up - (1 - y) * down, up * down)

@@ -1,0 +1,88 @@
+"""The value of an expression on a block of rows."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kaiki.data.table import Column
+from kaiki.errors import KaikiError
+from kaiki.formula.functions import FUNCTIONS
+from kaiki.formula.learning import Distribution
+from kaiki.formula.syntax import Call, Constant, Name, Node, Sum, columns_in, label, walk
+from kaiki.formula.values import Unusable, Value, numbers
+from kaiki.messages import Message
+
+# What each call such as scale(x) has learned from the data, by the call's text.
+Learned: TypeAlias = dict[str, Any]
+
+
+def evaluate(node: Node, columns: Mapping[str, Column], learned: Learned) -> Value:
+    """An expression's value for each row, or a constant."""
+    if isinstance(node, Name):
+        return columns[node.name]
+    if isinstance(node, Constant):
+        return node.value
+    with blaming(node):
+        if isinstance(node, Sum):
+            total: Any = 0.0
+            for negated, part in zip(node.negated, node.arguments, strict=True):
+                value = numbers(evaluate(part, columns, learned))
+                total = total - value if negated else total + value
+            result: Value = total
+            return result
+        function = FUNCTIONS[node.function]
+        if function.learn:
+            return function.apply(learned[node.text], evaluate(argument(node, "x"), columns, learned))
+        values = tuple(evaluate(part, columns, learned) for part in node.arguments)
+        if not any(node.keywords):
+            return function.apply(*values)
+        bound = function.bind(node, values)
+        return function.apply(*bound.args, **bound.kwargs)
+
+
+@contextmanager
+def blaming(node: Node) -> Iterator[None]:
+    """Turn an unusable value into a refusal that names the expression."""
+    try:
+        yield
+    except Unusable as error:
+        raise KaikiError(
+            "{text} cannot be computed: {problem}.", text=label(node), problem=error.problem
+        ) from None
+
+
+def argument(call: Call, name: str) -> Node:
+    """The expression that a call gives for a parameter."""
+    node: Node = FUNCTIONS[call.function].bind(call, call.arguments).arguments[name]
+    return node
+
+
+def learners(nodes: Iterable[Node]) -> list[Call]:
+    """The calls that must learn from the data, each after those that it contains."""
+    calls = (
+        part for node in nodes if not isinstance(node, Name) for part in walk(node) if isinstance(part, Call)
+    )
+    return list(
+        {c.text: c for c in calls if c.function in FUNCTIONS and FUNCTIONS[c.function].learn}.values()
+    )
+
+
+def learn(call: Call, distribution: Callable[[Node], Distribution], learned: Learned) -> Any:
+    """What one call needs to know of the data."""
+    function = FUNCTIONS[call.function]
+    assert function.learn
+    nodes = dict(function.bind(call, call.arguments).arguments)
+    subject = nodes.pop("x")
+    with blaming(call):
+        settings = {name: _setting(node, learned) for name, node in nodes.items()}
+        return function.learn(distribution(subject), **settings)
+
+
+def _setting(node: Node, learned: Learned) -> Value:
+    """An argument that must not vary by row, though it may be a statistic such as median(x)."""
+    value = evaluate(node, dict.fromkeys(columns_in(node), np.empty(0)), learned)
+    if not isinstance(value, str | float | int | list):
+        raise Unusable(Message("only its first argument may be a column"))
+    return value

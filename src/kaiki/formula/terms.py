@@ -1,0 +1,243 @@
+"""From a formula's tree to its terms: the algebra of + - * / : ^ %in% and the dot."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, reduce
+from operator import or_
+
+from kaiki.errors import KaikiError
+from kaiki.formula.functions import FUNCTIONS, check_call
+from kaiki.formula.names import ColumnNames, nearest
+from kaiki.formula.parser import error_at, parse_formula
+from kaiki.formula.syntax import CONSTANTS, Call, Constant, Name, Node, Sum, columns_in, is_call, label
+from kaiki.messages import Message
+from kaiki.notes import Note
+
+MAX_TERMS = 10_000
+_MAX_PRODUCTS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """A formula bound to the data's columns. A term is a tuple of indices into `variables`."""
+
+    text: str
+    response: Node | None
+    variables: tuple[Node, ...]
+    terms: tuple[tuple[int, ...], ...]
+    offsets: tuple[Node, ...]
+    intercept: bool
+    notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def predictor_columns(self) -> list[str]:
+        """The columns that a prediction needs."""
+        return columns_in(*self.variables, *self.offsets)
+
+    @cached_property
+    def response_columns(self) -> list[str]:
+        return columns_in(self.response) if self.response else []
+
+
+def bind_formula(text: str, columns: Iterable[str] | None, reserved: Iterable[str] = ()) -> Formula:
+    """The terms of a formula on data with these columns, or on any columns if None.
+
+    The dot stands for every column but the response's and the `reserved` ones.
+    """
+    if not isinstance(text, str):
+        parse_formula(text)
+    return _bind(text, None if columns is None else tuple(columns), tuple(reserved))
+
+
+def resolve(node: Node, columns: ColumnNames | None, text: str) -> Node:
+    """An expression with its names matched to columns or constants, and its calls checked."""
+    if isinstance(node, Constant):
+        return node
+    if isinstance(node, Name):
+        if node.name in CONSTANTS and not node.quoted and not (columns and node.name in columns.names):
+            return Constant(CONSTANTS[node.name], node.name, node.at)
+        if columns is None:
+            return node
+        if (found := columns.find(node.name)) is None:
+            raise error_at(text, node.at, columns.complaint(node.name))
+        return Name(found, at=node.at)
+    if isinstance(node, Sum):
+        return replace(node, arguments=tuple(resolve(part, columns, text) for part in node.arguments))
+    if node.function not in FUNCTIONS:
+        # 体重（kg） without backticks reads as a call.
+        if columns and (found := columns.find(node.text)):
+            return Name(found, at=node.at)
+        raise error_at(text, node.at, _unknown_function(node.function))
+    if problem := check_call(node):
+        raise error_at(text, node.at, problem)
+    keywords = node.keywords or (None,) * len(node.arguments)
+    arguments = (_flag(part) if key else part for key, part in zip(keywords, node.arguments, strict=True))
+    return replace(node, arguments=tuple(resolve(part, columns, text) for part in arguments))
+
+
+def _flag(node: Node) -> Node:
+    """R users shorten `raw = TRUE` to `raw = T`."""
+    if isinstance(node, Name) and not node.quoted and node.name in ("T", "F"):
+        return Name("TRUE" if node.name == "T" else "FALSE", at=node.at)
+    return node
+
+
+def _unknown_function(name: str) -> Message:
+    if name in ("offset", "cbind"):
+        return Message("offset() must be a term of its own, and cbind() the whole response.")
+    known = [function for function in FUNCTIONS if function[0].isalpha()]
+    if close := nearest(name.rpartition(".")[2], known):
+        return Message("There is no function {name}(). Did you mean {known}()?", name=name, known=close)
+    return Message("There is no function {name}(). Compute that column before the fit.", name=name)
+
+
+@lru_cache(maxsize=64)
+def _bind(text: str, names: tuple[str, ...] | None, reserved: tuple[str, ...]) -> Formula:
+    left, right = parse_formula(text)
+    columns = None if names is None else ColumnNames(names)
+    response = None if left is None else resolve_response(left, columns, text)
+    expansion = _Expansion(text, columns, {*reserved, *(columns_in(response) if response else ())})
+    masks = sorted(expansion.terms(right, keep=True), key=int.bit_count)
+    notes = list(columns.notes.values()) if columns else []
+    if response and (own := expansion.bits.get(response.text)) in masks:
+        masks.remove(own)
+        message = Message(
+            "The response {name} is also on the right, where it was left out.", name=label(response)
+        )
+        notes.append(Note("response_as_predictor", message, warning=True))
+    used = reduce(or_, masks, 0)
+    variables = [node for node in expansion.variables if expansion.bits[node.text] & used]
+    places = {expansion.bits[node.text]: place for place, node in enumerate(variables)}
+    terms = tuple(tuple(places[bit] for bit in _bits_of(mask)) for mask in masks)
+    offsets = tuple(expansion.offsets.values())
+    return Formula(text, response, tuple(variables), terms, offsets, expansion.intercept, tuple(notes))
+
+
+def resolve_response(node: Node, columns: ColumnNames | None, text: str) -> Node:
+    """As `resolve`, for the one place where cbind() may stand."""
+    if not (isinstance(node, Call) and is_call(node, "cbind")):
+        return resolve(node, columns, text)
+    if len(node.arguments) != 2:
+        raise error_at(text, node.at, Message("cbind() takes two columns: successes and failures."))
+    return replace(node, arguments=tuple(resolve(part, columns, text) for part in node.arguments))
+
+
+def _bits_of(mask: int) -> Iterable[int]:
+    while mask:
+        yield mask & -mask
+        mask &= mask - 1
+
+
+class _Expansion:
+    """Expands the right-hand side. A term is a bit mask of its variables, in order of appearance."""
+
+    def __init__(self, text: str, columns: ColumnNames | None, not_in_dot: set[str]) -> None:
+        self.text, self.columns, self.not_in_dot = text, columns, not_in_dot
+        self.variables: list[Node] = []
+        self.bits: dict[str, int] = {}
+        self.offsets: dict[str, Node] = {}
+        self.intercept = True
+        self.products = 0
+
+    def terms(self, node: Node, keep: bool) -> list[int]:
+        """The terms that a node stands for. `keep` is false under a minus sign."""
+        match node:
+            case Sum():
+                return self.sum(zip(node.negated, node.arguments, strict=True), keep)
+            case Call("+" | "-" | "(", (inner,)):
+                return self.sum([(node.function == "-", inner)], keep)
+            case Constant(value) if value in (0, 1) and not isinstance(value, bool):
+                self.intercept = keep == (value == 1)
+                return []
+            case Name(".", quoted=False) if self.columns:
+                names = [name for name in self.columns.names if name not in self.not_in_dot]
+                return self.distinct(self.variable(Name(name, at=node.at)) for name in names)
+            case Call("offset", (inner,)) if keep:
+                resolved = resolve(inner, self.columns, self.text)
+                self.offsets[resolved.text] = resolved
+                return []
+            case Call("^", (base, exponent)):
+                return self.power(base, exponent, keep)
+            case Call("*" | ":" | "/" | "%in%", (left, right)):
+                return self.combine(node, self.operand(left, keep), self.operand(right, keep))
+            case Call("|"):
+                problem = Message(
+                    "Random effects (x | group) are not supported. Use group as a factor, or cluster=."
+                )
+                raise error_at(self.text, node.at, problem)
+        return [self.variable(resolve(node, self.columns, self.text))]
+
+    def sum(self, parts: Iterable[tuple[bool, Node]], keep: bool) -> list[int]:
+        terms: dict[int, None] = {}
+        for negated, part in parts:
+            for term in self.terms(part, keep != negated):
+                if negated:
+                    terms.pop(term, None)
+                else:
+                    terms[term] = None
+            self.spend(len(terms) if len(terms) > MAX_TERMS else 0, len(terms))
+        return list(terms)
+
+    def operand(self, node: Node, keep: bool) -> list[int]:
+        if is_call(node, "offset"):
+            raise error_at(self.text, node.at, _unknown_function("offset"))
+        if terms := self.terms(node, keep):
+            return terms
+        raise self.not_a_term(node)
+
+    def combine(self, node: Call, left: list[int], right: list[int]) -> list[int]:
+        match node.function:
+            case ":":
+                return self.cross(left, right)
+            case "*":
+                return self.distinct(left + right + self.cross(left, right))
+            case "/":
+                return self.distinct(left + self.cross([reduce(or_, left)], right))
+        return self.cross(left, [reduce(or_, right)])
+
+    def power(self, base: Node, exponent: Node, keep: bool) -> list[int]:
+        terms = first = self.operand(base, keep)
+        if len(first) == 1 and not (isinstance(base, Name) and base.name == "."):
+            power = f"{base.text}^{exponent.text}"
+            problem = Message("In a formula {power} is no power of a number. Write I({power}).", power=power)
+            raise error_at(self.text, base.at, problem)
+        order = exponent.value if isinstance(exponent, Constant) else None
+        if not isinstance(order, float) or order < 1 or not order.is_integer():
+            raise error_at(
+                self.text, exponent.at, Message("The order of interactions must be 1, 2, 3 and so on.")
+            )
+        for _ in range(min(int(order), len(first)) - 1):
+            terms = self.cross(first, terms)
+        return terms
+
+    def cross(self, left: list[int], right: list[int]) -> list[int]:
+        self.spend(len(left) * len(right), 0)
+        return self.distinct(a | b for a in left for b in right)
+
+    def distinct(self, terms: Iterable[int]) -> list[int]:
+        unique = list(dict.fromkeys(terms))
+        self.spend(len(unique), len(unique))
+        return unique
+
+    def spend(self, products: int, terms: int) -> None:
+        self.products += products
+        if self.products > _MAX_PRODUCTS or terms > MAX_TERMS:
+            raise KaikiError(
+                "The formula expands past the limit of {limit} terms. Use fewer.", limit=MAX_TERMS
+            )
+
+    def variable(self, node: Node) -> int:
+        if not columns_in(node):
+            raise self.not_a_term(node)
+        if node.text not in self.bits:
+            self.spend(1, len(self.variables))
+            self.bits[node.text] = 1 << len(self.variables)
+            self.variables.append(node)
+        return self.bits[node.text]
+
+    def not_a_term(self, node: Node) -> KaikiError:
+        problem = Message(
+            "{text} is not a term. Put arithmetic inside I(), and `backticks` around a column's name.",
+            text=node.text,
+        )
+        return error_at(self.text, node.at, problem)

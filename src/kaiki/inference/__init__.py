@@ -1,0 +1,1 @@
+"""From estimates to standard errors, tests, intervals, predictions and effects."""

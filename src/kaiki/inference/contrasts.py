@@ -1,0 +1,155 @@
+"""What an effect changes: a small step in a number, or a move between levels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kaiki.data.from_numpy import column_from_values
+from kaiki.data.sums import Extent, Moments
+from kaiki.data.table import Array, Coded, Column, Table, locate_by_position
+from kaiki.design.conform import conform
+from kaiki.design.design import Design, Variable
+from kaiki.design.frames import Frame, offset_of, variable_values
+from kaiki.design.levels import Levels, Seen
+from kaiki.design.rows import Rows
+from kaiki.errors import KaikiError
+from kaiki.formula.syntax import Call, Name
+from kaiki.formula.values import as_factor, numbers
+
+
+@dataclass(frozen=True)
+class Slope:
+    """A numeric column, with the spread and the least value that set the size of a small step."""
+
+    column: str
+    sd: float
+    least: float
+
+    def steps(self, values: Array) -> Array:
+        """Small against the spread, and against the value itself where a logarithm may bend sharply."""
+        floor = min(1e-4 * self.sd, self.least) if self.least > 0 else 1e-4 * self.sd
+        return np.asarray(
+            np.maximum(1e-5 * np.minimum(self.sd, np.abs(values) + floor), 1e-13 * np.abs(values))
+        )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The values that a column takes in turn, the baseline first.
+
+    With `variable`, they are instead the levels of a factor that was cut from the column.
+    """
+
+    column: str
+    names: list[str]
+    values: Any
+    variable: int | None = None
+
+    def frame(self, design: Design, frame: Frame, place: int) -> Frame:
+        """The rows as they would be at one of the values."""
+        if self.variable is None:
+            return with_values(design, frame, {self.column: self.values[np.full(len(frame), place)]})
+        values = list(frame.values)
+        values[self.variable] = np.full(len(frame), place)
+        return replace(frame, values=values, memo=None)
+
+
+def with_values(
+    design: Design, frame: Frame, changes: Mapping[str, Column], hold_factors: bool = False
+) -> Frame:
+    """The frame with some columns changed, and all that depends on them computed again."""
+    table = frame.table.replace(dict(changes))
+    values = [
+        old
+        if changes.keys().isdisjoint(variable.columns) or (hold_factors and variable.levels)
+        else variable_values(variable, table, design.learned)
+        for variable, old in zip(design.variables, frame.values, strict=True)
+    ]
+    return replace(frame, table=table, values=values, offset=offset_of(design, table), memo=None)
+
+
+def given_values(design: Design, column: str, values: object) -> Column:
+    """The values that a user has chosen for a column."""
+    given = column_from_values(column, list(values) if isinstance(values, range | set) else values)
+    own = conform(Table({column: given}, range(len(given)), locate_by_position), column, design.kinds[column])
+    if not len(own) or ((own.codes < 0) if isinstance(own, Coded) else ~np.isfinite(own)).any():
+        raise KaikiError("at= needs one or more values for {column}, none of them missing.", column=column)
+    return own
+
+
+def changes_of(rows: Rows, columns: list[str]) -> list[Slope | Settings]:
+    """Slopes for numbers; settings for factors, 0/1 columns and numbers that enter only by steps."""
+    design = rows.recipe.design
+    users: dict[str, list[int]] = {column: [] for column in columns}
+    for place, variable in enumerate(design.variables):
+        for column in users.keys() & variable.columns:
+            users[column].append(place)
+    categorical = {
+        column
+        for column, places in users.items()
+        if design.kinds[column] in ("text", "boolean")
+        or any(_is_factor_of_column(design.variables[p]) for p in places)
+    }
+    found = rows.sum(partial(_describe, columns, categorical))
+    changes: list[Slope | Settings] = []
+    for column in columns:
+        variables = [design.variables[place] for place in users[column]]
+        if column in categorical:
+            changes.append(_levels_of(design, column, found[column].present(), variables))
+            continue
+        moments, extent, fractions = found[column]
+        if (extent.low, extent.high) == (0, 1) and not fractions:
+            changes.append(Settings(column, ["0", "1"], np.array([0.0, 1.0])))
+        elif all(variable.levels for variable in variables):
+            changes += [
+                Settings(column, v.levels.names, None, p)
+                for p, v in zip(users[column], variables, strict=True)
+                if v.levels
+            ]
+        else:
+            changes.append(Slope(column, moments.sd if moments.sd > 0 else 1.0, float(extent.low)))
+    return changes
+
+
+def _is_factor_of_column(variable: Variable) -> bool:
+    node = variable.node
+    while isinstance(node, Call) and node.function in ("factor", "relevel"):
+        node = node.arguments[0]
+    return isinstance(node, Name) and bool(variable.levels)
+
+
+def _describe(columns: list[str], categorical: set[str], frame: Frame) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for column in columns:
+        if column in categorical:
+            found[column] = Seen.of(as_factor(frame.table.columns[column]), None)
+        else:
+            values = numbers(frame.table.columns[column])
+            found[column] = (
+                Moments.of(values, frame.frequency),
+                Extent.of(values),
+                float(values @ (1 - values)),
+            )
+    return found
+
+
+def _levels_of(design: Design, column: str, seen: Seen, variables: list[Variable]) -> Settings:
+    """A column's own values, in the order of the factor that is made from it."""
+    levels = Levels(seen.labels)
+    values = conform(
+        Table({column: levels.as_column()}, range(len(levels)), locate_by_position),
+        column,
+        design.kinds[column],
+    )
+    names, order = levels.names, np.arange(len(levels))
+    if factor := next(filter(_is_factor_of_column, variables), None):
+        codes = variable_values(
+            factor, Table({column: values}, range(len(levels)), locate_by_position), design.learned
+        )
+        assert factor.levels
+        order = np.unique(codes, return_index=True)[1]
+        names = [factor.levels.names[code] for code in codes.tolist()]
+    return Settings(column, [names[place] for place in order], values[order])

@@ -1,0 +1,216 @@
+"""Average marginal effects, with delta-method errors: the variance of a(b) is ∇a′ V ∇a."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import product as combinations_of
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kaiki.data.sums import product, weighted_sum
+from kaiki.data.table import Array, Coded, Column
+from kaiki.design.frames import Frame
+from kaiki.errors import KaikiError
+from kaiki.formula.names import ColumnNames
+from kaiki.formula.syntax import Name, columns_in
+from kaiki.formula.values import numbers
+from kaiki.inference.contrasts import Settings, Slope, changes_of, given_values, with_values
+from kaiki.inference.records import Columns, Equation, Estimates, Study
+from kaiki.inference.tables import exponentiated, wald_columns
+from kaiki.messages import Message
+from kaiki.notes import Note, warn
+
+MAX_LEVELS = 200
+MAX_POINTS = 1000
+
+
+class Total(NamedTuple):
+    """A sum over the rows, its gradient in the coefficients, and how many rows were at a limit."""
+
+    value: float
+    gradient: Array
+    at_limit: int
+
+
+def effects(
+    study: Study, at: Mapping[str, object] | None, terms: Sequence[str] | None, ratio: bool, level: float
+) -> Columns:
+    """A row for each slope or difference, averaged over the fit's rows, at each combination of `at`.
+
+    With `ratio`, each row is instead a ratio of average predictions: against the baseline, or for one more unit.
+    """
+    model, design = study.estimates, study.estimates.design
+    columns = columns_in(*(variable.node for variable in design.variables))
+    if terms is not None:
+        columns = [
+            ColumnNames(columns).require(name) for name in ([terms] if isinstance(terms, str) else terms)
+        ]
+    changes = _within_limit(changes_of(study.rows, columns) if columns else [], asked=terms is not None)
+    grid = _grid(model, at or {})
+    labels, values, gradients, points = [], [], [], []
+    for point in grid:
+        totals = study.rows.sum(partial(_totals, model.equation, changes, point, ratio))
+        for change, own in zip(changes, totals, strict=True):
+            for contrast, value, gradient in _contrasts(change, own, ratio, study.rows.facts.count):
+                labels.append((change.column, contrast))
+                values.append(value)
+                gradients.append(gradient)
+                points.append(point)
+    estimates, errors = _delta_method(
+        model, np.array(values), np.array(gradients).reshape(len(values), design.width)
+    )
+    table = wald_columns(estimates, errors, model.test_df, level)
+    table = {"term": [term for term, _ in labels], "contrast": [text for _, text in labels], **table}
+    chosen = {
+        name if name not in table else f"at_{name}": [_shown(p[name]) for p in points] for name in grid[0]
+    }
+    return (exponentiated(table) if ratio else table) | chosen
+
+
+def _within_limit(changes: list[Slope | Settings], asked: bool) -> list[Slope | Settings]:
+    """Each level costs a pass over the rows, so a very large factor is left out unless it is named."""
+    large = [c.column for c in changes if isinstance(c, Settings) and len(c.names) > MAX_LEVELS and not asked]
+    if large:
+        message = Message(
+            "The effects of {names} were left out, having over {limit} levels. Name it in terms= to get them.",
+            names=large,
+            limit=MAX_LEVELS,
+        )
+        warn([Note("effects_left_out", message, warning=True)])
+    return [change for change in changes if change.column not in large]
+
+
+def _grid(model: Estimates, at: Mapping[str, object]) -> list[dict[str, Column]]:
+    if not isinstance(at, Mapping):
+        raise KaikiError(
+            "at= takes columns and their values, such as {example}.", example='{"age": [30, 50]}'
+        )
+    names = [ColumnNames(model.design.kinds).require(name) for name in at]
+    columns = [
+        given_values(model.design, name, values) for name, values in zip(names, at.values(), strict=True)
+    ]
+    if np.prod([float(len(column)) for column in columns]) > MAX_POINTS:
+        raise KaikiError("at= gives more than the limit of {limit} combinations.", limit=MAX_POINTS)
+    singles = ([column[place : place + 1] for place in range(len(column))] for column in columns)
+    return [dict(zip(names, point, strict=True)) for point in combinations_of(*singles)]
+
+
+def _shown(value: Column) -> Any:
+    return (value.labels[value.codes] if isinstance(value, Coded) else value).tolist()[0]
+
+
+def _totals(
+    equation: Equation, changes: list[Slope | Settings], point: dict[str, Column], ratio: bool, frame: Frame
+) -> tuple[tuple[Total, ...], ...]:
+    design = equation.design
+    if point:
+        frame = with_values(
+            design, frame, {name: value[np.zeros(len(frame), np.intp)] for name, value in point.items()}
+        )
+    plain = {} if ratio else _plain_slopes(equation, frame)
+    totals = []
+    for change in changes:
+        if isinstance(change, Settings):
+            totals.append(
+                tuple(
+                    _mean(equation, change.frame(design, frame, place)) for place in range(len(change.names))
+                )
+            )
+        elif change.column in plain:
+            totals.append((plain[change.column],))
+        elif ratio:
+            raised = with_values(
+                design, frame, {change.column: numbers(frame.table.columns[change.column]) + 1}
+            )
+            totals.append((_mean(equation, frame), _mean(equation, raised)))
+        else:
+            totals.append((_slope(equation, frame, change),))
+    return tuple(totals)
+
+
+def _mean(equation: Equation, frame: Frame) -> Total:
+    """Σ μ, whose gradient is Σ μ′x."""
+    block, eta = equation.eta(frame)
+    slopes = np.asarray(product(equation.mean_slope(eta), frame.frequency))
+    total = weighted_sum(equation.pairing.link.inverse(eta), frame.frequency)
+    return Total(total, block.transpose_times(slopes), int(np.isinf(eta).sum()) if equation.limits else 0)
+
+
+def _slope(equation: Equation, frame: Frame, change: Slope) -> Total:
+    """Σ ∂μ/∂x, by a central difference that passes through every transformation and the offset."""
+    values = numbers(frame.table.columns[change.column])
+    steps = change.steps(values)
+    # At the least value the step is one-sided, since sqrt(x) and the like may end there.
+    sides = np.where(values == change.least, values, values - steps), values + steps
+    weights = np.asarray(product(1 / (sides[1] - sides[0]), frame.frequency))
+    (low_block, low), (high_block, high) = (
+        equation.eta(with_values(equation.design, frame, {change.column: side}, hold_factors=True))
+        for side in sides
+    )
+    inverse = equation.pairing.link.inverse
+    gradient = high_block.transpose_times(equation.mean_slope(high) * weights)
+    gradient -= low_block.transpose_times(equation.mean_slope(low) * weights)
+    return Total(float((inverse(high) - inverse(low)) @ weights), gradient, 0)
+
+
+def _plain_slopes(equation: Equation, frame: Frame) -> dict[str, Total]:
+    """A column that enters once and as itself has the slope βμ′. All such share their sums."""
+    design, uses = equation.design, dict.fromkeys(columns_in(*equation.design.offsets), 2)
+    for term in design.terms:
+        for column in (column for place in term.variables for column in design.variables[place].columns):
+            uses[column] = uses.get(column, 0) + len(term.variables)
+    lone = (
+        (variable.node.name, span.start)
+        for term, span in zip(design.terms, design.spans, strict=True)
+        if isinstance((variable := design.variables[term.variables[0]]).node, Name) and not variable.levels
+    )
+    if not (columns := {name: column for name, column in lone if uses[name] == 1}):
+        return {}
+    block, eta = equation.eta(frame)
+    slopes = np.asarray(product(equation.mean_slope(eta), frame.frequency))
+    total, bends = (
+        slopes.sum(),
+        block.transpose_times(np.where(slopes != 0, slopes * equation.pairing.link.bend(eta), 0.0)),
+    )
+    found = {}
+    for name, column in columns.items():
+        gradient = equation.centred[column] * bends
+        gradient[column] += total
+        unbounded = not np.isfinite(equation.estimates[column])
+        found[name] = Total(np.nan if unbounded else equation.centred[column] * total, gradient, 0)
+    return found
+
+
+def _contrasts(
+    change: Slope | Settings, totals: tuple[Total, ...], ratio: bool, count: float
+) -> list[tuple[str, float, Array]]:
+    base, *others = totals
+    if not others:
+        return [("slope", base.value / count, base.gradient / count)] if isinstance(change, Slope) else []
+    baseline, *names = change.names if isinstance(change, Settings) else ["x", "(x + 1)"]
+    rows = []
+    for name, other in zip(names, others, strict=True):
+        # The delta method knows nothing of the uncertainty in an estimate that is infinite.
+        trust = 1.0 if other.at_limit == base.at_limit < count else np.nan
+        if ratio:
+            gradient = other.gradient / other.value - base.gradient / base.value
+            rows.append(
+                (f"{name} / {baseline}", float(np.log(np.divide(other.value, base.value))), gradient * trust)
+            )
+        else:
+            rows.append(
+                (
+                    f"{name} - {baseline}",
+                    (other.value - base.value) / count,
+                    (other.gradient - base.gradient) / count * trust,
+                )
+            )
+    return rows
+
+
+def _delta_method(model: Estimates, values: Array, gradients: Array) -> tuple[Array, Array]:
+    assert model.covariance
+    errors = np.sqrt(model.covariance.variances_of(gradients))
+    if probe := model.equation.undetermined:
+        values = np.where(probe.moves(gradients), np.nan, values)
+    return values, np.where(np.isnan(values) | (errors == 0), np.nan, errors)

@@ -1,0 +1,68 @@
+"""Profile-likelihood intervals."""
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.errors import KaikiError
+from kaiki.inference.constrained import best_deviance, hold, working_rows
+from kaiki.inference.distributions import critical_value
+from kaiki.inference.records import Columns, Study
+
+MAX_PROFILED = 1000
+
+
+def profile_limits(study: Study, level: float) -> Columns:
+    """The values of each coefficient at which the profile deviance has risen by φz², as in R's confint().
+
+    Under Firth's method the deviance is the penalized one. For least squares these are the t limits.
+    """
+    model = study.estimates
+    if model.setup.vcov != "model":
+        raise KaikiError(
+            "Profile intervals rest on the likelihood, so they cannot use a robust or clustered covariance."
+        )
+    if model.pairing.is_linear:
+        return {}
+    if model.design.width > MAX_PROFILED:
+        raise KaikiError(
+            "Profile intervals are limited to {limit} coefficients, and this model has {count}.",
+            limit=MAX_PROFILED,
+            count=model.design.width,
+        )
+    critical = critical_value(level, np.inf)
+    limits = np.full((2, model.design.width), np.nan)
+    for column in np.flatnonzero(model.standard_errors > 0):
+        fixed = working_rows(study, np.array([column]))
+        limits[:, column] = [_limit(study, fixed, column, side * critical) for side in (-1, 1)]
+    return {"conf_low": limits[0], "conf_high": limits[1]}
+
+
+def _limit(study: Study, fixed: Array, column: int, target: float) -> float:
+    """Newton's method on the signed root r = √(rise/φ), which is nearly straight in the coefficient.
+
+    At a constrained optimum the score is λc, so the rise has slope -2λ with no further pass.
+    """
+    model, start = study.estimates, study.solution.working
+    error, estimate = model.standard_errors[column] * np.sign(target), model.equation.estimates[column]
+    pull, origin = study.solution.inverse.solve(fixed[0]), fixed @ start
+    distance, near, far = abs(target), 0.0, np.inf
+    for _ in range(60):
+        search = hold(study, fixed, origin + distance * error, start)
+        if search is None:
+            # Too long a move, or past the edge of the valid means.
+            far, distance = min(far, distance * 1.5), (near + distance) / 2
+            if distance - near < 1e-9:
+                break
+            continue
+        start = search.point.coefficients
+        root = np.sqrt(max(search.point.deviance - best_deviance(study), 0.0) / model.dispersion)
+        slope = -(search.point.score @ pull) / (fixed[0] @ pull) * error / (model.dispersion * root)
+        near, far = (distance, far) if root < abs(target) else (near, distance)
+        step = (abs(target) - root) / slope if slope > 0 else np.inf
+        if abs(step) < 3e-4 * min(distance, 1):
+            return float(estimate + (distance + step) * error)
+        if distance > 1e6:
+            return float(error * np.inf)
+        inside = near < distance + step < min(far, 4 * distance)
+        distance = distance + step if inside else min((near + far) / 2, 4 * distance)
+    return np.nan

@@ -1,0 +1,48 @@
+"""The two tables that every model has: its coefficients, and its numbers."""
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.inference.distributions import critical_value, joint_test, two_sided_p
+from kaiki.inference.records import Columns, Estimates
+
+
+def wald_columns(estimates: Array, errors: Array, df: float, level: float) -> Columns:
+    """t = b/SE, its p-value, and b ± t* SE."""
+    with np.errstate(all="ignore"):
+        statistic, margin = estimates / errors, critical_value(level, df) * errors
+        return {
+            "estimate": estimates,
+            "std_error": errors,
+            "statistic": statistic,
+            "p_value": two_sided_p(statistic, df),
+            "conf_low": estimates - margin,
+            "conf_high": estimates + margin,
+        }
+
+
+def coefficient_table(model: Estimates, level: float = 0.95) -> Columns:
+    """A row for each coefficient, with Wald tests and intervals."""
+    columns = wald_columns(
+        model.equation.estimates.copy(), model.standard_errors.copy(), model.test_df, level
+    )
+    return {"term": list(model.design.names), **columns}
+
+
+def exponentiated(table: Columns) -> Columns:
+    """Odds or rate ratios. As in broom, the standard error and the test stay on the log scale."""
+    with np.errstate(over="ignore"):
+        return table | {name: np.exp(table[name]) for name in ("estimate", "conf_low", "conf_high")}
+
+
+def f_test_p_value(model: Estimates) -> float:
+    """The p-value of a linear model's F."""
+    df = model.rank - model.design.intercept
+    return joint_test(model.f_statistic * df, df, model.test_df)[1]
+
+
+def model_numbers(model: Estimates) -> dict[str, float]:
+    """The numbers of `glance`."""
+    names = "nobs df_residual deviance null_deviance dispersion loglik aic bic sigma r_squared adj_r_squared f_statistic"
+    numbers = {name: getattr(model, name) for name in names.split()}
+    return numbers | {"f_p_value": f_test_p_value(model), "theta": model.theta, "theta_se": model.theta_se}

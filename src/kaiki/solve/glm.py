@@ -1,0 +1,193 @@
+"""The search for a GLM's estimates, and what it does when Newton's method alone is not enough."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from kaiki.design.layout import Layout
+from kaiki.design.rows import Rows
+from kaiki.errors import KaikiError
+from kaiki.families.pairing import Pairing
+from kaiki.solve.basis import Basis
+from kaiki.solve.inverse import invert, invert_anyway
+from kaiki.solve.linear import fit_linear
+from kaiki.solve.newton import Aim, Newton, Outcome
+from kaiki.solve.nulls import NullSpace
+from kaiki.solve.problem import Problem, Want
+from kaiki.solve.rank import MAX_INFLATION, Rank, inflation, settle
+from kaiki.solve.solution import Solution
+from kaiki.solve.start import begin, from_constant, inner_eta
+
+_BARRIERS = (1e-2, 3e-4, 1e-5, 3e-7, 1e-8, 1e-9)
+
+
+def fit(rows: Rows, layout: Layout, pairing: Pairing, aim: Aim | None = None) -> Solution:
+    """The maximum likelihood estimates."""
+    if pairing.is_linear:
+        return fit_linear(rows, layout)
+    search = _Search(
+        begin(rows, Problem(Basis.plain(layout), pairing, inner_eta(pairing, rows.facts)), aim or Aim())
+    )
+    search.settle_rank()
+    return search.conclude()
+
+
+def refit(rows: Rows, earlier: Solution, pairing: Pairing, aim: Aim) -> Solution:
+    """The estimates under a like family, starting from `earlier` and keeping its rank and separation."""
+    problem = replace(earlier.problem, pairing=pairing)
+    search = _Search(
+        Newton(rows, problem, earlier.working, aim, earlier.inverse), earlier.aliased, earlier.unbounded
+    )
+    return search.conclude(seek_separation=False)
+
+
+def not_converged(pairing: Pairing) -> KaikiError:
+    """The refusal for a search that has found no optimum."""
+    return KaikiError(
+        "The fit did not converge: the {family} family with the {link} link seems to have no finite optimum for "
+        "this data, or has it on the boundary. Try the family's default link, or fewer terms.",
+        family=pairing.family.name,
+        link=pairing.link.name,
+    )
+
+
+class _Search:
+    def __init__(
+        self, newton: Newton, aliased: NullSpace | None = None, unbounded: NullSpace | None = None
+    ) -> None:
+        self.newton, self.rows, self.aim = newton, newton.rows, newton.aim
+        self.aliased, self.unbounded = aliased, unbounded
+        self.estimable = newton.problem.active
+        self.deviances: list[float] = []
+        self.reconditioned = False
+
+    @property
+    def problem(self) -> Problem:
+        return self.newton.problem
+
+    def settle_rank(self) -> None:
+        """The first curvature on all rows proves a healthy design's rank at no cost."""
+        newton, problem = self.newton, self.problem
+        newton.run(until_measured=True, until_blocked=True)
+        gram = newton.point.gram or problem.prior_gram(self.rows, problem.basis)
+        inverse = newton.inverse if newton.point.gram and not gram.shape.strips else invert(gram, None)
+        if inflation(gram, inverse, problem.layout) > MAX_INFLATION or not gram.core.diagonal().all():
+            rank = settle(partial(problem.prior_gram, self.rows), problem.layout)
+            self.aliased, self.estimable = rank.nulls, rank.active
+            self.restart(problem, rank)
+
+    def restart(self, problem: Problem, rank: Rank) -> None:
+        """Carry the present η over to other working columns."""
+        coefficients = self.problem.basis.to_design(self.newton.point.coefficients)
+        if rank.nulls:
+            coefficients = rank.nulls.remove(coefficients)
+        problem = problem.with_basis(rank.basis, rank.active)
+        self.deviances += self.newton.deviances[:-1]
+        previous = self.newton.point.deviance
+        self.newton = Newton(self.rows, problem, rank.basis.from_design(coefficients), self.aim)
+        if not self.newton.point.deviance <= 2 * previous:
+            self.newton = from_constant(self.rows, problem, self.aim)
+
+    def conclude(self, seek_separation: bool = True) -> Solution:
+        pairing = self.problem.pairing
+        seek_separation &= bool(pairing.escapes)
+        while True:
+            outcome = self.newton.run(until_slow=seek_separation, until_blocked=pairing.is_bounded)
+            if outcome is Outcome.BLOCKED and pairing.is_bounded:
+                if seek_separation and self.set_aside_separated_rows():
+                    continue
+                outcome = self.follow_barrier(seek_separation)
+            doubtful = outcome is not Outcome.CONVERGED or self.problem.barrier or self.near_a_limit()
+            if doubtful and seek_separation and self.set_aside_separated_rows():
+                continue
+            if self.lost_digits(outcome):
+                continue
+            if outcome is Outcome.CONVERGED:
+                return self.solution()
+            if outcome is not Outcome.SLOW:
+                raise not_converged(pairing)
+
+    def lost_digits(self, outcome: Outcome) -> bool:
+        """If very uneven weights have spoiled the conditioning, move once to columns that suit them."""
+        newton, problem = self.newton, self.problem
+        if self.reconditioned or outcome is Outcome.SLOW or problem.barrier or not newton.point.gram:
+            return False
+        if (
+            inflation(newton.point.gram, newton.inverse, problem.layout, problem.active)
+            <= 100 * MAX_INFLATION
+        ):
+            return False
+        self.reconditioned = True
+        measure = partial(problem.gram_at, self.rows, newton.point.coefficients)
+        rank = settle(measure, problem.layout, problem.active, as_r=False)
+        if rank.nulls is None:
+            self.restart(problem, rank)
+        return rank.nulls is None
+
+    def near_a_limit(self) -> bool:
+        """Whether some mean is so near 0 or 1 that a small decrement does not rule out separation."""
+        point, facts, pairing = self.newton.point, self.rows.facts, self.problem.pairing
+        reach = max(1e-12, 1e4 * self.newton.decrement * facts.count / facts.weight)
+        for y, sign in pairing.escapes:
+            if abs(pairing.link.inverse(np.array([point.eta_range[sign > 0]]))[0] - y) < reach:
+                return True
+        return False
+
+    def set_aside_separated_rows(self) -> bool:
+        from kaiki.solve.separation import find_direction
+
+        newton = self.newton
+        direction = find_direction(self.rows, self.problem, newton.point.coefficients, newton.step)
+        if direction is None:
+            return False
+        problem = replace(self.problem, limits=(*self.problem.limits, direction), barrier=0.0)
+        rank = settle(partial(problem.prior_gram, self.rows), problem.layout, self.estimable, as_r=False)
+        if len(rank.nulls or ()) <= len(self.unbounded or ()):
+            return False
+        self.unbounded = rank.nulls
+        self.restart(problem, rank)
+        return True
+
+    def follow_barrier(self, until_slow: bool) -> Outcome:
+        """Approach the optimum from inside under a fading barrier, and then try to do without it."""
+        plain, scale = replace(self.problem, barrier=0.0), self.newton.point.deviance / self.rows.facts.weight
+        for barrier in _BARRIERS:
+            aim = Aim(min(1e-3 * barrier, 1e-14 if barrier == _BARRIERS[-1] else 1), finish=False)
+            self.newton = Newton(
+                self.rows, replace(plain, barrier=barrier * scale), self.newton.point.coefficients, aim
+            )
+            if self.newton.run() is not Outcome.CONVERGED and barrier > 1e-6:
+                return Outcome.FAILED
+        free = Newton(self.rows, plain, self.newton.point.coefficients, self.aim)
+        if free.run(until_blocked=True, until_slow=until_slow) is Outcome.CONVERGED:
+            self.newton = free
+        return Outcome.CONVERGED
+
+    def solution(self) -> Solution:
+        newton, problem = self.newton, replace(self.problem, barrier=0.0)
+        point, working, inverse = newton.point, newton.coefficients, newton.inverse
+        pairing = problem.pairing
+        on_boundary = bool(self.problem.barrier) or any(
+            abs(eta - end) < 1e-8 * abs(problem.inner_eta - end) and pairing.family.reaches_ends
+            for eta, end in zip(point.eta_range, pairing.eta_range, strict=True)
+        )
+        if on_boundary:
+            working = point.coefficients
+            point = problem.evaluate(self.rows, working, Want.EXPECTED)
+            assert point.gram
+            inverse = invert_anyway(point.gram, problem.active)
+        elif newton.crawls >= 6 and not pairing.escapes and pairing.family.mean_range[0] < 0:
+            raise not_converged(pairing)
+        deviances = (*self.deviances, *newton.deviances)
+        return Solution(
+            problem,
+            working,
+            inverse,
+            max(point.deviance, 0.0),
+            point.pearson,
+            self.aliased,
+            self.unbounded,
+            on_boundary,
+            deviances,
+        )

@@ -1,0 +1,45 @@
+"""A fit's log-likelihood and the deviance of its null model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kaiki.data.sums import weighted_sum
+from kaiki.design.frames import Frame
+from kaiki.design.layout import Layout
+from kaiki.design.rows import Rows
+from kaiki.errors import KaikiError
+from kaiki.solve import glm
+from kaiki.solve.newton import Aim
+from kaiki.solve.solution import Solution
+
+
+def log_likelihood(rows: Rows, solution: Solution) -> float:
+    """The saturated model's log-likelihood less deviance/(2φ)."""
+    family, facts = solution.problem.pairing.family, rows.facts
+    dispersion = family.likelihood_dispersion(solution.deviance, facts.count, facts.weight)
+    if not dispersion:
+        return np.inf if np.isfinite(family.saturated(np.ones(1), None, None, 1.0)[0]) else np.nan
+
+    def saturated(frame: Frame) -> float:
+        return weighted_sum(family.saturated(frame.y, frame.prior, frame.trials, dispersion), frame.frequency)
+
+    return rows.sum(saturated) - solution.deviance / (2 * dispersion)
+
+
+def null_deviance(rows: Rows, solution: Solution) -> float:
+    """The deviance with only the intercept, if the model has one, and the offset."""
+    if solution.null_deviance is not None:
+        return solution.null_deviance
+    pairing, design = solution.problem.pairing, solution.problem.layout.design
+    if design.intercept and not design.offsets:
+        mean = rows.facts.y_mean
+        if mean in pairing.family.mean_range:
+            return 0.0
+        return rows.sum(
+            lambda f: weighted_sum(pairing.family.unit_deviance(f.y, np.full(len(f), mean)), f.weight)
+        )
+    try:
+        return glm.fit(rows, Layout(replace(design, terms=())), pairing, Aim(1e-14, finish=False)).deviance
+    except KaikiError:
+        return np.nan  # the offset alone gives some row an invalid mean
