@@ -1,0 +1,84 @@
+"""How well a binomial fit tells events from non-events, and whether its probabilities come true."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kaiki.data.sums import ByKey
+from kaiki.data.table import Array
+from kaiki.data.threads import Arithmetic
+from kaiki.design.frames import Frame
+from kaiki.diagnostics.grouping import Grouping
+from kaiki.errors import KaikiError
+from kaiki.inference.records import Study
+
+EXACT_ROWS = 100_000
+CALIBRATION_BINS = 10
+_CURVE_POINTS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Bins of about equal weight, in rising order of the fitted probability. Ties stay together."""
+
+    #: The mean fitted probability.
+    predicted: Array
+    #: The share of events.
+    observed: Array
+    #: The trials: the sum of the rows' weights.
+    size: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    """The ROC curve from (0, 0) to (1, 1), the area under it, and the calibration.
+
+    The rates and the area are NaN if there are no events or nothing else.
+    """
+
+    false_positive_rate: Array
+    true_positive_rate: Array
+    auc: float
+    calibration: Calibration
+
+
+@Arithmetic()
+def classification(study: Study) -> Classification:
+    """AUC = P(an event has a higher fitted probability than a non-event), with ties counting half.
+
+    It is exact for up to `EXACT_ROWS` rows. Beyond that, rows in the same narrow bin count as ties.
+    """
+    equation = study.estimates.equation
+    if not equation.pairing.is_binomial:
+        raise KaikiError(
+            "ROC curves and calibration are for the binomial family, and this model is {family}.",
+            family=equation.pairing.family.name,
+        )
+    grouping = Grouping.of(study, EXACT_ROWS)
+
+    def task(frame: Frame) -> ByKey:
+        eta = equation.eta(frame)[1]
+        columns = (frame.y, 1 - frame.y, equation.pairing.link.inverse(eta))
+        return grouping.sums(eta, *(c if frame.weight is None else c * frame.weight for c in columns))
+
+    events, others, expected = study.rows.sum(task).totals()[1]
+    false, true = (np.append(0.0, counts[::-1].cumsum()) for counts in (others, events))
+    false, true = false / false[-1], true / true[-1]
+    shown = _corners(false + true)
+    auc = float(np.trapezoid(true, false))
+    return Classification(false[shown], true[shown], auc, _calibration(events, events + others, expected))
+
+
+def _corners(distance: Array) -> Array:
+    """The places of enough points to draw the curve, given how far along it each one lies."""
+    if len(distance) <= _CURVE_POINTS or np.isnan(distance[-1]):
+        return np.arange(min(len(distance), _CURVE_POINTS))
+    after = np.searchsorted(distance, np.linspace(0, 2, _CURVE_POINTS // 2))
+    return np.unique(np.concatenate([np.maximum(after - 1, 0), after]))
+
+
+def _calibration(events: Array, sizes: Array, expected: Array) -> Calibration:
+    middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
+    bins = np.minimum(middles * CALIBRATION_BINS + 1e-9, CALIBRATION_BINS - 1).astype(np.intp)
+    events, sizes, expected = ByKey(bins, np.array([events, sizes, expected])).totals()[1]
+    return Calibration(expected / sizes, events / sizes, sizes)
