@@ -1,0 +1,92 @@
+"""How numbers are written: in ASCII, with NA and Inf as R spells them."""
+
+from collections.abc import Iterable
+from math import floor, isfinite, isnan, log10
+
+from kaiki.messages import Message
+
+_PLAIN_RANGE = 1e-4, 1e10
+_MOST_DIGITS = 10
+_SMALLEST_P = 2e-16
+
+
+def number(value: float, digits: int = 4) -> str:
+    """`digits` significant digits, or more where the whole part has more."""
+    if not isfinite(value):
+        return "NA" if isnan(value) else "Inf" if value > 0 else "-Inf"
+    if not value:
+        return "0"
+    if not _is_plain(value):
+        return f"{value:.{digits - 1}e}"
+    return f"{value:.{_decimals(value, digits)}f}"
+
+
+def short(value: float, digits: int = 4) -> str:
+    """As `number`, without zeros at the end of the decimals."""
+    text = number(value, digits)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def fixed(value: float, decimals: int = 2) -> str:
+    """A statistic whose differences matter, such as a deviance or an AIC."""
+    return f"{value:z.{decimals}f}" if abs(value) < _PLAIN_RANGE[1] else number(value)
+
+
+def whole(value: float) -> str:
+    """A count, with its thousands marked."""
+    return f"{value:,.0f}" if isfinite(value) else number(value)
+
+
+def column(values: Iterable[float], digits: int = 4) -> list[str]:
+    """Numbers with the same decimals, enough to give the smallest `digits` digits, if they can share them."""
+    values = list(values)
+    sizes = [abs(value) for value in values if _is_plain(value)] or [1.0]
+    decimals = _decimals(min(sizes), digits)
+    if log10(max(sizes)) + decimals >= _MOST_DIGITS:
+        return [number(value, digits) for value in values]
+    return [f"{v:z.{decimals}f}" if _is_plain(v) or v == 0 else number(v, digits) for v in values]
+
+
+def with_limits(estimate: float, low: float, high: float, null: float = 0.0) -> list[str]:
+    """An estimate and its limits, with the digits that tell them apart, and from the value of no effect."""
+    values = estimate, low, high
+    for digits in range(3, _MOST_DIGITS):
+        shown = [number(value, digits) for value in values]
+        finite = [float(text) for text, value in zip(shown, values, strict=True) if isfinite(value)]
+        # A ratio of 1.004 has only one digit that says anything.
+        moved = not isfinite(estimate) or abs(float(shown[0]) - estimate) <= 0.05 * abs(estimate - null)
+        if moved and len({null, *finite}) == len({null, *filter(isfinite, values)}):
+            return shown
+    return [number(value) for value in values]
+
+
+def p_value(p: float) -> str:
+    """Three digits, down to where a tail area stops meaning anything."""
+    if p < _SMALLEST_P:
+        return f"<{_SMALLEST_P}"
+    return f"{p:.2e}" if p < 1e-3 else number(p, 3)
+
+
+def p_clause(p: float) -> str:
+    """A p-value for a sentence."""
+    return "p < 0.001" if p < 1e-3 else f"p = {number(p, 3)}"
+
+
+def stars(p: float) -> str:
+    """R's marks of significance."""
+    return next(
+        (mark for bound, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if p < bound), ""
+    )
+
+
+def span(low: str, high: str) -> Message:
+    """An interval, in words."""
+    return Message("{low} to {high}", low=low, high=high)
+
+
+def _is_plain(value: float) -> bool:
+    return _PLAIN_RANGE[0] <= abs(value) < _PLAIN_RANGE[1]
+
+
+def _decimals(value: float, digits: int) -> int:
+    return max(digits - 1 - floor(log10(abs(float(f"{value:.{digits - 1}e}")))), 0)

@@ -1,0 +1,204 @@
+"""The printed summary. It needs no rows, and imports nothing heavy."""
+
+from collections.abc import Iterator, Sequence
+from math import isnan
+
+from kaiki.formula.syntax import is_call
+from kaiki.inference.records import Estimates
+from kaiki.inference.tables import f_test_p_value
+from kaiki.messages import Message
+from kaiki.notes import Note
+from kaiki.present import numerals
+from kaiki.present.coefficients import coefficient_parts
+from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Table, Text, clip
+from kaiki.present.language import choose_language
+from kaiki.present.naming import event_name, model_name
+from kaiki.present.numerals import fixed, number, whole
+from kaiki.present.printed import Printed
+
+_IN_THE_HEAD = ("event", "baseline", "rows_dropped")
+_MOST_NOTES = 20
+
+
+class Summary(Printed):
+    """A model's summary."""
+
+
+def summarize(estimates: Estimates, lang: str | None = None) -> Summary:
+    """What was fitted, the coefficients, the model's numbers, and the notes."""
+    parts: list[Part] = [
+        Heading(model_name(estimates.pairing)),
+        Pairs(list(head(estimates))),
+        *residual_parts(estimates),
+        *coefficient_parts(estimates),
+        *number_parts(estimates),
+        *warning_parts(estimates),
+        *note_parts(estimates),
+    ]
+    return Summary.of(parts, choose_language(lang))
+
+
+def head(model: Estimates) -> Iterator[tuple[Text, Text]]:
+    """All that a reader must know before the numbers mean anything."""
+    pairing, setup = model.pairing, model.setup
+    yield Message("Formula"), clip(" ".join(model.design.formula.splitlines()), 400)
+    if not pairing.is_linear:
+        yield Message("Family"), _family(model)
+    if pairing.is_binomial:
+        yield Message("Event"), _event(model)
+    if baselines := _baselines(model):
+        yield Message("Baselines"), Message("{items}", items=baselines)
+    if model.covariance is None:
+        yield Message("Method"), Message("given coefficients, not fitted to data")
+        return
+    yield Message("Rows used"), _rows(model)
+    for note in model.notes:
+        if note.code == "rows_dropped":
+            yield Message("Rows dropped"), note.message
+    if setup.roles.weights:
+        yield Message("Weights"), clip(setup.roles.weights)
+    if setup.method == "firth":
+        yield Message("Method"), Message("Firth's penalized likelihood")
+    if errors := robust_errors(model):
+        yield Message("Standard errors"), errors
+
+
+def robust_errors(model: Estimates) -> Message | None:
+    """The kind of standard errors, unless they are the model's own."""
+    setup = model.setup
+    if setup.clusters:
+        return Message(
+            "clustered by {column} ({count} clusters, {kind}), with t tests on {df} degrees of freedom",
+            column=clip(setup.roles.cluster or ""),
+            count=whole(setup.clusters),
+            kind=setup.vcov,
+            df=whole(model.test_df),
+        )
+    return None if setup.vcov == "model" else Message("robust ({kind})", kind=setup.vcov)
+
+
+def residual_parts(model: Estimates) -> list[Part]:
+    """A linear model's residual quartiles."""
+    if (quartiles := model.later["residual_quartiles"]) is None:
+        return []
+    header = [Message("Min"), Message("1Q"), Message("Median"), Message("3Q"), Message("Max")]
+    caption = Message("Weighted residuals") if model.setup.roles.weights else Message("Residuals")
+    # A median that is zero but for rounding would otherwise set the digits.
+    noise = 1e-9 * max(map(abs, quartiles))
+    cells = numerals.column((value if abs(value) > noise else 0.0 for value in quartiles), 3)
+    return [Table(header, [cells], ">" * len(header), caption)]
+
+
+def number_parts(model: Estimates) -> list[Part]:
+    """The numbers that describe the fit as a whole."""
+    if model.covariance is None:
+        rows = list(_spread(model))
+    else:
+        rows = list(_least_squares(model) if model.pairing.is_linear else _deviances(model))
+        if not isnan(model.loglik):
+            rows.append((Message("Log-likelihood"), fixed(model.loglik)))
+            rows.append(("AIC, BIC", f"{fixed(model.aic)}, {fixed(model.bic)}"))
+    return [Pairs(rows)] if rows else []
+
+
+def warning_parts(model: Estimates) -> list[Part]:
+    """What puts the result in doubt."""
+    return [Paragraph(text, "warning") for text in _bounded([note for note in model.notes if note.warning])]
+
+
+def note_parts(model: Estimates) -> list[Part]:
+    """The notes that are neither warnings nor in the head."""
+    notes = [note for note in model.notes if not note.warning and note.code not in _IN_THE_HEAD]
+    return [Heading(Message("Notes")), Bullets(_bounded(notes))] if notes else []
+
+
+def _bounded(notes: Sequence[Note]) -> list[Message]:
+    """Where there are too many, the first of each kind is kept before any second."""
+    firsts = {id(note) for note in {note.code: note for note in reversed(notes)}.values()}
+    if len(notes) <= _MOST_NOTES:
+        return [note.message for note in notes]
+    kept = sorted(notes, key=lambda note: id(note) not in firsts)[:_MOST_NOTES]
+    rest = Message("... and {count} more. See notes.", count=whole(len(notes) - len(kept)))
+    return [*(note.message for note in kept), rest]
+
+
+def _family(model: Estimates) -> Message:
+    family = model.pairing.family
+    name = f"tweedie({getattr(family, 'power', 0):g})" if family.name == "tweedie" else family.name
+    return Message("{family}, with the {link} link", family=name, link=model.pairing.link.name)
+
+
+def _event(model: Estimates) -> Text:
+    setup = model.setup
+    # Without weights, a binomial response other than 0 or 1 would have been noted.
+    whole_counts = model.pairing.family.discrete and all(n.code != "fractional_counts" for n in model.notes)
+    two_valued = whole_counts and not setup.roles.weights
+    event = event_name(model, two_valued)
+    if setup.outcomes:
+        return Message('{event}, against "{other}"', event=event, other=clip(setup.outcomes[0]))
+    if two_valued or is_call(model.design.response, "cbind"):
+        return event
+    return Message("{name} = 1 (a value between 0 and 1 is the share of events)", name=event)
+
+
+def _baselines(model: Estimates) -> list[Message]:
+    contrasted = {place for term in model.design.terms for place in term.contrasted}
+    return [
+        Message('{name} = "{value}"', name=clip(variable.label), value=clip(variable.levels.names[0]))
+        for place, variable in enumerate(model.design.variables)
+        if variable.levels and place in contrasted and not variable.levels.open_baseline
+    ]
+
+
+def _rows(model: Estimates) -> Text:
+    if not (column := model.setup.roles.frequency):
+        return whole(model.nobs)
+    return Message(
+        "{count} ({rows} rows, each repeated {column} times)",
+        count=whole(model.nobs),
+        rows=whole(model.setup.rows),
+        column=clip(column),
+    )
+
+
+def _on(value: str, df: float) -> Message:
+    return Message("{value} on {df} degrees of freedom", value=value, df=whole(df))
+
+
+def _least_squares(model: Estimates) -> Iterator[tuple[Text, Text]]:
+    yield Message("Residual standard error"), _on(number(model.sigma), model.df_residual)
+    if not (df := model.rank - model.design.intercept):
+        return
+    explained: Text = fixed(model.r_squared, 4)
+    if not model.design.intercept:
+        explained = Message("{value} (about zero, as there is no intercept)", value=explained)
+    yield Message("Multiple R-squared"), explained
+    yield Message("Adjusted R-squared"), fixed(model.adj_r_squared, 4)
+    if not isnan(model.f_statistic):
+        test = Message(
+            "{value} on {first} and {second} DF, p-value: {p}",
+            value=number(model.f_statistic),
+            first=whole(df),
+            second=whole(model.test_df),
+            p=numerals.p_value(f_test_p_value(model)),
+        )
+        yield Message("F-statistic") if model.setup.vcov == "model" else Message("Robust F-statistic"), test
+
+
+def _deviances(model: Estimates) -> Iterator[tuple[Text, Text]]:
+    yield from _spread(model)
+    yield Message("Null deviance"), _on(number(model.null_deviance, 5), model.df_null)
+    yield Message("Residual deviance"), _on(number(model.deviance, 5), model.df_residual)
+
+
+def _spread(model: Estimates) -> Iterator[tuple[Text, Text]]:
+    if not isnan(model.theta_se):
+        theta = Message("{value} (standard error {se})", value=number(model.theta), se=number(model.theta_se))
+        yield Message("Theta"), theta
+    elif not isnan(model.theta):
+        theta = Message("{value} (fixed)", value=numerals.short(model.theta))
+        yield Message("Theta"), number(model.theta) if model.setup.theta_estimated else theta
+    elif not model.pairing.family.has_dispersion:
+        yield Message("Dispersion"), Message("{value} (fixed)", value=1)
+    elif not isnan(model.dispersion):
+        yield Message("Dispersion"), number(model.dispersion)
