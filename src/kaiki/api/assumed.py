@@ -1,11 +1,10 @@
 """A model from given coefficients."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Real
 
 import numpy as np
 
-from kaiki.data.table import BOOLEAN_LABELS, Kind, label_text
+from kaiki.data.table import BOOLEAN_LABELS, Array, Kind, label_text
 from kaiki.design.design import INTERCEPT, Design, Variable, code_terms
 from kaiki.design.levels import Levels
 from kaiki.errors import KaikiError
@@ -38,7 +37,9 @@ def assumed_estimates(
             "{text} depends on data that a given equation does not have. Write the numbers out inside I().",
             text=calls[0].text,
         )
-    if dispersion is not None and not (isinstance(dispersion, Real) and float(dispersion) >= 0):
+    if dispersion is not None and not (
+        isinstance(dispersion, int | float | np.number) and float(dispersion) >= 0
+    ):
         raise KaikiError("The dispersion must be a number of 0 or more, not {value}.", value=dispersion)
     if isinstance(coef, Mapping) or hasattr(coef, "items"):
         coef = {
@@ -53,10 +54,11 @@ def assumed_estimates(
     ):
         variables[first] = _variable(formula.variables[first], given, reference, has_baseline=False)
     terms = code_terms(formula.terms, variables, formula.intercept)
-    kinds = dict.fromkeys(formula.predictor_columns, "number") | _kinds(variables)
+    kinds: dict[str, Kind] = dict.fromkeys(formula.predictor_columns, "number")
+    kinds |= _kinds(variables)
     design = Design(
         text, formula.response, tuple(variables), terms, formula.offsets, formula.intercept, {}, kinds
-    )  # type: ignore[arg-type]
+    )
     scale = (np.nan if dispersion is None else float(dispersion)) if pairing.family.has_dispersion else 1.0
     return Estimates(
         Equation(design, pairing, _in_order(coef, design.names)),
@@ -111,14 +113,14 @@ def _kinds(variables: list[Variable]) -> dict[str, Kind]:
     return kinds
 
 
-def _in_order(coef: Mapping[str, float] | Sequence[float], names: list[str]) -> np.ndarray:
+def _in_order(coef: Mapping[str, float] | Sequence[float], names: list[str]) -> Array:
     if len(coef) != len(names) or (isinstance(coef, Mapping) and set(coef) != set(names)):
         raise KaikiError(
             "The formula needs these coefficients: {names}. Given: {given}.", names=names, given=list(coef)
         )
     values = [coef[name] for name in names] if isinstance(coef, Mapping) else list(coef)
     for name, value in zip(names, values, strict=True):
-        if not isinstance(value, Real) or not np.isfinite(float(value)):
+        if not isinstance(value, int | float | np.number) or not np.isfinite(float(value)):
             raise KaikiError(
                 "The coefficient of {name} must be a finite number, not {value}.", name=name, value=value
             )

@@ -42,7 +42,9 @@ class Fit(Model):
 
     @Arithmetic()
     def anova(self, type: int = 2) -> Any:
-        """A test of each term: after the earlier terms (type 1), those that do not contain it (2), or all (3)."""
+        """A test of each term: after the earlier terms (type 1), those that do not contain it
+        (2), or all (3).
+        """
         from kaiki.inference.anova import anova
 
         return as_frame(anova(self.study, type), self._pandas)
@@ -56,7 +58,8 @@ class Fit(Model):
         ratio: bool = False,
         level: float = 0.95,
     ) -> Any:
-        """Average marginal effects: slopes for numbers, differences from the baseline for factors and 0/1 columns.
+        """Average marginal effects: slopes for numbers, differences from the baseline for
+        factors and 0/1 columns.
 
         Args:
             at: Values to hold columns at, such as `{"age": [30, 50]}`. Each combination gets its own rows.
@@ -103,7 +106,10 @@ class Fit(Model):
     def report(
         self, path: str | os.PathLike[str], lang: str | None = None, *, command: str | None = None
     ) -> None:
-        """Write one self-contained HTML file. `command` replaces the code that it shows for reproducing the fit."""
+        """Write one self-contained HTML file.
+
+        `command` replaces the code that it shows for reproducing the fit.
+        """
         from kaiki.present.report import write_report
 
         write_report(self.study, path, lang, command)

@@ -129,7 +129,8 @@ class Model:
     def tidy(self, level: float = 0.95, exponentiate: bool = False, ci: str = "wald") -> Any:
         """A row for each coefficient: its estimate, standard error, test and confidence interval.
 
-        `exponentiate` gives odds or rate ratios. `ci="profile"` needs a `Fit` with the model's own covariance.
+        `exponentiate` gives odds or rate ratios. `ci="profile"` needs a `Fit` with the model's own
+        covariance.
         """
         return as_frame(self.coefficient_columns(level, exponentiate, ci), self._pandas)
 

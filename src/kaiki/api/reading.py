@@ -22,7 +22,9 @@ def read(
     sheet: str | int | None = None,
     dates: str | None = None,
 ) -> "pl.DataFrame":
-    """A file as a Polars frame, read as `lm` and `glm` read a path. Each option settles what is otherwise inferred.
+    """A file as a Polars frame, read as `lm` and `glm` read a path.
+
+    Each option settles what is otherwise inferred.
 
     Args:
         path: CSV or other delimited text, Excel, Parquet, Arrow, JSON Lines, Stata, SPSS or SAS; or a glob.

@@ -109,7 +109,8 @@ def _read_parts(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise _damaged(path)
     if (version := parts.pop("version")) > VERSION:
         raise KaikiError(
-            "{path} has format version {version}, which is newer than this Kaiki reads ({known}). Upgrade Kaiki.",
+            "{path} has format version {version}, which is newer than this Kaiki reads ({known}). "
+            "Upgrade Kaiki.",
             path=os.fspath(path),
             version=version,
             known=VERSION,
@@ -173,7 +174,8 @@ def _pairing(parts: dict[str, Any], family: Family | None, link: Link | None) ->
     for part, given in (("family", family), ("link", link)):
         if parts[part]["own"] and getattr(given, "name", None) != parts[part]["name"]:
             raise KaikiError(
-                'This model uses a {part} of your own, "{name}", and a saved model holds no code. Pass it again: load(path, {part}=...).',
+                'This model uses a {part} of your own, "{name}", and a saved model holds no code. '
+                "Pass it again: load(path, {part}=...).",
                 part=part,
                 name=parts[part]["name"],
             )
@@ -263,7 +265,7 @@ def _estimates(parts: dict[str, Any], pairing: Pairing) -> Estimates:
         name: float(value) if isinstance(value, str) else value for name, value in parts["numbers"].items()
     }
     notes = tuple(Note(note["code"], _message(note["message"]), note["warning"]) for note in parts["notes"])
-    known = {name: numbers.pop(name) for name in _NUMBERS}
+    known: dict[str, Any] = {name: numbers.pop(name) for name in _NUMBERS}
     return Estimates(equation, covariance, Setup(**setup), notes, Later(numbers), **known)
 
 

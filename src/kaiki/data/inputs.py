@@ -95,7 +95,11 @@ def _from_mapping(mapping: Mapping[Any, Any], choose: Chooser) -> InMemory:
             columns[name] = column_from_polars(values.alias(name))
         else:
             columns[name] = column_from_values(name, values)
-        if hasattr(values, "__len__") and not isinstance(values, str) and getattr(values, "ndim", 1):
+        if (
+            hasattr(values, "__len__")
+            and not isinstance(values, str)
+            and getattr(values, "shape", None) != ()
+        ):
             sizes[name] = len(values)
     if len(set(sizes.values())) > 1:
         lengths = [f"{name} ({size})" for name, size in sizes.items()]

@@ -98,7 +98,8 @@ def label_text(label: object) -> str:
     if isinstance(label, bool | np.bool_):
         return "TRUE" if label else "FALSE"
     if isinstance(label, float | np.floating):
-        return str(int(label)) if float(label).is_integer() and abs(label) < 1e18 else f"{label:.15g}"
+        number = float(label)
+        return str(int(number)) if number.is_integer() and abs(number) < 1e18 else f"{number:.15g}"
     return str(label)
 
 

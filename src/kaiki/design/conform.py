@@ -22,7 +22,8 @@ def conform(table: Table, name: str, wanted: Kind) -> Column:
     except ValueError:
         present = column.codes >= 0 if isinstance(column, Coded) else ~np.isnan(column)
         raise KaikiError(
-            'Column {column} must hold the same kind of values as when the model was fitted ({kind}), but it has "{value}".',
+            "Column {column} must hold the same kind of values as when the model was fitted "
+            '({kind}), but it has "{value}".',
             column=name,
             kind=wanted,
             value=_first_misfit(column, name, wanted, np.flatnonzero(present)),
@@ -32,7 +33,8 @@ def conform(table: Table, name: str, wanted: Kind) -> Column:
 def _convert(column: Column, name: str, wanted: Kind) -> Column:
     if isinstance(column, Coded) and column.labels.dtype == object:
         used = np.isin(np.arange(len(column.labels) + 1), column.codes)
-        labels = np.where(used, np.append(column.labels, None), None)
+        labels = np.array([*column.labels, None], dtype=object)
+        labels[~used] = None
         if wanted == "date":
             return column_from_array(name, labels.astype("datetime64[us]"))[column.codes]
         if wanted == "boolean":

@@ -11,7 +11,9 @@ from kaiki.design.shape import Shape, Strip
 
 
 class GramSums(NamedTuple):
-    """Dense by dense; then, by cell, each strip with the dense columns, with itself, and with each later strip."""
+    """Dense by dense; then, by cell, each strip with the dense columns, with itself, and with
+    each later strip.
+    """
 
     weight: float
     dense: Array

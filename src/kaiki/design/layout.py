@@ -145,7 +145,7 @@ def cell_codes(values: list[Array], factors: tuple[int, ...], level_counts: tupl
     """Each row's cell among some factors, the first varying fastest."""
     if len(factors) == 1:
         return values[factors[0]].astype(np.intp)
-    codes = values[factors[-1]].astype(np.int16 if prod(level_counts) < 1 << 15 else np.intp)
+    codes: Array = values[factors[-1]].astype(np.int16 if prod(level_counts) < 1 << 15 else np.intp)
     for factor, count in zip(factors[-2::-1], level_counts[-2::-1], strict=True):
         codes *= count
         codes += values[factor]

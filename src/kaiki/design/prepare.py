@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kaiki.data.source import InMemory, Source
+from kaiki.data.sums import First
 from kaiki.data.table import Kind, label_text
 from kaiki.design import text_checks
 from kaiki.design.design import Design, Variable, code_terms
@@ -98,9 +99,9 @@ def _kinds(findings: Findings) -> dict[str, Kind]:
     return kinds
 
 
-def _variable(node: Node, found: object, source: Source, learned: Learned) -> Variable:
+def _variable(node: Node, found: Seen | First, source: Source, learned: Learned) -> Variable:
     if not isinstance(found, Seen):
-        width, dtype = found.value  # type: ignore[attr-defined]
+        width, dtype = found.value
         return Variable(node, None, width, 2.0**-24 if dtype == np.float32 else 2.0**-53)
     if found.labels.dtype == bool and len(found.labels) == 2:
         return Variable(node, _releveled(node, Levels(found.labels), learned))
@@ -167,7 +168,8 @@ def _outcomes(survey: Survey, findings: Findings, source: Source) -> Levels | No
             text_checks.refuse_numbers_as_text(response, present, source)
     if not survey.pairing.is_binomial:
         raise KaikiError(
-            'The response {name} is text ({values}), and this model needs numbers. For two values use family="binomial".',
+            "The response {name} is text ({values}), and this model needs numbers. "
+            'For two values use family="binomial".',
             name=label(response),
             values=seen.present().labels.tolist(),
         )
@@ -181,13 +183,13 @@ def _facts(tally: Tally, findings: Findings, outcomes: Levels | None) -> Facts:
     return Facts(
         input_rows=tally.rows,
         rows=findings.rows,
-        count=findings.count,
+        count=findings.repeated_rows,
         weight=findings.weight,
         y_mean=y_sum / findings.weight,
         y_range=(float(extent.low), float(extent.high)) if extent else (0.0, 1.0),
         offset_mean=findings.offset_sum / findings.weight,
         fractional=bool(findings.fractional),
-        clusters=findings.clusters and Levels(findings.clusters.present().labels),
+        clusters=Levels(findings.clusters.present().labels) if findings.clusters else None,
     )
 
 
@@ -230,8 +232,10 @@ def _notes(recipe: Recipe, tally: Tally, findings: Findings, survey: Survey) -> 
             )
     if findings.fractional:
         message = Message(
-            "The response {name} does not give whole counts, so the {family} family has no likelihood for it and "
-            "its standard errors are in doubt. Give the trials behind a proportion as weights=, put exposure in "
+            "The response {name} does not give whole counts, so the {family} family has no "
+            "likelihood for it and "
+            "its standard errors are in doubt. Give the trials behind a proportion as weights=, "
+            "put exposure in "
             "offset(), or use a quasi family.",
             name=design.response_label,
             family=survey.pairing.family.name,

@@ -66,7 +66,8 @@ def check_range(y: Array, low: float, high: float, response: Node, table: Table,
             **facts,
         )
     raise KaikiError(
-        "The response {name} is {value} in {row}, but the {family} family needs values from {least} to {most}.",
+        "The response {name} is {value} in {row}, but the {family} family needs values from "
+        "{least} to {most}.",
         least=least,
         most=most,
         **facts,

@@ -76,7 +76,8 @@ class Rows:
         """`width` values for each input row, NaN for the rows left out."""
         if not self.in_memory:
             raise KaikiError(
-                "This gives a value for each row, and the data is streamed because it need not fit in memory. "
+                "This gives a value for each row, and the data is streamed because it need not "
+                "fit in memory. "
                 "Call predict() on a part of it, or fit on a frame."
             )
         values = np.full((width, self.facts.input_rows), np.nan)

@@ -56,8 +56,8 @@ class Strip:
     @cached_property
     def matrix(self) -> Array:
         """Each column's value in each cell."""
-        if self.coding is not None:
-            return self.coding
+        if self.cells is None:
+            return np.asarray(self.coding)
         return np.asarray(np.equal.outer(self.cells, np.arange(self.size)), dtype=float)
 
     def sparse_coding(self, width: int) -> Any:
@@ -138,7 +138,8 @@ def check_width(design: Design, rows: int) -> None:
     too_many = design.width > min(MAX_COLUMNS, max(10 * rows, MAX_COUPLED_COLUMNS))
     if too_many or coupled > MAX_COUPLED_COLUMNS or coupled * design.width > MAX_GRAM_CELLS:
         raise KaikiError(
-            "The model would have {count} columns, {most} of them from {term}, and need too much memory. The limit "
+            "The model would have {count} columns, {most} of them from {term}, and need too much "
+            "memory. The limit "
             "is {coupled} columns, or {limit} with one large factor and at most ten for each row. Leave out "
             "identifiers and large interactions.",
             count=design.width,

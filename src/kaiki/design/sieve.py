@@ -14,7 +14,9 @@ from kaiki.formula.values import column_of_numbers
 
 @dataclass(frozen=True)
 class Sieve:
-    """Drops a row where one of `columns` is missing, one of `sizes` is zero, or one of `ranges` has no level."""
+    """Drops a row where one of `columns` is missing, one of `sizes` is zero, or one of `ranges`
+    has no level.
+    """
 
     columns: tuple[str, ...]
     sizes: tuple[Node, ...] = ()

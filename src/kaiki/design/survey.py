@@ -1,6 +1,6 @@
 """The first look at the rows: which take part, what they hold, and what the formula must learn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -27,10 +27,10 @@ _BLOCK_ROWS = 1 << 16
 
 
 class Findings(NamedTuple):
-    """Sums over the rows that take part. `count` and `weight` include frequencies."""
+    """Sums over the rows that take part. `repeated_rows` and `weight` include frequencies."""
 
     rows: int
-    count: float
+    repeated_rows: float
     weight: float
     kinds: dict[tuple[str, Kind], int]
     #: For each variable, its labels or its First((width, dtype)).
@@ -63,7 +63,8 @@ class Survey:
 
     def run(self, source: Source) -> tuple[Sieve, Learned, Tally]:
         """Learn what the formula's functions need, and then tally the rows."""
-        formula, learned = self.formula, {}
+        formula = self.formula
+        learned: Learned = {}
         assert formula.response
         columns = dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *self.roles.columns])
         sizes = [Name(name) for name in (self.roles.weights, self.roles.frequency) if name is not None]
@@ -82,7 +83,7 @@ class Survey:
             raise _no_rows(tally)
         return sieve.narrowed(tally.dropped), learned, tally
 
-    def _learn(self, nodes: list[Node], source: Source, sieve: Sieve, learned: Learned) -> None:
+    def _learn(self, nodes: Sequence[Node], source: Source, sieve: Sieve, learned: Learned) -> None:
         def sum_over(node: Node, task: Callable[[Array, Array | None], Any]) -> Any:
             total = source.sum(partial(self._visit, sieve, learned, node, task), _BLOCK_ROWS)
             if total is None:
@@ -123,7 +124,7 @@ class Survey:
             fractional = self._fractional(y, weights if trials is None else trials)
         return Findings(
             rows=len(table),
-            count=len(table) if frequency is None else float(frequency.sum()),
+            repeated_rows=len(table) if frequency is None else float(frequency.sum()),
             weight=len(table) if weight is None else float(weight.sum()),
             kinds={(name, kind_of(table.columns[name])): 1 for name in formula.predictor_columns},
             variables=tuple(
@@ -172,7 +173,8 @@ def _require_whole(frequency: Array, name: str, table: Table) -> None:
     if (broken := frequency != np.rint(frequency)).any():
         row = int(broken.argmax())
         raise KaikiError(
-            "The frequency {name} is {value} in {row}, but it must be a whole number. For other weights use weights=.",
+            "The frequency {name} is {value} in {row}, but it must be a whole number. "
+            "For other weights use weights=.",
             name=name,
             value=frequency[row],
             row=table.locate(row),

@@ -55,7 +55,8 @@ def refuse_identifiers(column: Name, seen: Seen) -> None:
     """Refuse a text predictor that is different in every row."""
     if len(seen.counts) > 1 and seen.counts.max() <= 1:
         raise KaikiError(
-            'Column {column} is text that differs in every row, such as "{value}", so it would fit any response '
+            'Column {column} is text that differs in every row, such as "{value}", so it would '
+            "fit any response "
             "perfectly. Leave it out, or write factor({name}) if that is meant.",
             column=column.name,
             value=seen.labels[0],

@@ -34,7 +34,7 @@ def _log_variance(covariance: Covariance) -> float:
     """log |D + FF′| = log |D| + log |I + F′D⁻¹F|."""
     factor, diagonal = covariance.factor, covariance.diagonal
     if diagonal is None:
-        return float(2 * np.log(np.abs(np.linalg.qr(factor.T, mode="r").diagonal())).sum())
+        return float(2 * np.log(np.abs(np.linalg.qr(factor.T, mode="r")).diagonal()).sum())
     inner = np.eye(factor.shape[1]) + (factor.T / diagonal) @ factor
     return float(np.log(diagonal).sum() + np.linalg.slogdet(inner)[1])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.families.family import TINY, Family, Working
-from kaiki.families.links import Link, Mean
+from kaiki.families.links import EXP_LIMIT, Link, Mean
 
 _SMALLEST_PLAIN_VARIANCE = 1e-250
 
@@ -100,5 +100,5 @@ def _deviance(y: Array, log_mu: Array, log_complement: Array) -> Any:
 def _in_the_tails(link: Link, eta: Array, y: Array) -> Working:
     """The same quantities from logarithms, where μ or 1 - μ underflows."""
     log_mu, log_complement, log_slope = link.log_tails(eta)
-    up, down = np.exp(log_slope - log_mu), np.exp(log_slope - log_complement)
+    up, down = (np.exp(np.minimum(log_slope - tail, EXP_LIMIT)) for tail in (log_mu, log_complement))
     return Working(_deviance(y, log_mu, log_complement), y * up - (1 - y) * down, up * down)

@@ -1,6 +1,5 @@
 """Measurements: Gaussian, gamma, inverse Gaussian and Tweedie."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,7 @@ class Tweedie(Family):
     name = "tweedie"
 
     def __init__(self, power: float) -> None:
-        if not isinstance(power, Real) or not 1 <= float(power) < np.inf:
+        if not isinstance(power, int | float | np.number) or not 1 <= float(power) < np.inf:
             raise KaikiError(
                 'The Tweedie power must be 1 or more, not {power}. For power 0 use "gaussian".', power=power
             )

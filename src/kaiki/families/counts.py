@@ -1,6 +1,5 @@
 """Counts: Poisson and negative binomial."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ class QuasiPoisson(Family):
     """V = μ, with the dispersion estimated."""
 
     name = "quasipoisson"
-    canonical_link = "log"
+    canonical_link: str | None = "log"
 
     def variance(self, mu: Array) -> Any:
         return mu
@@ -53,7 +52,7 @@ class NegativeBinomial(Poisson):
     name = "negbin"
 
     def __init__(self, theta: float) -> None:
-        if not isinstance(theta, Real) or not theta > 0:
+        if not isinstance(theta, int | float | np.number) or not theta > 0:
             raise KaikiError("The negative binomial's theta must be above 0, not {theta}.", theta=theta)
         self.theta = float(theta)
         self._poisson = self.theta == np.inf

@@ -74,7 +74,9 @@ class Family(ABC):
         raise self._no_distribution()
 
     def quantile(self, probability: float, mu: Array, dispersion: Any) -> Any:
-        """The quantile of a positive, continuous response, by default by bisection of `cdf` on the log scale."""
+        """The quantile of a positive, continuous response, by default by bisection of `cdf` on
+        the log scale.
+        """
         low, high = np.log(mu) - 60, np.log(mu) + 20
         for _ in range(45):
             middle = (low + high) / 2

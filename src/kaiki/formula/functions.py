@@ -90,7 +90,8 @@ def _combine(*items: Value) -> list[Any]:
 
 def _sequence(first: Value, last: Value) -> list[float]:
     start, stop = (whole_number(end, -10_000, 10_000) for end in (first, last))
-    return np.linspace(start, stop, abs(stop - start) + 1).tolist()
+    step = 1 if stop >= start else -1
+    return [float(value) for value in range(start, stop + step, step)]
 
 
 def _learn_quantile(x: Distribution, probs: Value, na_rm: Value = True) -> Any:

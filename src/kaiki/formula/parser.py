@@ -109,7 +109,8 @@ class _Parser:
         if token.kind == "end":
             return error_at(self.text, token.at, Message("The formula ends where a term should follow."))
         problem = Message(
-            'Unexpected "{token}". Join terms with +, and put `backticks` around a name that has spaces or signs.',
+            'Unexpected "{token}". Join terms with +, and put `backticks` around a name that has '
+            "spaces or signs.",
             token=token.text[:40],
         )
         return error_at(self.text, token.at, problem)

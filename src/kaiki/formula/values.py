@@ -52,9 +52,10 @@ def column_of_numbers(value: Value) -> Array:
 def constants(value: Value) -> list[float]:
     """A number, or c(...) of numbers."""
     items = value if isinstance(value, list) else [value]
-    if not all(isinstance(item, float | int) and item == item for item in items):
+    found = [float(item) for item in items if isinstance(item, float | int) and item == item]
+    if len(found) < len(items):
         raise Unusable(Message("it needs fixed numbers there, such as 3 or c(1, 2)"))
-    return [float(item) for item in items]
+    return found
 
 
 def whole_number(value: Value, least: int, most: int) -> int:

@@ -41,7 +41,7 @@ class Covariance:
     def variances(self) -> Array:
         """The diagonal of V."""
         variances = np.einsum("ij,ij->i", self._loaded(self.factor), self.factor)
-        return np.maximum(variances if self.diagonal is None else variances + self.diagonal, 0)
+        return np.asarray(np.maximum(variances if self.diagonal is None else variances + self.diagonal, 0))
 
     def of_rows(self, block: Block) -> Array:
         """x′Vx for each row."""
@@ -53,7 +53,7 @@ class Covariance:
         diagonal = (
             None if self.diagonal is None or not self.diagonal[columns].any() else self.diagonal[columns]
         )
-        several = diagonal is not None and np.count_nonzero(diagonal) > 1
+        several = diagonal is not None and bool(np.count_nonzero(diagonal) > 1)
         return Covariance(self.factor[columns], diagonal, self.core, self.partial and several)
 
     def of_combinations(self, rows: Array) -> "Covariance":
@@ -71,20 +71,18 @@ class Covariance:
 
     def variances_of(self, rows: Array) -> Array:
         """The diagonal of L V L′; NaN where it is unknown."""
-        variances = Covariance(rows @ self.factor, None, self.core)
-        if self.diagonal is None:
-            return variances.variances()
-        own = (
-            np.einsum("ij,ij->i", self._loaded(variances.factor), variances.factor) + rows**2 @ self.diagonal
-        )
-        unknown = self.partial & (np.count_nonzero(rows[:, self.diagonal != 0], axis=1) > 1)
-        return np.where(unknown, np.nan, np.maximum(own, 0))
+        own = None if self.diagonal is None else rows**2 @ self.diagonal
+        variances = Covariance(rows @ self.factor, own, self.core).variances()
+        if self.partial:
+            variances[np.count_nonzero(rows[:, self.diagonal != 0], axis=1) > 1] = np.nan
+        return variances
 
     def matrix(self) -> Array:
         """V in full."""
         if len(self.factor) > MAX_MATRIX_ROWS:
             raise KaikiError(
-                "This needs the covariance of {count} coefficients, and the limit is {limit}. Ask for some terms only.",
+                "This needs the covariance of {count} coefficients, and the limit is {limit}. "
+                "Ask for some terms only.",
                 count=len(self.factor),
                 limit=MAX_MATRIX_ROWS,
             )
@@ -110,7 +108,7 @@ class Covariance:
             return whitened
         if self.diagonal is None and self.core is None and not self.partial:
             # QR of the factor keeps the digits that forming V would lose.
-            upper, least = np.linalg.qr((self.factor / scales[:, None]).T, mode="r"), 1e-13
+            upper, least = np.asarray(np.linalg.qr((self.factor / scales[:, None]).T, mode="r")), 1e-13
         else:
             (upper, failed), least = lapack.dpotrf(self.matrix() / scales / scales[:, None]), 1e-7
             upper = upper[: failed - 1] if failed else upper

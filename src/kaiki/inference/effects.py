@@ -37,7 +37,8 @@ def effects(
 ) -> Columns:
     """A row for each slope or difference, averaged over the fit's rows, at each combination of `at`.
 
-    With `ratio`, each row is instead a ratio of average predictions: against the baseline, or for one more unit.
+    With `ratio`, each row is instead a ratio of average predictions: against the baseline, or for
+    one more unit.
     """
     model, design = study.estimates, study.estimates.design
     columns = columns_in(*(variable.node for variable in design.variables))
@@ -72,7 +73,8 @@ def _within_limit(changes: list[Slope | Settings], asked: bool) -> list[Slope | 
     large = [c.column for c in changes if isinstance(c, Settings) and len(c.names) > MAX_LEVELS and not asked]
     if large:
         message = Message(
-            "The effects of {names} were left out, having over {limit} levels. Name it in terms= to get them.",
+            "The effects of {names} were left out, having over {limit} levels. "
+            "Name it in terms= to get them.",
             names=large,
             limit=MAX_LEVELS,
         )
@@ -157,8 +159,8 @@ def _plain_slopes(equation: Equation, frame: Frame) -> dict[str, Total]:
     """A column that enters once and as itself has the slope βμ′. All such share their sums."""
     design, uses = equation.design, dict.fromkeys(columns_in(*equation.design.offsets), 2)
     for term in design.terms:
-        for column in (column for place in term.variables for column in design.variables[place].columns):
-            uses[column] = uses.get(column, 0) + len(term.variables)
+        for name in (name for place in term.variables for name in design.variables[place].columns):
+            uses[name] = uses.get(name, 0) + len(term.variables)
     lone = (
         (variable.node.name, span.start)
         for term, span in zip(design.terms, design.spans, strict=True)

@@ -23,7 +23,8 @@ def of_solution(rows: Rows, solution: Solution, equation: Equation, setup: Setup
         notes.append(_separation(rows, solution, equation))
     if solution.on_boundary:
         message = Message(
-            "The optimum lies on the boundary of what the {link} link allows: some fitted means are at the end of "
+            "The optimum lies on the boundary of what the {link} link allows: some fitted means "
+            "are at the end of "
             "their range. The standard errors and tests are not reliable there. Consider the {default} link.",
             link=pairing.link.name,
             default=pairing.family.default_link,
@@ -38,7 +39,8 @@ def of_solution(rows: Rows, solution: Solution, equation: Equation, setup: Setup
         )
     if facts.count <= solution.rank and (pairing.family.has_dispersion or setup.vcov != "model"):
         message = Message(
-            "There are no residual degrees of freedom: {count} rows fix {rank} coefficients exactly, so there are "
+            "There are no residual degrees of freedom: {count} rows fix {rank} coefficients "
+            "exactly, so there are "
             "no standard errors. Use more rows or fewer terms.",
             count=facts.count,
             rank=solution.rank,
@@ -111,7 +113,8 @@ def _separation(rows: Rows, solution: Solution, equation: Equation) -> Note:
             else Message("{response} is the same in every row", response=design.response_label)
         )
     message = Message(
-        "Separation in {count} of {total} rows: {causes}. There is no finite estimate for {names}; the others are "
+        "Separation in {count} of {total} rows: {causes}. "
+        "There is no finite estimate for {names}; the others are "
         'those of the remaining rows. For finite estimates use method="firth", or merge sparse levels.',
         count=count,
         total=rows.facts.count,

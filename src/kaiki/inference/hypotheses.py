@@ -48,7 +48,8 @@ def wald_test(model: Estimates, hypotheses: Sequence[str]) -> Columns:
 
 def _independent(forms: Array) -> list[int]:
     """The hypotheses that do not follow from earlier ones."""
-    forms, kept = forms[:, np.append(forms[:, :-1].any(axis=0), True)], []
+    forms = forms[:, np.append(forms[:, :-1].any(axis=0), True)]
+    kept: list[int] = []
     for place in range(len(forms)):
         trial = forms[[*kept, place]]
         if np.linalg.matrix_rank(trial[:, :-1]) > len(kept):

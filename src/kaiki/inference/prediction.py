@@ -43,7 +43,8 @@ class NewRows:
         )
         if first:
             message = Message(
-                "The fit cannot estimate {count} of these rows, the first being {row}: they break a relation between "
+                "The fit cannot estimate {count} of these rows, the first being {row}: they break "
+                "a relation between "
                 "the columns that held in its data. Their predictions take the missing coefficients as zero.",
                 count=doubtful,
                 row=first.value,
@@ -180,7 +181,9 @@ def _mean_limits(pairing: Pairing, eta: Array, margin: Array) -> tuple[Array, Ar
 
 
 def _observation_limits(pairing: Pairing, mu: Array, variance: Array, critical: float) -> tuple[Array, Array]:
-    """Quantiles of the family's own shape, widened to the variance of a new response less its estimated mean."""
+    """Quantiles of the family's own shape, widened to the variance of a new response less its
+    estimated mean.
+    """
     from scipy.special import ndtr
 
     family, tail = pairing.family, float(ndtr(-critical))

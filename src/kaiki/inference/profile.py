@@ -31,7 +31,7 @@ def profile_limits(study: Study, level: float) -> Columns:
         )
     critical = critical_value(level, np.inf)
     limits = np.full((2, model.design.width), np.nan)
-    for column in np.flatnonzero(model.standard_errors > 0):
+    for column in np.flatnonzero(model.standard_errors > 0).tolist():
         fixed = working_rows(study, np.array([column]))
         limits[:, column] = [_limit(study, fixed, column, side * critical) for side in (-1, 1)]
     return {"conf_low": limits[0], "conf_high": limits[1]}

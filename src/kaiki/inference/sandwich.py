@@ -38,7 +38,8 @@ def robust(rows: Rows, solution: Solution, kind: str) -> tuple[Covariance, list[
     notes = []
     if pinned:
         message = Message(
-            "{count} rows have leverage 1, where {kind} is undefined. They were given no part in it, so the standard "
+            "{count} rows have leverage 1, where {kind} is undefined. "
+            "They were given no part in it, so the standard "
             "errors that rest on them are too small. Merge levels that have one row, or use HC1.",
             count=pinned,
             kind=kind,
@@ -94,7 +95,9 @@ def _around(
     own: Array | None,
     partial_block: bool = False,
 ) -> Covariance:
-    """(D + FF′)M(D + FF′) = DMD + F(F′MF)F′ + F(DMF)′ + (DMF)F′, from `middle` F′MF, `loaded` MF and M's diagonal."""
+    """(D + FF′)M(D + FF′) = DMD + F(F′MF)F′ + F(DMF)′ + (DMF)F′, from `middle` F′MF, `loaded`
+    MF and M's diagonal.
+    """
     to_design = solution.problem.basis.to_design
     if diagonal is None or loaded is None or own is None:
         values, vectors = np.linalg.eigh(middle)

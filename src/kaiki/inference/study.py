@@ -1,5 +1,6 @@
 """From the rows of a fit to its records: solve, choose the covariance, and note what was found."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -31,7 +32,7 @@ def conduct(rows: Rows, layout: Layout, pairing: Pairing, setup: Setup, notes: l
     covariance, covariance_notes = _covariance(rows, solution, setup, dispersion)
     equation = _equation(rows, solution, pairing)
     known = {"loglik": np.nan} if facts.fractional else {}
-    makers = {
+    makers: dict[str, Callable[[], Any]] = {
         "null_deviance": partial(null_deviance, rows, solution),
         "loglik": partial(log_likelihood, rows, solution),
         "residual_quartiles": partial(_residual_quartiles, rows, equation),

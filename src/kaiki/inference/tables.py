@@ -43,6 +43,9 @@ def f_test_p_value(model: Estimates) -> float:
 
 def model_numbers(model: Estimates) -> dict[str, float]:
     """The numbers of `glance`."""
-    names = "nobs df_residual deviance null_deviance dispersion loglik aic bic sigma r_squared adj_r_squared f_statistic"
+    names = (
+        "nobs df_residual deviance null_deviance dispersion loglik aic bic "
+        "sigma r_squared adj_r_squared f_statistic"
+    )
     numbers = {name: getattr(model, name) for name in names.split()}
     return numbers | {"f_p_value": f_test_p_value(model), "theta": model.theta, "theta_se": model.theta_se}

@@ -79,7 +79,9 @@ class Basis:
         return result
 
     def with_remainders(self, columns: Array, remainders: Array) -> "Basis":
-        """The basis with more columns replaced, kept in the order of factorization so that T is triangular."""
+        """The basis with more columns replaced, kept in the order of factorization so that T is
+        triangular.
+        """
         kept = ~np.isin(self.replaced, columns)
         replaced = np.append(self.replaced[kept], columns)
         order = np.argsort(self.layout.shape.slots[replaced])

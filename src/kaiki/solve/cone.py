@@ -125,7 +125,7 @@ def fingerprints(matrix: Any) -> Array:
     """A number for each row that is the same for positive multiples of it, and changes sign with it."""
     mixed = matrix @ np.random.default_rng(1).uniform(1, 2, matrix.shape[1])
     sizes = abs(matrix) @ np.random.default_rng(2).uniform(1, 2, matrix.shape[1])
-    return np.round(mixed / np.where(sizes > 0, sizes, 1), 13)
+    return np.asarray(np.round(mixed / np.where(sizes > 0, sizes, 1), 13))
 
 
 def distinct_rows(matrix: Any) -> Any:

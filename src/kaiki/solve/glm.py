@@ -45,7 +45,8 @@ def refit(rows: Rows, earlier: Solution, pairing: Pairing, aim: Aim) -> Solution
 def not_converged(pairing: Pairing) -> KaikiError:
     """The refusal for a search that has found no optimum."""
     return KaikiError(
-        "The fit did not converge: the {family} family with the {link} link seems to have no finite optimum for "
+        "The fit did not converge: the {family} family with the {link} link seems to have no "
+        "finite optimum for "
         "this data, or has it on the boundary. Try the family's default link, or fewer terms.",
         family=pairing.family.name,
         link=pairing.link.name,
@@ -113,10 +114,7 @@ class _Search:
         newton, problem = self.newton, self.problem
         if self.reconditioned or outcome is Outcome.SLOW or problem.barrier or not newton.point.gram:
             return False
-        if (
-            inflation(newton.point.gram, newton.inverse, problem.layout, problem.active)
-            <= 100 * MAX_INFLATION
-        ):
+        if inflation(newton.point.gram, newton.inverse, problem.layout) <= 100 * MAX_INFLATION:
             return False
         self.reconditioned = True
         measure = partial(problem.gram_at, self.rows, newton.point.coefficients)
@@ -133,6 +131,21 @@ class _Search:
             if abs(pairing.link.inverse(np.array([point.eta_range[sign > 0]]))[0] - y) < reach:
                 return True
         return False
+
+    def has_drifted_off(self) -> bool:
+        """Whether the search has stopped only because the deviance is flat where it has run off to.
+
+        So it is with a negative group mean under a Gaussian log link. Some rows then carry no
+        information, and a coefficient's standard error is absurd on the scale of η.
+        """
+        newton, problem, facts = self.newton, self.problem, self.rows.facts
+        etas = np.array([*newton.point.eta_range, problem.inner_eta])
+        information = problem.pairing.working(etas, problem.pairing.link.inverse(etas)).information
+        if information.min() > 1e-8 * information[2]:
+            return False
+        squares = problem.prior_gram(self.rows, problem.basis).diagonal() / facts.weight
+        spread = newton.inverse.variances() * squares * newton.point.deviance / facts.count
+        return bool(spread.max(initial=0) > 1e8 * (1 + problem.inner_eta**2))
 
     def set_aside_separated_rows(self) -> bool:
         from kaiki.solve.separation import find_direction
@@ -177,7 +190,7 @@ class _Search:
             point = problem.evaluate(self.rows, working, Want.EXPECTED)
             assert point.gram
             inverse = invert_anyway(point.gram, problem.active)
-        elif newton.crawls >= 6 and not pairing.escapes and pairing.family.mean_range[0] < 0:
+        elif not pairing.escapes and self.has_drifted_off():
             raise not_converged(pairing)
         deviances = (*self.deviances, *newton.deviances)
         return Solution(

@@ -54,6 +54,12 @@ class Inverse:
         """The diagonal of H⁻¹ for the rest."""
         return np.asarray(np.einsum("ij,ij->i", self.root, self.root))
 
+    def variances(self) -> Array:
+        """The diagonal of H⁻¹."""
+        variances: Array = np.square(self.factor()).sum(axis=1)
+        variances[self.shape.eliminated] += self.spine
+        return variances
+
     def divided_by(self, scale: float) -> "Inverse":
         """The inverse of H times `scale`."""
         return Inverse(self.shape, self.spine / scale, self.ratio, self.root / np.sqrt(scale))
@@ -68,10 +74,9 @@ def eliminate(gram: Gram, active: Array | None) -> tuple[Array, Array, Array]:
     """D⁻¹, BD⁻¹ and the Schur complement."""
     if gram.shape.largest is None:
         return gram.spine, gram.border, gram.core
-    usable = gram.spine > 1e-300
+    spine = 1 / np.maximum(gram.spine, 1e-290)
     if active is not None:
-        usable &= active[gram.shape.eliminated]
-    spine = np.where(usable, 1 / gram.spine, 0.0)
+        spine *= active[gram.shape.eliminated]
     ratio = gram.border * spine
     return spine, ratio, gram.core - ratio @ gram.border.T
 
@@ -81,7 +86,7 @@ def invert(gram: Gram, active: Array | None, damping: float = 0.0) -> Inverse | 
 
     `damping` adds that share of the diagonal to it.
     """
-    if (gram.spine < 0).any() if len(gram.spine) else False:
+    if len(gram.spine) and gram.spine.min() < 0:
         return None
     spine, ratio, schur = eliminate(gram, active)
     if damping:

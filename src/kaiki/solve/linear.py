@@ -39,11 +39,7 @@ def fit_linear(rows: Rows, layout: Layout) -> Solution:
         raise FloatingPointError("y′Wy is not finite")
     working[: layout.design.intercept] += centre
     refined = None
-    if (
-        len(rank.basis.replaced)
-        or residual < 1e-3 * squares
-        or inflation(gram, rank.inverse, layout, rank.active) > 3e3
-    ):
+    if len(rank.basis.replaced) or residual < 1e-3 * squares or inflation(gram, rank.inverse, layout) > 3e3:
         refined, residual = _refine(rows, rank, rank.basis.to_design(working))
         working = rank.basis.from_design(refined)
     problem = Problem(rank.basis, pair("gaussian"), 0.0, rank.active)

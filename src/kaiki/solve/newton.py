@@ -185,7 +185,9 @@ class Newton:
 
 
 def curvature_cost(rows: Rows, problem: Problem) -> float:
-    """About how many more passes' worth of time it takes to compute a curvature too; 0 if it is as good as free."""
+    """About how many more passes' worth of time it takes to compute a curvature too; 0 if it is
+    as good as free.
+    """
     shape = problem.basis.shape
     dense, strips = len(shape.dense_columns), len(shape.strips)
     if (

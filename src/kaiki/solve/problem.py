@@ -30,7 +30,10 @@ class Want(Enum):
 
 @dataclass(slots=True)
 class Point:
-    """The deviance and the score at some working coefficients. The deviance is inf where a mean is invalid."""
+    """The deviance and the score at some working coefficients.
+
+    The deviance is inf where a mean is invalid.
+    """
 
     coefficients: Array
     deviance: float

@@ -37,7 +37,7 @@ class Rank:
     inverse: Inverse
 
 
-def inflation(gram: Gram, inverse: Inverse | None, layout: Layout, active: Array | None = None) -> float:
+def inflation(gram: Gram, inverse: Inverse | None, layout: Layout) -> float:
     """The worst variance inflation, or infinity where a column may be aliased."""
     if inverse is None:
         return np.inf
@@ -46,7 +46,7 @@ def inflation(gram: Gram, inverse: Inverse | None, layout: Layout, active: Array
     if shape.strips:
         # Counts of rows are exact, and a rare baseline inflates them harmlessly.
         factors[shape.indicators[shape.rest]] *= MAX_INFLATION * _UNRELIABLE_PIVOT * 10
-        if not (inverse.spine > 0)[slice(None) if active is None else active[shape.eliminated]].all():
+        if inverse.spine.max(initial=0) > 1e280:
             return np.inf
     if layout.shift is not None:
         rounding = (_rounding(layout) * layout.shift)[shape.rest] ** 2 * gram.core[0, 0]
@@ -65,7 +65,7 @@ def settle(
     basis = Basis.plain(layout)
     gram = measure(basis)
     inverse = invert(gram, active)
-    if inverse and inflation(gram, inverse, layout, active) <= MAX_INFLATION:
+    if inverse and inflation(gram, inverse, layout) <= MAX_INFLATION:
         return Rank(basis, active, None, inverse)
     allowed = np.ones(layout.shape.width, bool) if active is None else active
     rank = _Search(layout, gram, allowed).run(measure)
@@ -96,7 +96,7 @@ class _Search:
         for _ in range(_ROUNDS):
             columns, remainders = self.examine()
             inverse = invert(self.gram, self.active)
-            if inverse and inflation(self.gram, inverse, self.layout, self.active) <= MAX_INFLATION:
+            if inverse and inflation(self.gram, inverse, self.layout) <= MAX_INFLATION:
                 return self.result(inverse)
             if not len(columns):
                 return self.result(invert_anyway(self.gram, self.active))
@@ -139,7 +139,9 @@ class _Search:
             self.active[columns] = False
 
     def weak_columns(self) -> tuple[Array, Array, Array]:
-        """Columns worth a closer look, the share of each that earlier ones leave, and that remainder's recipe."""
+        """Columns worth a closer look, the share of each that earlier ones leave, and that
+        remainder's recipe.
+        """
         shape = self.gram.shape
         _, ratio, schur = eliminate(self.gram, self.active)
         slots = np.flatnonzero(self.active[shape.rest])
@@ -171,11 +173,13 @@ class _Search:
 
 def _rounding(layout: Layout) -> Array:
     """How far each column may be from what it stands for. Text files keep only 15 digits of a float64."""
-    return np.maximum(2 * layout.precision, 7e-15)
+    return np.asarray(np.maximum(2 * layout.precision, 7e-15))
 
 
 def _cholesky_skipping(matrix: Array) -> tuple[Array, Array]:
-    """The lower Cholesky factor, with a zero column wherever the pivot is unreliable, and the squared pivots."""
+    """The lower Cholesky factor, with a zero column wherever the pivot is unreliable, and the
+    squared pivots.
+    """
     lower, pivots = np.tril(matrix), np.empty(len(matrix))
     for start in range(0, len(matrix), _PANEL):
         stop = min(start + _PANEL, len(matrix))

@@ -39,7 +39,9 @@ class PureCells:
 
 
 def find_direction(rows: Rows, problem: Problem, coefficients: Array, step: Array) -> Direction | None:
-    """A direction that separates some of the rows that still take part, if there is one among the suspects."""
+    """A direction that separates some of the rows that still take part, if there is one among
+    the suspects.
+    """
     mean = rows.facts.y_mean
     nearness = 1e-3 * min((abs(mean - y) or 1.0) for y, _ in problem.pairing.escapes)
     suspects = partial(_suspects, problem, coefficients, pure_cells(rows, problem), nearness)

@@ -38,7 +38,9 @@ def inner_eta(pairing: Pairing, facts: Facts) -> float:
 
 
 def begin(rows: Rows, problem: Problem, aim: Aim) -> Newton:
-    """A search at a valid point: a sample's estimate for large data, else the closest there is to a constant."""
+    """A search at a valid point: a sample's estimate for large data, else the closest there is
+    to a constant.
+    """
     return _from_sample(rows, problem, aim) or from_constant(rows, problem, aim)
 
 
@@ -48,7 +50,8 @@ def from_constant(rows: Rows, problem: Problem, aim: Aim) -> Newton:
         if (search := Newton(rows, problem, coefficients, aim)).is_valid:
             return search
     raise KaikiError(
-        "No coefficients give every row a valid mean under the {link} link: the model lies outside the boundary of "
+        "No coefficients give every row a valid mean under the {link} link: the model lies "
+        "outside the boundary of "
         "the {family} family. Check the offset, add an intercept, or use the default link.",
         link=problem.pairing.link.name,
         family=problem.pairing.family.name,

@@ -23,7 +23,9 @@ _SECOND_PEAK_ROWS = 5000
 
 
 def fit_negative_binomial(rows: Rows, layout: Layout, poisson: Pairing) -> Solution:
-    """Maximize over θ too. At θ = ∞ the score in 1/θ is Σ((y - μ)² - y)/2, which tells if there is overdispersion."""
+    """Maximize over θ too. At θ = ∞ the score in 1/θ is Σ((y - μ)² - y)/2, which tells if there
+    is overdispersion.
+    """
     limit = replace(
         glm.fit(rows, layout, poisson, Aim(1e-18 if rows.is_small else 1e-7, rows.is_small)), theta_se=np.nan
     )

@@ -1,0 +1,149 @@
+"""Optima that plain IRLS misses, and the paths that only large data takes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracle import canonical_fit, codes, dummies, quietly, survey, values
+from scipy import optimize, special, stats
+
+import kaiki as kk
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [("binomial", "log"), ("binomial", "identity"), ("poisson", "identity"), ("poisson", "sqrt")],
+)
+def test_bounded_links_reach_the_constrained_optimum(family, link, seed):
+    random = np.random.default_rng(seed)
+    x = np.linspace(0, 1, 25)
+    y = random.binomial(1, 0.1 + 0.8 * x) if family == "binomial" else random.poisson(0.2 + 4 * x)
+    fit = quietly(kk.glm, "y ~ x", {"x": x, "y": y}, family, link=link)
+    inverse, forward = {"log": (np.exp, np.log), "identity": (np.abs, np.abs), "sqrt": (np.square, np.sqrt)}[
+        link
+    ]
+
+    def loss(ends):
+        mu = inverse(forward(ends[0]) * (1 - x) + forward(ends[1]) * x)
+        return -(stats.bernoulli.logpmf(y, mu) if family == "binomial" else stats.poisson.logpmf(y, mu)).sum()
+
+    top = 1 - 1e-12 if family == "binomial" else 20
+    best = optimize.minimize(loss, [0.3, 0.6], method="Nelder-Mead", bounds=[(1e-16, top)] * 2, tol=1e-12)
+    assert -fit.loglik <= best.fun + 1e-6
+    gap = min(fit.fitted.min(), top - fit.fitted.max())
+    assert ("boundary" in codes(fit)) == (gap < 1e-5)
+
+
+def test_a_valid_start_is_found_without_an_intercept_and_with_an_offset():
+    data = survey().assign(o=lambda d: -2 * d.z)
+    fit = kk.glm("count ~ 0 + z + offset(o)", data, "poisson", link="identity")
+    assert fit.coef["z"] == pytest.approx(data["count"].sum() / data.z.sum() + 2)
+
+
+def test_no_valid_mean_at_all_is_refused():
+    with pytest.raises(kk.KaikiError, match="valid mean"):
+        kk.glm("y ~ 0 + x", {"x": [-1, 1, 2], "y": [1, 2, 3]}, "poisson", link="identity")
+
+
+def test_no_finite_optimum_is_refused():
+    with pytest.raises(kk.KaikiError, match="did not converge"):
+        kk.glm("y ~ g", {"g": list("aaabbb"), "y": [1, 2, 3, -1, -2, 0.5]}, "gaussian", link="log")
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_a_far_point_on_the_wrong_side_is_felt_in_full(link):
+    data = {"x": [0, 0, 1, 1, 300], "y": [0, 1, 0, 1, 0], "n": [9e9, 1e9, 1e9, 9e9, 1]}
+    data["x"][-1] = {"logit": 300, "probit": 30, "cloglog": 3.5}[link]
+    fit = kk.glm("y ~ x", data, "binomial", link=link, frequency="n")
+    eta = fit.predict(data, scale="link")[-1]
+    cost = {"logit": eta, "probit": -special.log_ndtr(-eta), "cloglog": np.exp(min(eta, 20))}[link]
+    assert cost > 750
+    assert fit.deviance / 2 + 2e10 * (0.9 * np.log(0.9) + 0.1 * np.log(0.1)) == pytest.approx(cost, rel=1e-2)
+
+
+@pytest.mark.parametrize(("theta", "mean"), [(0.02, 5), (1, 5), (300, 500), (1e5, 1e6)])
+def test_theta_from_tiny_to_huge(theta, mean):
+    y = np.random.default_rng(1).negative_binomial(theta, theta / (theta + mean), 2000)
+    fit = kk.glm("y ~ 1", {"y": y}, "negbin")
+
+    def loglik(size):
+        return stats.nbinom.logpmf(y, size, size / (size + y.mean())).sum()
+
+    best = optimize.minimize_scalar(lambda t: -loglik(np.exp(t)), (np.log(theta), np.log(theta) + 0.1))
+    step = fit.theta / 100
+    curvature = (2 * loglik(fit.theta) - loglik(fit.theta - step) - loglik(fit.theta + step)) / step**2
+    assert fit.theta == pytest.approx(np.exp(best.x), rel=1e-4)
+    assert fit.loglik == pytest.approx(-best.fun, abs=1e-4)
+    assert fit.theta_se == pytest.approx(curvature**-0.5, rel=1e-2)
+
+
+def test_theta_is_infinite_without_overdispersion():
+    data = {"x": range(12), "y": [3, 4, 3, 4, 5, 4, 5, 6, 5, 6, 7, 6]}
+    fit = kk.glm("y ~ x", data, "negbin")
+    assert (fit.theta, codes(fit)) == (np.inf, ["theta_infinite"])
+    assert fit.coef == pytest.approx(kk.glm("y ~ x", data, "poisson").coef)
+
+
+class CubeRoot(kk.Link):
+    def link(self, mu):
+        return np.cbrt(mu)
+
+    def inverse(self, eta):
+        return eta**3
+
+    def derivative(self, eta):
+        return 3 * eta**2
+
+
+class Proportional(kk.Family):
+    def variance(self, mu):
+        return mu**2
+
+    def unit_deviance(self, y, mu):
+        return 2 * ((y - mu) / mu - np.log(y / mu))
+
+
+def test_a_family_and_a_link_of_one_s_own():
+    data = survey()
+    means = data.groupby("a").amount.mean() ** (1 / 3)
+    fit = kk.glm("amount ~ 0 + a", data, Proportional(), link=CubeRoot())
+    assert values(fit.coef) == pytest.approx(means.to_numpy())
+    own, built_in = (kk.glm("amount ~ x", data, family, link="log") for family in (Proportional(), "gamma"))
+    assert own.se == pytest.approx(built_in.se)
+    assert np.isnan(own.aic)
+
+
+@pytest.mark.parametrize(("response", "family"), [("binary", "binomial"), ("count", "poisson")])
+@pytest.mark.parametrize("order", [None, "response", "g"])
+def test_large_data_starts_from_a_sample_and_ends_at_the_optimum(response, family, order):
+    data = survey(70_000, levels=9).assign(t=lambda d: 1.7e9 + np.arange(len(d)))
+    data["rare"] = pd.Categorical(np.where(np.arange(70_000) % 3500 == 17, "rare", "common"))
+    data.loc[::1000, "x"] = np.nan
+    data = data.sort_values(response if order == "response" else order) if order else data
+    fit = kk.glm(f"{response} ~ x + t + g + rare + x:z + offset(log(z))", data, family)
+    data = data.dropna()
+    matrix = np.c_[
+        np.ones(len(data)),
+        data.x,
+        (data.t - 1.7e9) / 1e5,
+        dummies(data.g),
+        dummies(data.rare),
+        data.x * data.z,
+    ]
+    beta, errors = canonical_fit(matrix, data[response], family, np.log(data.z))
+    scale = np.where(np.arange(len(beta)) == 2, 1e5, 1)
+    np.testing.assert_allclose((values(fit.coef) * scale)[1:], beta[1:], rtol=1e-8, atol=1e-11)
+    np.testing.assert_allclose((values(fit.se) * scale)[1:], errors[1:], rtol=1e-8)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_one_bad_value_in_large_data_is_found_by_least_squares(bad):
+    data = survey(120_000)
+    data.loc[77_777, "x"] = bad
+    if bad == np.inf:
+        with pytest.raises(kk.KaikiError, match="x is infinite in row 77778"):
+            kk.lm("normal ~ x + z", data)
+    else:
+        assert kk.lm("normal ~ x + z", data).coef == pytest.approx(
+            kk.lm("normal ~ x + z", data.dropna()).coef
+        )
