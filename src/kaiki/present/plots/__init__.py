@@ -1,0 +1,62 @@
+"""Plots of a fit. Each kind is a `Chart`: numbers measured once, then drawn or described in any language."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from matplotlib.figure import Figure
+
+from kaiki.data.threads import Arithmetic
+from kaiki.errors import KaikiError
+from kaiki.inference.records import Study
+from kaiki.present.language import choose_language
+from kaiki.present.plots.canvas import Canvas, Chart, to_png
+from kaiki.present.plots.classification import CalibrationChart, RocChart
+from kaiki.present.plots.diagnostics import DiagnosticsChart
+from kaiki.present.plots.fit import FitChart
+from kaiki.present.plots.forest import ForestChart
+from kaiki.present.plots.lettering import sentences
+from kaiki.present.plots.rootogram import RootogramChart
+
+__all__ = ["describe", "kinds_for", "plot", "to_png"]
+
+KINDS: dict[str, type[Chart]] = {
+    "fit": FitChart,
+    "coefficients": ForestChart,
+    "diagnostics": DiagnosticsChart,
+    "roc": RocChart,
+    "calibration": CalibrationChart,
+    "rootogram": RootogramChart,
+}
+
+# A report both draws and describes a chart, and the rows are read once for the two.
+_measured: WeakKeyDictionary[Study, dict[str, Chart]] = WeakKeyDictionary()
+
+
+@Arithmetic()
+def plot(study: Study, kind: str = "fit", ax: Any = None, lang: str | None = None) -> Figure:
+    """A new figure, or the figure of `ax`, which is one Axes or as many as the plot has panels."""
+    canvas = Canvas(ax, choose_language(lang))
+    _chart(study, kind).draw(canvas)
+    return canvas.figure
+
+
+@Arithmetic()
+def describe(study: Study, kind: str, lang: str | None = None) -> str:
+    """What the plot shows for this fit, for a reader who cannot see it."""
+    return sentences(_chart(study, kind).describe(), choose_language(lang))
+
+
+@Arithmetic()
+def kinds_for(study: Study) -> list[str]:
+    """The kinds of plot that make sense for this fit."""
+    return [kind for kind, chart in KINDS.items() if chart.applies(study)]
+
+
+def _chart(study: Study, kind: str) -> Chart:
+    kinds = kinds_for(study)
+    if kind not in kinds:
+        raise KaikiError('This model has no "{kind}" plot. Use one of {kinds}.', kind=kind, kinds=kinds)
+    charts = _measured.setdefault(study, {})
+    if kind not in charts:
+        charts[kind] = KINDS[kind](study)
+    return charts[kind]

@@ -1,0 +1,166 @@
+"""The figure that a chart is drawn on, and the look that all charts share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from io import BytesIO
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from kaiki.errors import KaikiError
+from kaiki.inference.records import Study
+from kaiki.messages import Message
+from kaiki.present.plots.lettering import dress, font_families, sentences, wrap
+
+# Okabe and Ito's colours, which stay apart under each common kind of colour blindness.
+PALETTE = BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+)
+INK, GREY, FAINT = "#222222", "#666666", "#E8E8E8"
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (4, 3))}
+SMALL = 8.5
+
+_CELLS_PER_INCH = 14.5
+
+
+class NotebookFigure(Figure):
+    """A figure that a notebook shows though pyplot does not know of it."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return to_png(self), {"width": round(100 * self.get_figwidth())}
+
+
+def to_png(figure: Figure) -> bytes:
+    """The figure as a PNG image, sharp enough for print."""
+    image = BytesIO()
+    figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
+    return image.getvalue()
+
+
+class Canvas:
+    """A new figure or the user's own axes, and the language to write on it in."""
+
+    figure: Figure
+
+    def __init__(self, ax: Any, lang: str) -> None:
+        self.lang = lang
+        self._own = ax is None
+        self._axes: list[Axes] = [] if ax is None else list(np.ravel(ax))
+        if not all(isinstance(axes, Axes) for axes in self._axes):
+            raise KaikiError("ax= takes Matplotlib axes, such as those from plt.subplots().")
+        self._users_texts = {text: text.get_text() for axes in self._axes for text in axes.findobj(Text)}
+
+    def open(self, size: tuple[float, float], count: int = 1, columns: int = 1) -> list[Axes]:
+        """The panels. `size` is in inches, and does not count the caption."""
+        if self._own:
+            self.figure = NotebookFigure(size, layout="constrained")
+            rows = -(-count // columns)
+            self._axes = [self.figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+        elif len(self._axes) == count:
+            self.figure = self._axes[0].figure.figure
+        else:
+            raise KaikiError(
+                "This plot has {count} panel(s), and ax= has {given}. Give one Axes for each, or leave ax= out.",
+                count=count,
+                given=len(self._axes),
+            )
+        for axes in self._axes:
+            _style(axes)
+        return self._axes
+
+    def say(self, text: Message | str) -> str:
+        """A message in the canvas's language."""
+        return text.render(self.lang) if isinstance(text, Message) else text
+
+    def label(self, axes: Axes, x: Message | str, y: Message | str, title: Message | str = "") -> None:
+        """Name a panel and its axes."""
+        axes.set_xlabel(self.say(x), fontsize=10, color=INK)
+        axes.set_ylabel(self.say(y), fontsize=10, color=INK)
+        if title:
+            axes.set_title(self.say(title), loc="left", fontsize=11, color=INK)
+
+    def legend(self, entries: Sequence[tuple[Any, Message]]) -> None:
+        """One key for all the panels."""
+        handles, labels = [handle for handle, _ in entries], [self.say(label) for _, label in entries]
+        style: dict[str, Any] = {"fontsize": SMALL, "frameon": False}
+        if self._own:
+            self.figure.legend(handles, labels, loc="outside upper center", ncols=3, **style)
+        else:
+            self._axes[0].legend(handles, labels, **style)
+
+    def finish(self, caption: Sequence[Message] = ()) -> None:
+        """Write the caption below the panels, and fix the font of all that was written."""
+        if caption:
+            self._write_caption(sentences(caption, self.lang))
+        owners: Sequence[Artist] = [self.figure] if self._own else self._axes
+        for text in (text for owner in owners for text in owner.findobj(Text)):
+            if text.get_text() != self._users_texts.get(text, ""):
+                dress(text)
+
+    def _write_caption(self, caption: str) -> None:
+        style: dict[str, Any] = {"fontsize": SMALL, "color": GREY, "ha": "left", "linespacing": 1.4}
+        width, height = self.figure.get_size_inches()
+        if self._own:
+            caption = wrap(caption, int(width * _CELLS_PER_INCH))
+            self.figure.set_figheight(height + 0.17 * (caption.count("\n") + 1))
+            self.figure.supxlabel(caption, x=0.015, **style)
+        else:
+            axes = self._axes[-1]
+            caption = wrap(caption, int(axes.bbox.width / self.figure.dpi * _CELLS_PER_INCH))
+            below = (axes.transAxes, axes.xaxis.label)
+            axes.annotate(caption, (0, 0), (0, -6), below, "offset points", va="top", **style)
+
+
+class Chart(ABC):
+    """The numbers of one kind of plot. It keeps no reference to the study."""
+
+    @staticmethod
+    @abstractmethod
+    def applies(study: Study) -> bool:
+        """Whether the plot makes sense for this fit."""
+
+    @abstractmethod
+    def __init__(self, study: Study) -> None: ...
+
+    @abstractmethod
+    def draw(self, canvas: Canvas) -> None: ...
+
+    @abstractmethod
+    def describe(self) -> list[Message]: ...
+
+
+def log_axis(axes: Axes, which: Literal["x", "y"], low: float, high: float) -> None:
+    """A logarithmic axis with plain numbers, as many as suit values from `low` to `high`."""
+    axes.set(**{f"{which}scale": "log"})
+    axis, decades = getattr(axes, f"{which}axis"), np.log10(high) - np.log10(low)
+    if decades < 0.8:
+        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+    else:
+        steps = (1, 2, 5) if decades < 2.2 else (1, 3) if decades < 3 else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=6))
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def _style(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(GREY)
+    axes.tick_params(labelsize=9, color=GREY, labelcolor=INK)
+    axes.tick_params(labelfontfamily=font_families())
+    axes.grid(color=FAINT, linewidth=0.6)
+    axes.set_axisbelow(True)
+    for axis in (axes.xaxis, axes.yaxis):
+        if isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
+            formatter.set_useOffset(False)
+            formatter.set_useMathText(False)
+            axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10]))

@@ -1,0 +1,89 @@
+"""The ROC curve and the calibration of a binomial fit."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from kaiki.data.table import Array
+from kaiki.diagnostics.classification import classification
+from kaiki.inference.records import Study
+from kaiki.messages import Message
+from kaiki.present.plots.canvas import BLUE, GUIDE, INK, Canvas, Chart
+from kaiki.present.plots.lettering import brief
+
+_SQUARE = (5.0, 4.8)
+_OWN_ROWS = Message("It is measured on the rows that the model was fitted to, so new data may do worse.")
+
+
+class _ClassificationChart(Chart):
+    @staticmethod
+    def applies(study: Study) -> bool:
+        return study.estimates.pairing.is_binomial and 0 < study.rows.facts.y_mean < 1
+
+    def __init__(self, study: Study) -> None:
+        self.data = classification(study)
+
+
+class RocChart(_ClassificationChart):
+    """The share of events caught against the share of false alarms, over every threshold."""
+
+    def draw(self, canvas: Canvas) -> None:
+        (axes,) = canvas.open(_SQUARE)
+        false, true = self.data.false_positive_rate, self.data.true_positive_rate
+        axes.plot([0, 1], [0, 1], **GUIDE)
+        axes.fill_between(false, true, color=BLUE, alpha=0.1, lw=0)
+        axes.plot(false, true, color=BLUE, lw=2, gid="roc")
+        axes.text(0.96, 0.05, f"AUC = {self.data.auc:.3f}", ha="right", fontsize=12, color=INK)
+        axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+        canvas.label(
+            axes,
+            Message("False positive rate (1 − specificity)"),
+            Message("True positive rate (sensitivity)"),
+            Message("ROC curve"),
+        )
+        canvas.finish([Message("The diagonal is guessing."), _OWN_ROWS])
+
+    def describe(self) -> list[Message]:
+        opening = Message(
+            "The ROC curve. The area under it is {auc}, where guessing gives 0.5 and a perfect ranking 1.",
+            auc=f"{self.data.auc:.3f}",
+        )
+        return [opening, _OWN_ROWS]
+
+
+class CalibrationChart(_ClassificationChart):
+    """The observed share of events against the fitted probability."""
+
+    def draw(self, canvas: Canvas) -> None:
+        (axes,) = canvas.open(_SQUARE)
+        bins = self.data.calibration
+        low, high = self._limits()
+        top = min(1.1 * max(high.max(), bins.predicted.max()), 1.0)
+        axes.plot([0, top], [0, top], **GUIDE)
+        axes.vlines(bins.predicted, low, high, BLUE, lw=1.4, gid="band")
+        axes.plot(bins.predicted, bins.observed, "o", color=BLUE, mec="white", ms=7, gid="bins")
+        axes.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
+        canvas.label(axes, Message("Fitted probability"), Message("Observed share"), Message("Calibration"))
+        caption = Message(
+            "Rows are grouped by fitted probability; bars are 95% intervals. "
+            "Points near the diagonal mean that the probabilities come true."
+        )
+        canvas.finish([caption])
+
+    def describe(self) -> list[Message]:
+        bins = self.data.calibration
+        worst = np.abs(bins.observed - bins.predicted).argmax()
+        return [
+            Message(
+                "The observed share of events against the fitted probability, in {count} group(s) of rows. "
+                "The widest gap is a share of {observed} where {predicted} was fitted.",
+                count=len(bins.size),
+                observed=brief(bins.observed[worst]),
+                predicted=brief(bins.predicted[worst]),
+            )
+        ]
+
+    def _limits(self) -> tuple[Array, Array]:
+        """Wilson's interval: (p + z²/2n ± z √(p(1 - p)/n + z²/4n²)) / (1 + z²/n)."""
+        share, spread = self.data.calibration.observed, ndtri(0.975) ** 2 / self.data.calibration.size
+        centre, margin = share + spread / 2, np.sqrt(spread * share * (1 - share) + spread**2 / 4)
+        return (centre - margin) / (1 + spread), (centre + margin) / (1 + spread)

@@ -1,0 +1,211 @@
+"""The numbers of the fit plot: for each predictor, the fitted mean along it and the data around that."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.design.frames import Frame
+from kaiki.errors import KaikiError
+from kaiki.families.pairing import Pairing
+from kaiki.inference.contrasts import Settings
+from kaiki.inference.records import Equation, Study
+from kaiki.present.plots.points import Points
+from kaiki.present.plots.predictors import Predictor, Profile, columns_by_term, predictors_of, strongest
+
+MOST_PANELS = 12
+MOST_CURVES = 6
+
+_GRID = 200
+_MOST_BINS = 10
+_ROWS_PER_BIN = 10
+#: The one panel of a model without predictors.
+_EVERY_ROW = Predictor("", Settings("", [""], np.zeros(1)))
+
+
+class Curve(NamedTuple):
+    """The fitted mean with its limits. `name` is the value that an interacting column has along it."""
+
+    name: str
+    mean: Array
+    low: Array
+    high: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One predictor. `x` and `y` belong to the points, and `groups` says which curve each goes with.
+
+    `ticks` names the values of `grid` if they are levels. `shares` has the x and the observed share
+    of events in bins of rows.
+    """
+
+    predictor: Predictor
+    grid: Array
+    ticks: list[str] | None
+    is_log: bool
+    moderator: str | None
+    curves: list[Curve]
+    x: Array
+    y: Array
+    groups: Array | None
+    shares: Array | None = None
+
+
+class Curves:
+    """The panels of a fit. `typical` has the value at which each column is held in the others' panels."""
+
+    def __init__(self, study: Study) -> None:
+        model, self.rows = study.estimates, study.rows.facts.rows
+        self.predictors, self.pairing = predictors_of(study), model.pairing
+        self._terms = columns_by_term(model.design)
+        shown = [self.predictors[name] for name in strongest(model, MOST_PANELS)]
+        self.points = study.rows.sum(partial(_points, model.equation, self.predictors, shown, self.rows))
+        self._y, self._fitted, self._repeats, *columns = self.points.values
+        self._columns = dict(zip(self.predictors, columns, strict=True))
+        self._repeats = self._repeats * (self.points.sampled if self.points.sampled.any() else 1)
+        self.typical = {n: p.typical(self._columns[n], self._repeats) for n, p in self.predictors.items()}
+        self._profile = Profile(model, self.predictors, self.typical)
+        self.is_binary = self.pairing.is_binomial and not self._y @ (1 - self._y)
+        self.is_adjusted = len(self.predictors) > 1
+        self.panels = [self._panel(predictor) for predictor in shown or [_EVERY_ROW]]
+        if self.is_binary:
+            self._add_shares(study)
+
+    def _panel(self, predictor: Predictor) -> Panel:
+        x = self._columns.get(predictor.name, np.zeros(len(self.points)))
+        is_log = predictor.is_logged and not predictor.settings and 0 < 30 * x.min() < x.max()
+        ticks = predictor.settings.names if predictor.settings else None
+        if ticks:
+            grid = np.arange(len(ticks), dtype=float)
+        elif np.isin(x, (0, 1)).all() and np.ptp(x):
+            grid, ticks = np.array([0.0, 1.0]), ["0", "1"]
+        else:
+            grid = (np.geomspace if is_log else np.linspace)(x.min(), x.max(), _GRID)
+        moderator = self._moderator(predictor)
+        try:
+            curves = self._curves(predictor, grid, moderator)
+        except KaikiError:
+            # The formula has no value somewhere between those of the data, as 1/x has none at 0.
+            grid = np.unique(x)
+            curves = self._curves(predictor, grid, moderator)
+        own = {predictor.name: np.nan_to_num(x)}
+        groups = None
+        if moderator and len(values := np.unique(self._columns[moderator.name])) <= MOST_CURVES:
+            own[moderator.name] = np.nan_to_num(self._columns[moderator.name])
+            groups = np.searchsorted(self._held_values(moderator), own[moderator.name]) % len(values)
+        y = self._y
+        if self.is_adjusted:
+            y = adjusted(self.pairing, y, self._fitted, self._profile.mean(own, len(x)))
+        return Panel(predictor, grid, ticks, is_log, moderator and moderator.name, curves, x, y, groups)
+
+    def _moderator(self, predictor: Predictor) -> Predictor | None:
+        """The first column that interacts with this one and has few enough levels for a curve each."""
+        if predictor.settings and len(predictor.settings.names) > 2 * MOST_CURVES:
+            return None
+        others = (self.predictors[c] for term in self._terms if predictor.name in term for c in term)
+        few = (p for p in others if not p.settings or len(p.settings.names) <= MOST_CURVES)
+        return next((p for p in few if p is not predictor), None)
+
+    def _held_values(self, moderator: Predictor) -> Array:
+        """Each of its values if they are few, else its 10th, 50th and 90th percentiles."""
+        column = self._columns[moderator.name]
+        if moderator.settings:
+            return np.arange(len(moderator.settings.names), dtype=float)
+        if len(values := np.unique(column)) <= MOST_CURVES:
+            return values
+        return np.unique(np.quantile(column, [0.1, 0.5, 0.9], weights=self._repeats, method="inverted_cdf"))
+
+    def _curves(self, predictor: Predictor, grid: Array, moderator: Predictor | None) -> list[Curve]:
+        if moderator is None:
+            return [self._curve("", {predictor.name: grid}, len(grid))]
+        return [
+            self._curve(moderator.show(value), {predictor.name: grid, moderator.name: value}, len(grid))
+            for value in self._held_values(moderator)
+        ]
+
+    def _curve(self, name: str, varied: dict[str, Array], size: int) -> Curve:
+        """A combination that the data never had is left out.
+
+        Where columns are collinear throughout, nearly every one is such. The curve is then that of
+        the coefficients that were kept.
+        """
+        values, known = self._profile.interval(varied, size), self._profile.estimable(varied, size)
+        if known.sum() > 1 or (len(varied) > 1 and size < _GRID):
+            values[:, ~known] = np.nan
+        low, high = self.pairing.family.mean_range
+        if not self.pairing.is_linear:
+            values[:, (values[0] < low) | (values[0] > high)] = np.nan
+        return Curve(name, *np.where(np.isfinite(values), values, np.nan))
+
+    def _add_shares(self, study: Study) -> None:
+        """Zeros and ones say little to the eye, so all the rows are counted in bins."""
+        count = int(np.clip(study.rows.facts.count // _ROWS_PER_BIN, 2, _MOST_BINS))
+        binned = [(panel.predictor, self._bin_starts(panel, count)) for panel in self.panels]
+        sums = study.rows.sum(partial(_bin_sums, study.estimates.equation, binned))
+        for place, (panel, (weight, *totals)) in enumerate(zip(self.panels, sums, strict=True)):
+            if panel.moderator is None:
+                x, share, fitted = (total[weight > 0] / weight[weight > 0] for total in totals)
+                x = np.rint(x) if panel.ticks else x
+                if self.is_adjusted:
+                    share = adjusted(
+                        self.pairing, share, fitted, np.interp(x, panel.grid, panel.curves[0].mean)
+                    )
+                self.panels[place] = replace(panel, shares=np.array([x, share]))
+
+    def _bin_starts(self, panel: Panel, count: int) -> Array:
+        if panel.ticks:
+            return panel.grid[1:]
+        if len(values := np.unique(panel.x)) <= count:
+            return values[1:]
+        cuts = np.arange(1, count) / count
+        return np.unique(np.quantile(panel.x, cuts, weights=self._repeats, method="inverted_cdf"))
+
+
+def adjusted(pairing: Pairing, y: Array, fitted: Array, target: Array) -> Array:
+    """A response moved from its own fitted mean μ to another, m, keeping its residual.
+
+    That is y + m - μ, or y·m/μ for a positive response. For a proportion its odds are scaled so.
+    """
+    if pairing.is_binomial:
+        events, others = y * target / fitted, (1 - y) * (1 - target) / (1 - fitted)
+        moved = events / (events + others)
+    elif pairing.family.mean_range[0] == 0:
+        moved = y * target / fitted
+    else:
+        moved = y + target - fitted
+    return np.where(y == fitted, target, moved)
+
+
+def _points(
+    equation: Equation, predictors: dict[str, Predictor], shown: list[Predictor], rows: int, frame: Frame
+) -> Points:
+    columns, fitted = frame.table.columns, equation.pairing.link.inverse(equation.eta(frame)[1])
+    keys = [frame.y - fitted, *(p.encode(columns[p.name]) for p in shown if not p.settings)]
+
+    def values(kept: Array) -> list[Array]:
+        repeats = np.ones(len(kept)) if frame.frequency is None else frame.frequency[kept]
+        return [
+            frame.y[kept],
+            fitted[kept],
+            repeats,
+            *(p.encode(columns[n][kept]) for n, p in predictors.items()),
+        ]
+
+    return Points.of(frame, rows, keys, values)
+
+
+def _bin_sums(equation: Equation, binned: list[tuple[Predictor, Array]], frame: Frame) -> tuple[Array, ...]:
+    """For each predictor, Σw, Σwx, Σwy and Σwμ in each of its bins."""
+    weight = np.ones(len(frame)) if frame.weight is None else frame.weight
+    events, expected = weight * frame.y, weight * equation.pairing.link.inverse(equation.eta(frame)[1])
+    sums = []
+    for predictor, starts in binned:
+        x = predictor.encode(frame.table.columns[predictor.name]) if predictor.name else 0 * weight
+        bins = np.searchsorted(starts, x, side="right")
+        sums.append(
+            np.array([np.bincount(bins, v, len(starts) + 1) for v in (weight, weight * x, events, expected)])
+        )
+    return tuple(sums)

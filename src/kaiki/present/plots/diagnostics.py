@@ -1,0 +1,139 @@
+"""Residuals against fitted values, the normal Q-Q plot, scale and location, and leverage."""
+
+from string import ascii_uppercase
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.special import ndtri
+
+from kaiki.data.table import Array
+from kaiki.inference.records import Study
+from kaiki.messages import Message
+from kaiki.present.plots.canvas import BLUE, GREY, GUIDE, SMALL, VERMILION, Canvas, Chart, log_axis
+from kaiki.present.plots.lettering import brief
+from kaiki.present.plots.points import MOST_POINTS
+from kaiki.present.plots.residuals import Residuals, smooth
+
+
+class DiagnosticsChart(Chart):
+    """The four classic panels, with the most influential rows lettered."""
+
+    @staticmethod
+    def applies(study: Study) -> bool:
+        return bool(study.estimates.df_residual > 0 and study.estimates.dispersion > 0)
+
+    def __init__(self, study: Study) -> None:
+        self.data, self.pairing, self.rank = Residuals(study), study.estimates.pairing, study.estimates.rank
+        self.is_weighted = study.estimates.setup.roles.weights is not None
+        fitted = self.data.points.values[0]
+        self.is_log = self.pairing.link.name in ("log", "logit") and 0 < 30 * fitted.min() < fitted.max()
+        self.is_log &= not self.pairing.is_binomial or np.median(fitted) < 0.05
+
+    def draw(self, canvas: Canvas) -> None:
+        first, second, third, fourth = canvas.open((8, 6.4), 4, 2)
+        residual, standard = self._names()
+        fitted = Message("Fitted value")
+        self._against_fitted(first, 1)
+        first.axhline(0, **GUIDE)
+        canvas.label(first, fitted, residual, Message("Residuals against fitted values"))
+        self._quantiles(second)
+        canvas.label(second, Message("Normal quantile"), standard, Message("Normal Q-Q"))
+        self._against_fitted(third, 2, as_scale=True)
+        third.set_ylim(bottom=0)
+        canvas.label(third, fitted, f"√|{canvas.say(standard)}|", Message("Scale and location"))
+        self._leverage(fourth, canvas)
+        pearson = standard if self.pairing.is_linear else Message("Standardized Pearson residual")
+        canvas.label(fourth, Message("Leverage"), pearson, Message("Residuals against leverage"))
+        canvas.finish(self._caption())
+
+    def describe(self) -> list[Message]:
+        opening = Message(
+            "Four plots of the residuals: against the fitted values, against normal quantiles, their size "
+            "against the fitted values, and against leverage. On the standard scale they run from {low} to "
+            "{high}, and {share}% lie beyond ±2, against 4.6% for a normal distribution.",
+            low=brief(np.nanmin(self.data.points.values[2])),
+            high=brief(np.nanmax(self.data.points.values[2])),
+            share=f"{100 * self.data.outside:.1f}",
+        )
+        return [opening, *self._caption()]
+
+    def _names(self) -> tuple[Message, Message]:
+        if self.data.is_quantile:
+            return Message("Quantile residual"), Message("Quantile residual")
+        if not self.pairing.is_linear:
+            return Message("Deviance residual"), Message("Standardized deviance residual")
+        residual = Message("Weighted residual") if self.is_weighted else Message("Residual")
+        return residual, Message("Standardized residual")
+
+    def _against_fitted(self, axes: Axes, quantity: int, as_scale: bool = False) -> None:
+        def place(values: Array) -> tuple[Array, Array]:
+            return values[0], np.sqrt(np.abs(values[quantity])) if as_scale else values[quantity]
+
+        points = self.data.points
+        x, y = place(points.values)
+        points.scatter(axes, x, y)
+        grid, trend = smooth((np.log(x) if self.is_log else x)[points.sampled], y[points.sampled])
+        axes.plot(np.exp(grid) if self.is_log else grid, trend, color=BLUE, lw=1.8, gid="trend")
+        if self.is_log:
+            log_axis(axes, "x", x.min(), x.max())
+        elif np.ptp(x) <= 1e-9 * abs(x[0]):
+            axes.set_xticks(x[:1], [brief(x[0])])
+        else:
+            axes.locator_params("x", nbins=5)
+        _letter(axes, [place(row.values) for row in self.data.marked])
+
+    def _quantiles(self, axes: Axes) -> None:
+        """Quantile residuals should follow y = x. Others are set against the line through their quartiles."""
+        normal, ordered = self.data.normal, self.data.ordered
+        axes.scatter(normal, ordered, 18 if len(normal) < 200 else 7, GREY, alpha=0.65, lw=0, gid="points")
+        quartiles = ndtri([0.25, 0.75])
+        heights = quartiles if self.data.is_quantile else np.interp(quartiles, normal, ordered)
+        ends = normal[[0, -1]]
+        axes.plot(ends, heights.mean() + ends * np.ptp(heights) / np.ptp(quartiles), color=BLUE, lw=1.4)
+
+    def _leverage(self, axes: Axes, canvas: Canvas) -> None:
+        """Cook's distance is D along r = ±√(D p (1 - h)/h)."""
+        points = self.data.points
+        points.scatter(axes, *points.values[3:])
+        axes.axhline(0, **GUIDE)
+        _letter(axes, [tuple(row.values[3:]) for row in self.data.marked])
+        top = 1.1 * points.values[3].max(where=points.values[3] < 1, initial=0) or 1.0
+        axes.set(xlim=(0, top), ylim=axes.get_ylim())
+        axes.locator_params("x", nbins=5)
+        axes.ticklabel_format(axis="x", scilimits=(-4, 4))
+        leverage = np.linspace(top / 100, min(top, 1), 100)
+        for distance, dashes in ((0.5, ":"), (1, "--")):
+            bound = np.sqrt(distance * self.rank * (1 - leverage) / leverage)
+            if 0 < bound[-2] < np.abs(axes.get_ylim()).max():
+                name = canvas.say(Message("Cook's distance {distance}", distance=distance))
+                axes.plot(leverage, bound, dashes, color=VERMILION, lw=1, label=name, gid="cook")
+                axes.plot(leverage, -bound, dashes, color=VERMILION, lw=1)
+                axes.legend(fontsize=SMALL, edgecolor="none", labelspacing=0.2)
+
+    def _caption(self) -> list[Message]:
+        data, said = self.data, []
+        if data.is_quantile:
+            said.append(Message("Randomized quantile residuals are standard normal if the model is right."))
+        elif self.pairing.family.name != "gaussian":
+            said.append(Message("Deviance residuals are only roughly normal, even if the model is right."))
+        if data.marked:
+            rows = [
+                Message(
+                    "{letter}: {row}, {distance}", letter=letter, row=row.row, distance=brief(row.distance)
+                )
+                for letter, row in zip(ascii_uppercase, data.marked, strict=False)
+            ]
+            said.append(Message("The largest Cook's distances are at {rows}.", rows=rows))
+        said += data.points.caption(data.rows)
+        if data.rows > MOST_POINTS:
+            said.append(Message("The Q-Q plot uses every row."))
+        return said
+
+
+def _letter(axes: Axes, places: list[tuple[Array, ...]]) -> None:
+    for letter, (x, y), shift in zip(ascii_uppercase, places, ((4, 3), (-10, 3), (4, -9)), strict=False):
+        axes.plot(x, y, "o", color=VERMILION, ms=4.5)
+        axes.annotate(
+            letter, (float(x), float(y)), shift, textcoords="offset points", fontsize=SMALL, color=VERMILION
+        )
+    axes.margins(0.06, 0.08)

@@ -1,0 +1,254 @@
+"""The data with the fitted mean and its confidence band, a panel for each predictor."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+from rich.cells import cell_len
+
+from kaiki.data.table import Array
+from kaiki.design.response import trials_node
+from kaiki.formula.syntax import Call, label
+from kaiki.inference.records import Estimates, Study
+from kaiki.messages import Message
+from kaiki.present.plots.canvas import BLUE, GREY, INK, PALETTE, SMALL, Canvas, Chart, log_axis
+from kaiki.present.plots.curves import MOST_PANELS, Curve, Curves, Panel
+from kaiki.present.plots.lettering import brief, shorten
+
+MOST_NAMED_LEVELS = 20
+
+_MOST_RANKS = 1000
+_DASHES = ("-", "--", "-.", ":", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)))
+_MARKERS = "osD^vP"
+_SHARES: dict[str, Any] = {"linestyle": "", "marker": "o", "color": INK, "mfc": "white", "mew": 1.2, "ms": 5}
+
+
+class FitChart(Chart):
+    """Each predictor in the data's own units, with the others held at typical values."""
+
+    @staticmethod
+    def applies(study: Study) -> bool:
+        return True
+
+    def __init__(self, study: Study) -> None:
+        self.data, self.response = Curves(study), _response_label(study.estimates)
+        self.outcomes = study.estimates.setup.outcomes or ("0", "1")
+
+    def draw(self, canvas: Canvas) -> None:
+        panels = self.data.panels
+        columns = 1 if len(panels) == 1 else 2 if len(panels) in (2, 4) else 3
+        rows = -(-len(panels) // columns)
+        size = (6.4, 4.4) if columns == 1 else (5.2 + 1.3 * columns, 0.6 + 2.8 * rows)
+        all_axes = canvas.open(size, len(panels), columns)
+        for place, (axes, panel) in enumerate(zip(all_axes, panels, strict=True)):
+            name = self._draw_panel(axes, panel, room=70 // columns)
+            canvas.label(axes, name, "" if place % columns else self.response)
+            if self.data.is_binary:
+                axes.set_ylim(np.array([-0.06, 1.06]) * self._highest_probability())
+        canvas.legend(self._legend())
+        canvas.finish(self._caption())
+
+    def describe(self) -> list[Message]:
+        opening = Message(
+            "{response}: the data, and the fitted mean with its 95% confidence interval.",
+            response=self.response,
+        )
+        return [opening, *(s for panel in self.data.panels for s in _trends(panel)), *self._caption()]
+
+    def _draw_panel(self, axes: Axes, panel: Panel, room: int) -> Message | str:
+        """Returns the name of the x axis. `room` is the panel's width in letters."""
+        name = shorten(panel.predictor.name, room + 8)
+        if panel.ticks is None:
+            self._draw_numbers(axes, panel, room)
+        elif len(panel.ticks) <= MOST_NAMED_LEVELS:
+            self._draw_levels(axes, panel)
+            _name_levels(axes, panel.ticks, room + 6)
+        else:
+            self._draw_ranked_levels(axes, panel)
+            return Message(
+                "{name}: {count} levels, ranked", name=shorten(name, room - 10), count=f"{len(panel.ticks):,}"
+            )
+        if panel.moderator:
+            title = shorten(panel.moderator, room)
+            axes.legend(title=title, fontsize=SMALL, title_fontsize=SMALL, edgecolor="none", labelspacing=0.2)
+        return name
+
+    def _draw_numbers(self, axes: Axes, panel: Panel, room: int) -> None:
+        origin = dates.date2num(np.datetime64("1970-01-01")) if panel.predictor.is_date else 0.0  # type: ignore[no-untyped-call]
+        self._draw_points(axes, panel, panel.x + origin)
+        for place, curve in enumerate(panel.curves):
+            _draw_curve(axes, panel.grid + origin, curve, place)
+        if panel.shares is not None:
+            axes.plot(panel.shares[0] + origin, panel.shares[1], gid="shares", **_SHARES)
+        if panel.predictor.is_date:
+            locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+            axes.xaxis.set(major_locator=locator, major_formatter=dates.AutoDateFormatter(locator))  # type: ignore[no-untyped-call]
+            axes.tick_params("x", labelrotation=30)
+        elif panel.is_log:
+            log_axis(axes, "x", panel.grid[0], panel.grid[-1])
+        else:
+            whole, digits = bool((panel.x % 1 == 0).all()), len(brief(np.abs(panel.grid).max()))
+            bins = int(np.clip(room // (digits + 1), 3, 8))
+            axes.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole))
+
+    def _draw_levels(self, axes: Axes, panel: Panel) -> None:
+        width = 0.7 / len(panel.curves)
+        shifts = width * (np.arange(len(panel.curves)) - (len(panel.curves) - 1) / 2)
+        jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(panel.x))
+        if not self.data.is_binary:
+            spread = 0.7 * jitter if panel.groups is None else shifts[panel.groups] + width * jitter
+            self._draw_points(axes, panel, panel.x + spread)
+        for place, (curve, shift) in enumerate(zip(panel.curves, shifts, strict=True)):
+            x, color = panel.grid + shift, PALETTE[place]
+            axes.vlines(x, curve.low, curve.high, color, lw=2, gid="band")
+            style: dict[str, Any] = {"color": color, "mec": "white", "ms": 7, "gid": "mean"}
+            axes.plot(x, curve.mean, _MARKERS[place], label=_key(curve), **style)
+        if panel.shares is not None:
+            axes.plot(panel.shares[0] + 0.15, panel.shares[1], gid="shares", **_SHARES)
+
+    def _draw_ranked_levels(self, axes: Axes, panel: Panel) -> None:
+        curve = panel.curves[0]
+        order = np.argsort(curve.mean, kind="stable")
+        ranks = np.argsort(order) + 1.0
+        if not self.data.is_binary:
+            self._draw_points(axes, panel, np.interp(panel.x, panel.grid, ranks))
+        shown = order[np.unique(np.linspace(0, len(order) - 1, _MOST_RANKS).round().astype(np.intp))]
+        _draw_curve(axes, ranks[shown], Curve("", curve.mean[shown], curve.low[shown], curve.high[shown]), 0)
+
+    def _draw_points(self, axes: Axes, panel: Panel, x: Array) -> None:
+        points = self.data.points
+        colors = GREY if panel.groups is None else np.array(PALETTE)[panel.groups]
+        if self.data.is_binary:
+            edges = np.where(points.values[0] == 1, 1.025, -0.025) * self._highest_probability()
+            alpha = float(np.clip(12 / np.sqrt(len(x)), 0.15, 0.7))
+            axes.scatter(x, edges, 36, colors, marker="|", lw=0.8, alpha=alpha, gid="points")
+        else:
+            points.scatter(axes, x, panel.y, colors)
+
+    def _highest_probability(self) -> float:
+        """1, unless the event is so rare that its curves would lie flat."""
+        heights = [values for panel in self.data.panels for c in panel.curves for values in (c.mean, c.high)]
+        heights += [panel.shares[1] for panel in self.data.panels if panel.shares is not None]
+        highest = np.nan_to_num(np.concatenate(heights)).max()
+        return float(1.1 * highest if 0 < highest < 0.3 else 1)
+
+    def _legend(self) -> list[tuple[Any, Message]]:
+        entries: list[tuple[Any, Message]] = [
+            (Line2D([], [], color=BLUE, lw=2), Message("Fitted mean")),
+            (Patch(color=BLUE, alpha=0.2, lw=0), Message("95% confidence interval")),
+        ]
+        if not self.data.is_binary:
+            dot = Line2D([], [], linestyle="", marker="o", color=GREY, alpha=0.65, mew=0, ms=5)
+            entries.append((dot, Message("Adjusted data") if self.data.is_adjusted else Message("Data")))
+        elif any(panel.shares is not None for panel in self.data.panels):
+            entries.append((Line2D([], [], **_SHARES), Message("Observed share in a group of rows")))
+        return entries
+
+    def _caption(self) -> list[Message]:
+        data, said = self.data, []
+        shown = [panel.predictor.name for panel in data.panels]
+        if data.is_adjusted:
+            held = [
+                f"{shorten(name, 30)} = {shorten(predictor.show(data.typical[name]), 30)}"
+                for name, predictor in data.predictors.items()
+                if shown != [name]
+            ]
+            said.append(
+                Message(
+                    "The other variables are held at typical values ({values}), and the data is adjusted to them.",
+                    values=held,
+                )
+            )
+        if len(data.predictors) > len(shown) == MOST_PANELS:
+            said.append(
+                Message(
+                    "Shown are the {shown} of {count} variables with the largest test statistics.",
+                    shown=len(shown),
+                    count=len(data.predictors),
+                )
+            )
+        if not data.is_binary:
+            return said + data.points.caption(data.rows)
+        if any(panel.ticks is None for panel in data.panels):
+            low, high = (shorten(outcome, 30) for outcome in self.outcomes)
+            said.append(Message("Ticks mark rows with {high} (top) and {low} (bottom).", high=high, low=low))
+            if len(data.points) < data.rows:
+                said.append(
+                    Message(
+                        "The ticks are a sample of {shown} of the {rows} rows; the shares count every row.",
+                        shown=f"{len(data.points):,}",
+                        rows=f"{data.rows:,}",
+                    )
+                )
+        return said
+
+
+def _response_label(model: Estimates) -> Message | str:
+    response, name = model.design.response, shorten(model.design.response_label, 32)
+    if isinstance(response, Call) and trials_node(response):
+        return Message("Proportion of {name}", name=shorten(label(response.arguments[0]), 24))
+    if model.setup.outcomes:
+        return f"P({shorten(name, 20)} = {shorten(model.setup.outcomes[1], 12)})"
+    return name
+
+
+def _key(curve: Curve) -> str:
+    """A curve's entry in a legend, which would skip a name that starts with an underscore."""
+    return f" {shorten(curve.name, 18)}"
+
+
+def _draw_curve(axes: Axes, x: Array, curve: Curve, place: int) -> None:
+    axes.fill_between(x, curve.low, curve.high, color=PALETTE[place], alpha=0.2, lw=0, gid="band")
+    axes.plot(
+        x, curve.mean, color=PALETTE[place], linestyle=_DASHES[place], lw=2, label=_key(curve), gid="mean"
+    )
+
+
+def _name_levels(axes: Axes, names: list[str], room: int) -> None:
+    names = [shorten(name, 18) for name in names]
+    style: dict[str, Any] = {}
+    if (max(map(cell_len, names)) + 1) * len(names) > room:
+        steep = 3 * len(names) > room
+        style = {"rotation": 90} if steep else {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(range(len(names)), names, **style)
+    axes.set_xlim(-0.6, len(names) - 0.4)
+    axes.grid(False, axis="x")
+
+
+def _trends(panel: Panel) -> list[Message]:
+    """A sentence for each curve."""
+    said = []
+    for curve in panel.curves:
+        known = ~np.isnan(curve.mean)
+        if known.any():
+            trend = _trend(panel, panel.grid[known], curve.mean[known])
+            where = Message("[{name} = {value}] {trend}", name=panel.moderator, value=curve.name, trend=trend)
+            said.append(where if panel.moderator else trend)
+    return said
+
+
+def _trend(panel: Panel, grid: Array, mean: Array) -> Message:
+    show, low, high = panel.predictor.show, int(mean.argmin()), int(mean.argmax())
+    if not panel.predictor.name:
+        return Message("The fitted mean is {mean}.", mean=brief(mean[0]))
+    if panel.ticks is None and {low, high} <= {0, len(mean) - 1}:
+        return Message(
+            "As {name} goes from {first} to {last}, the fitted mean goes from {start} to {end}.",
+            name=panel.predictor.name,
+            first=show(grid[0]),
+            last=show(grid[-1]),
+            start=brief(mean[0]),
+            end=brief(mean[-1]),
+        )
+    return Message(
+        "The fitted mean is lowest ({low}) where {name} is {first}, and highest ({high}) where it is {last}.",
+        name=panel.predictor.name,
+        first=show(grid[low]),
+        last=show(grid[high]),
+        low=brief(mean[low]),
+        high=brief(mean[high]),
+    )

@@ -1,0 +1,166 @@
+"""The forest plot: each coefficient with its interval, as a ratio on a log axis where the link makes it one."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from kaiki.data.table import Array
+from kaiki.inference.records import Estimates, Study
+from kaiki.inference.tables import coefficient_table
+from kaiki.messages import Message
+from kaiki.present.plots.canvas import BLUE, GUIDE, INK, VERMILION, Canvas, Chart, log_axis
+from kaiki.present.plots.lettering import brief, shorten
+
+MOST_LINES = 60
+
+_LARGE_TERM = 20
+_MOST_TICKS = 1000
+# An axis cannot reach ratios beyond about 1e±40 and still show the others.
+_LARGEST_LOG = 90
+
+
+class Line(NamedTuple):
+    """A coefficient, or with `members` all those of a large term."""
+
+    name: str
+    estimate: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    strength: float = np.inf
+    members: Array | None = None
+
+
+class ForestChart(Chart):
+    """The intercept is left out unless it is alone, since it would set the scale."""
+
+    @staticmethod
+    def applies(study: Study) -> bool:
+        return study.estimates.rank > 0
+
+    def __init__(self, study: Study) -> None:
+        model = study.estimates
+        lines = _lines(model)
+        strongest = sorted(range(len(lines)), key=lambda place: -lines[place].strength)[:MOST_LINES]
+        self.lines, self.count = [lines[place] for place in sorted(strongest)], len(lines)
+        has_baseline = model.design.intercept and bool(model.design.terms)
+        ratio = ratio_name(model) if has_baseline else None
+        self.is_ratio, self.measure = ratio is not None, ratio or Message("Coefficient")
+        self.response = model.design.response_label
+
+    def draw(self, canvas: Canvas) -> None:
+        (axes,) = canvas.open((7.6, 1.1 + 0.27 * max(len(self.lines), 3)))
+        low, high = self._span()
+        if self.is_ratio:
+            log_axis(axes, "x", np.exp(low), np.exp(high))
+        axes.set(xlim=self._shown(np.array([low, high])), ylim=(len(self.lines) - 0.4, -0.6))
+        axes.axvline(float(self._shown(0.0)), **GUIDE)
+        for place, line in enumerate(self.lines):
+            self._draw_line(axes, place, line, (low, high))
+            figures = canvas.say(self._figures(line))
+            axes.annotate(
+                figures,
+                (1, place),
+                (8, 0),
+                ("axes fraction", "data"),
+                "offset points",
+                va="center",
+                size=9,
+                c=INK,
+            )
+        axes.set_yticks(range(len(self.lines)), [shorten(line.name, 32) for line in self.lines])
+        axes.tick_params("y", length=0)
+        axes.spines["left"].set_visible(False)
+        canvas.label(axes, Message("{measure} (95% confidence interval)", measure=self.measure), "")
+        canvas.finish(self._caption())
+
+    def describe(self) -> list[Message]:
+        lines = [
+            Message("{name}: {figures}", name=line.name, figures=self._figures(line)) for line in self.lines
+        ]
+        opening = Message(
+            "A forest plot for {response}. {measure} (95% confidence interval): {lines}.",
+            response=self.response,
+            measure=self.measure,
+            lines=lines,
+        )
+        return [opening, *self._caption()]
+
+    def _shown(self, values: Array | float) -> Array:
+        return np.asarray(np.exp(values) if self.is_ratio else values)
+
+    def _span(self) -> tuple[float, float]:
+        """The ends of the axis, as coefficients. A few huge intervals are cut, lest they flatten the rest."""
+        ends = np.array([(line.estimate, line.low, line.high) for line in self.lines])
+        values = np.concatenate(
+            [ends.ravel(), *(line.members for line in self.lines if line.members is not None)]
+        )
+        values = np.append(values[np.isfinite(values)], 0.0)
+        if self.is_ratio:
+            sizes = np.abs(values[values != 0])
+            reach = min(max(7.0, 4 * np.median(sizes)), _LARGEST_LOG) if len(sizes) else 0.0
+            values = np.clip(values, -reach, reach)
+        margin = 0.06 * np.ptp(values) or 1.0
+        return values.min() - margin, values.max() + margin
+
+    def _draw_line(self, axes: Axes, place: int, line: Line, span: tuple[float, float]) -> None:
+        if line.members is not None:
+            shown = np.sort(line.members[np.isfinite(line.members)])
+            if len(shown) > _MOST_TICKS:
+                shown = np.quantile(shown, np.linspace(0, 1, _MOST_TICKS), method="nearest")
+            x = self._shown(np.clip(shown, *span))
+            axes.plot(x, np.full(len(x), place), "|", color=BLUE, alpha=0.3, ms=10, gid="members")
+            return
+        axes.plot(self._shown(np.clip([line.low, line.high], *span)), [place] * 2, c=BLUE, lw=1.8, gid="band")
+        if span[0] <= line.estimate <= span[1]:
+            axes.plot(self._shown(line.estimate), place, "s", color=BLUE, ms=6, gid="estimate")
+        color = VERMILION if np.isinf(line.estimate) else BLUE
+        if line.estimate < span[0] or line.low < span[0]:
+            axes.plot(self._shown(span[0]), place, "<", color=color, clip_on=False, gid="beyond")
+        if line.estimate > span[1] or line.high > span[1]:
+            axes.plot(self._shown(span[1]), place, ">", color=color, clip_on=False, gid="beyond")
+
+    def _figures(self, line: Line) -> Message | str:
+        if line.members is not None:
+            return Message("{count} coefficients", count=f"{len(line.members):,}")
+        estimate, low, high = map(brief, self._shown(np.array([line.estimate, line.low, line.high])))
+        if np.isnan(line.estimate):
+            return Message("not estimable")
+        if np.isinf(line.estimate):
+            return Message("{limit} (separation)", limit=estimate.replace("inf", "∞"))
+        return estimate if np.isnan(line.low) else f"{estimate} ({low}, {high})"
+
+    def _caption(self) -> list[Message]:
+        said = []
+        if any(line.members is not None for line in self.lines):
+            said.append(Message("A term with many coefficients has a tick for each estimate."))
+        if self.count > len(self.lines):
+            said.append(
+                Message(
+                    "Shown are the {shown} of {count} coefficients with the largest test statistics.",
+                    shown=len(self.lines),
+                    count=self.count,
+                )
+            )
+        return said
+
+
+def ratio_name(model):
+    link = model.pairing.link.name
+    if link == "logit":
+        return Message("Odds ratio")
+    return Message("Rate ratio") if link == "log" else None
+
+
+def _lines(model: Estimates) -> list[Line]:
+    design, table = model.design, coefficient_table(model)
+    estimates = table["estimate"]
+    strength = np.where(np.isinf(estimates), np.inf, np.nan_to_num(np.abs(table["statistic"])))
+    columns = (table["term"], estimates, table["conf_low"], table["conf_high"], strength)
+    lines = []
+    for term, span in zip(design.terms, design.spans, strict=True):
+        if len(span) > _LARGE_TERM and design.width - design.intercept > MOST_LINES:
+            lines.append(Line(design.term_label(term), members=estimates[span]))
+        else:
+            lines += [Line(*(column[place] for column in columns)) for place in span]
+    return lines or [Line(*(column[0] for column in columns))]
