@@ -37,7 +37,7 @@ FITS = {
     "logit": Case(workloads.logit, (NEWTON, "rustystats"), (LBFGS, "glum", *CLASSIC), 1_000_000, target=8),
     "wide": Case(workloads.wide, (NEWTON, LBFGS), ("rustystats", "glum", *CLASSIC), 200_000, target=3),
     "claims": Case(workloads.claims, ("glum", "pyfixest"), ("fixest", "rustystats"), 1_000_000, target=8),
-    "flights": Case(workloads.flights, ("glum", "pyfixest"), ("fixest", *CLASSIC), 336_776, target=6),
+    "flights": Case(workloads.flights, ("glum", "fixest"), ("pyfixest", *CLASSIC), 336_776, target=6),
     "levels": Case(workloads.levels, ("fixest", "pyfixest"), ("glum",), 1_000_000, target=4),
     "small": Case(workloads.small, ("rustystats", "R"), ("glum", "statsmodels"), 200, target=1),
 }
@@ -109,7 +109,7 @@ CORNERS = {
     "float32-int": Case(changed(narrow_types), *GLUM),
     "sorted": Case(changed(lambda f: f.sort_values(["y", "f2"], ignore_index=True)), *GLUM),
     "rare-events": Case(rare_events, *GLUM),
-    "ill-conditioned": Case(changed(nearly_collinear), *GLUM),
+    "ill-conditioned": Case(changed(nearly_collinear), ("glum", "fixest"), rows=1_000_000),
     "many-levels": Case(many_levels, ("pyfixest",), ("fixest",)),
     "many-columns": Case(many_columns, (LBFGS,), (NEWTON,), 40_000, 10_000),
     # Kinds of input

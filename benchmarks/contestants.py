@@ -88,7 +88,8 @@ def glum(w: Workload, data: Any) -> Fitted:
         link=w.link or "auto",
         alpha=0,
         drop_first=True,
-        gradient_tol=1e-8,
+        # The gradient is a mean over rows, so rare events need a tighter tolerance for the same accuracy.
+        gradient_tol=min(1e-8, 1e-7 * abs(data["y"].mean())),
         robust=w.robust or bool(w.cluster),
         expected_information=True,
     ).fit(

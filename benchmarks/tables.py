@@ -54,8 +54,11 @@ class Contest:
         if self.fastest is None:
             return [duration(self.ours), "no result" if self.peers else "no peer", "", "", "", ""]
         peer, ratio = self.peers[self.fastest], self.ratio
-        shown = "" if ratio is None else f"{'> ' if 'over' in peer else ''}{ratio:.{1 if ratio >= 10 else 2}f}"
-        verdict = f"{target:g}" + ("" if ratio is None or ratio >= target else " **missed**")
+        shown = (
+            "" if ratio is None else f"{'> ' if 'over' in peer else ''}{ratio:.{1 if ratio >= 10 else 2}f}"
+        )
+        short = " **not settled**" if "over" in peer else " **missed**"
+        verdict = f"{target:g}" + ("" if ratio is None or ratio >= target else short)
         return [
             duration(self.ours),
             self.fastest,
@@ -134,4 +137,4 @@ def print_failures(results: dict[Job, Result]) -> None:
     if failures:
         print("\nFailed:\n")
     for job, error in failures:
-        print(f"- {job.case}, {job.contestant}: {error[:200]}")
+        print(f"- {job.case} ({job.rows:,} rows), {job.contestant}: {error[:200]}")
