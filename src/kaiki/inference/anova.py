@@ -14,6 +14,7 @@ from kaiki.inference.distributions import joint_test
 from kaiki.inference.records import Columns, Estimates, Study
 from kaiki.inference.study import conduct
 from kaiki.solve import glm
+from kaiki.solve.failure import NoOptimum
 from kaiki.solve.newton import Aim
 
 # The χ² and degrees of freedom of the second set of terms, in a model that lacks the first.
@@ -128,7 +129,7 @@ def _by_refitting(study: Study, sum_coded: bool) -> _Test:
             solution = glm.fit(
                 rows, rows.layout(replace(model.design, terms=terms), sum_coded), model.pairing, aim
             )
-        except KaikiError:
+        except NoOptimum:
             # Without an intercept, what is left may have no valid means.
             return np.nan, model.rank - len(estimable_columns(study, absent))
         return solution.deviance, solution.rank

@@ -9,6 +9,7 @@ import numpy as np
 
 from kaiki.data.sums import product, weighted_sum
 from kaiki.data.table import Array, Coded, Column
+from kaiki.design.block import Block
 from kaiki.design.frames import Frame
 from kaiki.errors import KaikiError
 from kaiki.formula.names import ColumnNames
@@ -142,13 +143,19 @@ def _slope(equation: Equation, frame: Frame, change: Slope) -> Total:
     """Σ ∂μ/∂x, by a central difference that passes through every transformation and the offset."""
     values = numbers(frame.table.columns[change.column])
     steps = change.steps(values)
-    # At the least value the step is one-sided, since sqrt(x) and the like may end there.
-    sides = np.where(values == change.least, values, values - steps), values + steps
-    weights = np.asarray(product(1 / (sides[1] - sides[0]), frame.frequency))
-    (low_block, low), (high_block, high) = (
-        equation.eta(with_values(equation.design, frame, {change.column: side}, hold_factors=True))
-        for side in sides
-    )
+
+    def at(side: Array) -> tuple[Block, Array]:
+        return equation.eta(with_values(equation.design, frame, {change.column: side}, hold_factors=True))
+
+    below, above = values - steps, values + steps
+    try:
+        low_block, low = at(below)
+    except KaikiError:
+        # sqrt(x) and the like may end at the least value, so there the step is one-sided.
+        below = np.maximum(below, change.least)
+        low_block, low = at(below)
+    high_block, high = at(above)
+    weights = np.asarray(product(1 / (above - below), frame.frequency))
     inverse = equation.pairing.link.inverse
     gradient = high_block.transpose_times(equation.mean_slope(high) * weights)
     gradient -= low_block.transpose_times(equation.mean_slope(low) * weights)

@@ -13,7 +13,7 @@ from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.families.pairing import Pairing
 from kaiki.solve.basis import Basis
-from kaiki.solve.glm import not_converged
+from kaiki.solve.failure import not_converged
 from kaiki.solve.inverse import invert
 from kaiki.solve.newton import Aim, Newton, Outcome
 from kaiki.solve.problem import Point, Problem, Want

@@ -7,9 +7,9 @@ import numpy as np
 
 from kaiki.design.layout import Layout
 from kaiki.design.rows import Rows
-from kaiki.errors import KaikiError
 from kaiki.families.pairing import Pairing
 from kaiki.solve.basis import Basis
+from kaiki.solve.failure import not_converged
 from kaiki.solve.inverse import invert, invert_anyway
 from kaiki.solve.linear import fit_linear
 from kaiki.solve.newton import Aim, Newton, Outcome
@@ -40,17 +40,6 @@ def refit(rows: Rows, earlier: Solution, pairing: Pairing, aim: Aim) -> Solution
         Newton(rows, problem, earlier.working, aim, earlier.inverse), earlier.aliased, earlier.unbounded
     )
     return search.conclude(seek_separation=False)
-
-
-def not_converged(pairing: Pairing) -> KaikiError:
-    """The refusal for a search that has found no optimum."""
-    return KaikiError(
-        "The fit did not converge: the {family} family with the {link} link seems to have no "
-        "finite optimum for "
-        "this data, or has it on the boundary. Try the family's default link, or fewer terms.",
-        family=pairing.family.name,
-        link=pairing.link.name,
-    )
 
 
 class _Search:

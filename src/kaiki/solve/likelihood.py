@@ -8,8 +8,8 @@ from kaiki.data.sums import weighted_sum
 from kaiki.design.frames import Frame
 from kaiki.design.layout import Layout
 from kaiki.design.rows import Rows
-from kaiki.errors import KaikiError
 from kaiki.solve import glm
+from kaiki.solve.failure import NoOptimum
 from kaiki.solve.newton import Aim
 from kaiki.solve.solution import Solution
 
@@ -41,5 +41,5 @@ def null_deviance(rows: Rows, solution: Solution) -> float:
         )
     try:
         return glm.fit(rows, Layout(replace(design, terms=())), pairing, Aim(1e-14, finish=False)).deviance
-    except KaikiError:
+    except NoOptimum:
         return np.nan  # the offset alone gives some row an invalid mean

@@ -9,11 +9,11 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.design.rows import Facts, Rows
-from kaiki.errors import KaikiError
 from kaiki.families.continuous import Gaussian
 from kaiki.families.family import Working
 from kaiki.families.links import LINKS, Link
 from kaiki.families.pairing import Pairing
+from kaiki.solve.failure import no_valid_mean
 from kaiki.solve.inverse import invert_anyway
 from kaiki.solve.newton import Aim, Newton, Outcome
 from kaiki.solve.problem import Problem
@@ -30,11 +30,7 @@ def inner_eta(pairing: Pairing, facts: Facts) -> float:
     for mu in (facts.y_mean, nudged if pairing.family.discrete else np.nan, facts.y_range[1] / 2, 0.5):
         if low < (eta := pairing.eta_at(mu)) < high:
             return eta
-    raise KaikiError(
-        "The {link} link gives no valid mean for the {family} family.",
-        link=pairing.link.name,
-        family=pairing.family.name,
-    )
+    raise no_valid_mean(pairing)
 
 
 def begin(rows: Rows, problem: Problem, aim: Aim) -> Newton:
@@ -49,13 +45,7 @@ def from_constant(rows: Rows, problem: Problem, aim: Aim) -> Newton:
     for coefficients in _guesses(rows, problem):
         if (search := Newton(rows, problem, coefficients, aim)).is_valid:
             return search
-    raise KaikiError(
-        "No coefficients give every row a valid mean under the {link} link: the model lies "
-        "outside the boundary of "
-        "the {family} family. Check the offset, add an intercept, or use the default link.",
-        link=problem.pairing.link.name,
-        family=problem.pairing.family.name,
-    )
+    raise no_valid_mean(problem.pairing)
 
 
 def _guesses(rows: Rows, problem: Problem) -> Iterator[Array]:

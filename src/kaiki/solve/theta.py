@@ -15,6 +15,7 @@ from kaiki.design.rows import Rows
 from kaiki.families.counts import NegativeBinomial, log_of_ratio
 from kaiki.families.pairing import Pairing
 from kaiki.solve import glm
+from kaiki.solve.failure import not_converged
 from kaiki.solve.likelihood import log_likelihood
 from kaiki.solve.newton import Aim
 from kaiki.solve.solution import Solution
@@ -67,7 +68,7 @@ def _profile_root(rows: Rows, solution: Solution, theta: float, give_up: float =
         previous, place = (place, slope), place + step
         if place > log(give_up):
             return None
-    raise glm.not_converged(solution.problem.pairing)
+    raise not_converged(solution.problem.pairing)
 
 
 def _means(solution: Solution, frame: Frame) -> tuple[Array, Array | None]:
