@@ -81,8 +81,8 @@ def _columns(model: Estimates, shown: list[int]) -> Iterator[tuple[Text, list[st
     ratio = ratio_name(model.pairing)
     limits = exponentiated(table) if ratio else table
     cells = [
-        numerals.with_limits(*values, null=float(bool(ratio)))
-        if not ratio or _is_ratio(model.design, column)
+        numerals.with_limits(values, null=float(bool(ratio)))
+        if not ratio or is_ratio(model.design, column)
         else ["", "NA", "NA"]
         for column, *values in zip(
             shown, limits["estimate"], limits["conf_low"], limits["conf_high"], strict=True
@@ -94,8 +94,8 @@ def _columns(model: Estimates, shown: list[int]) -> Iterator[tuple[Text, list[st
         yield Message("95% CI"), ["" if low == "NA" else f"[{low}, {high}]" for _, low, high in cells], ">"
 
 
-def _is_ratio(design: Design, column: int) -> bool:
-    """Not so for the intercept, the levels that stand in for one, or the columns of a spline or polynomial."""
+def is_ratio(design: Design, column: int) -> bool:
+    """Not so for the intercept, levels that stand in for one, or a spline's or polynomial's columns."""
     for term, span in zip(design.terms, design.spans, strict=True):
         if column in span:
             stands_in = (

@@ -1,9 +1,7 @@
 """How numbers are written: in ASCII, with NA and Inf as R spells them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import floor, isfinite, isnan, log10
-
-from kaiki.messages import Message
 
 _PLAIN_RANGE = 1e-4, 1e10
 _MOST_DIGITS = 10
@@ -47,9 +45,9 @@ def column(values: Iterable[float], digits: int = 4) -> list[str]:
     return [f"{v:z.{decimals}f}" if _is_plain(v) or v == 0 else number(v, digits) for v in values]
 
 
-def with_limits(estimate: float, low: float, high: float, null: float = 0.0) -> list[str]:
+def with_limits(values: Sequence[float], null: float = 0.0) -> list[str]:
     """An estimate and its limits, with the digits that tell them apart, and from the value of no effect."""
-    values = estimate, low, high
+    estimate = values[0]
     for digits in range(3, _MOST_DIGITS):
         shown = [number(value, digits) for value in values]
         finite = [float(text) for text, value in zip(shown, values, strict=True) if isfinite(value)]
@@ -77,11 +75,6 @@ def stars(p: float) -> str:
     return next(
         (mark for bound, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if p < bound), ""
     )
-
-
-def span(low: str, high: str) -> Message:
-    """An interval, in words."""
-    return Message("{low} to {high}", low=low, high=high)
 
 
 def _is_plain(value: float) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from math import isnan
 
-from kaiki.formula.syntax import is_call
 from kaiki.inference.records import Estimates
 from kaiki.inference.tables import f_test_p_value
 from kaiki.messages import Message
@@ -12,7 +11,7 @@ from kaiki.present import numerals
 from kaiki.present.coefficients import coefficient_parts
 from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Table, Text, clip
 from kaiki.present.language import choose_language
-from kaiki.present.naming import event_name, model_name
+from kaiki.present.naming import family_name, level_name, model_name, plain_event
 from kaiki.present.numerals import fixed, number, whole
 from kaiki.present.printed import Printed
 
@@ -43,7 +42,8 @@ def head(model: Estimates) -> Iterator[tuple[Text, Text]]:
     pairing, setup = model.pairing, model.setup
     yield Message("Formula"), clip(" ".join(model.design.formula.splitlines()), 400)
     if not pairing.is_linear:
-        yield Message("Family"), _family(model)
+        names = {"family": family_name(pairing.family), "link": pairing.link.name}
+        yield Message("Family"), Message("{family}, with the {link} link", **names)
     if pairing.is_binomial:
         yield Message("Event"), _event(model)
     if baselines := _baselines(model):
@@ -59,11 +59,11 @@ def head(model: Estimates) -> Iterator[tuple[Text, Text]]:
         yield Message("Weights"), clip(setup.roles.weights)
     if setup.method == "firth":
         yield Message("Method"), Message("Firth's penalized likelihood")
-    if errors := robust_errors(model):
+    if errors := _robust_errors(model):
         yield Message("Standard errors"), errors
 
 
-def robust_errors(model: Estimates) -> Message | None:
+def _robust_errors(model: Estimates) -> Message | None:
     """The kind of standard errors, unless they are the model's own."""
     setup = model.setup
     if setup.clusters:
@@ -114,37 +114,27 @@ def note_parts(model: Estimates) -> list[Part]:
 
 def _bounded(notes: Sequence[Note]) -> list[Message]:
     """Where there are too many, the first of each kind is kept before any second."""
-    firsts = {id(note) for note in {note.code: note for note in reversed(notes)}.values()}
     if len(notes) <= _MOST_NOTES:
         return [note.message for note in notes]
+    firsts = {id(note) for note in {note.code: note for note in reversed(notes)}.values()}
     kept = sorted(notes, key=lambda note: id(note) not in firsts)[:_MOST_NOTES]
     rest = Message("... and {count} more. See notes.", count=whole(len(notes) - len(kept)))
     return [*(note.message for note in kept), rest]
 
 
-def _family(model: Estimates) -> Message:
-    family = model.pairing.family
-    name = f"tweedie({getattr(family, 'power', 0):g})" if family.name == "tweedie" else family.name
-    return Message("{family}, with the {link} link", family=name, link=model.pairing.link.name)
-
-
 def _event(model: Estimates) -> Text:
-    setup = model.setup
-    # Without weights, a binomial response other than 0 or 1 would have been noted.
-    whole_counts = model.pairing.family.discrete and all(n.code != "fractional_counts" for n in model.notes)
-    two_valued = whole_counts and not setup.roles.weights
-    event = event_name(model, two_valued)
-    if setup.outcomes:
-        return Message('{event}, against "{other}"', event=event, other=clip(setup.outcomes[0]))
-    if two_valued or is_call(model.design.response, "cbind"):
-        return event
-    return Message("{name} = 1 (a value between 0 and 1 is the share of events)", name=event)
+    if (event := plain_event(model)) is None:
+        name = clip(model.design.response_label)
+        return Message("{name} = 1 (a value between 0 and 1 is the share of events)", name=name)
+    if outcomes := model.setup.outcomes:
+        return Message('{event}, against "{other}"', event=event, other=clip(outcomes[0]))
+    return event
 
 
 def _baselines(model: Estimates) -> list[Message]:
     contrasted = {place for term in model.design.terms for place in term.contrasted}
     return [
-        Message('{name} = "{value}"', name=clip(variable.label), value=clip(variable.levels.names[0]))
+        level_name(variable.label, variable.levels.names[0])
         for place, variable in enumerate(model.design.variables)
         if variable.levels and place in contrasted and not variable.levels.open_baseline
     ]

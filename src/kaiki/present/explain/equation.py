@@ -1,0 +1,132 @@
+"""The fitted equation, written out."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from kaiki.design.design import Design
+from kaiki.families.pairing import Pairing
+from kaiki.formula.syntax import Call, Name, Node, is_call, label
+from kaiki.inference.records import Estimates
+from kaiki.messages import Message
+from kaiki.present.document import Formulas, Heading, Paragraph, Part, Text, clip, sentences
+from kaiki.present.naming import mean_name
+from kaiki.present.numerals import short, whole
+
+_MOST_TERMS = 12
+
+
+class LinkFormulas(NamedTuple):
+    """g(μ) and its inverse."""
+
+    link: str
+    inverse: str
+
+
+_LINKS = {
+    "identity": ("μ", "η"),
+    "log": ("log(μ)", "exp(η)"),
+    "logit": ("log(μ / (1 − μ))", "1 / (1 + exp(−η))"),
+    "probit": ("Φ⁻¹(μ)", "Φ(η)"),
+    "cloglog": ("log(−log(1 − μ))", "1 − exp(−exp(η))"),
+    "cauchit": ("tan(π(μ − 1/2))", "1/2 + arctan(η) / π"),
+    "inverse": ("1 / μ", "1 / η"),
+    "inverse_squared": ("1 / μ²", "1 / √η"),
+    "sqrt": ("√μ", "η²"),
+}
+
+
+def link_formulas(pairing: Pairing) -> LinkFormulas:
+    """A link of the user's own is just g."""
+    return LinkFormulas(*_LINKS.get(pairing.link.name, ("g(μ)", "g⁻¹(η)")))
+
+
+def exposure(model: Estimates) -> str | None:
+    """The t of a lone offset(log(t)) under a log link, which makes the model one of a rate."""
+    if model.pairing.link.name != "log" or model.pairing.is_binomial or len(model.design.offsets) != 1:
+        return None
+    node = _inside_offset(model.design.offsets[0])
+    if isinstance(node, Call) and is_call(node, "log") and len(node.arguments) == 1:
+        return clip(label(node.arguments[0]))
+    return None
+
+
+def equation_parts(model: Estimates) -> list[Part]:
+    """The equation, and a key to what is in it."""
+    right = _right_side(model)
+    lines: list[Text]
+    if model.pairing.is_linear:
+        lines = [Message("predicted {name} = {right}", name=clip(model.design.response_label), right=right)]
+    else:
+        formulas = link_formulas(model.pairing)
+        lines = [f"η = {formulas.link} = {right}"]
+        lines += [f"μ = {formulas.inverse}"] if formulas.link != "μ" else []
+    parts: list[Part] = [Heading(Message("The fitted equation")), Formulas(lines)]
+    key = list(_key(model))
+    return [*parts, Paragraph(sentences(*key))] if key else parts
+
+
+def _right_side(model: Estimates) -> str:
+    design, estimates = model.design, model.equation.estimates
+    # Where a column lies far from zero, the intercept and its slope nearly cancel.
+    digits = 4 if model.equation.shift is None else 7
+    columns = np.flatnonzero(~np.isnan(estimates))
+    text = ""
+    for column in columns[:_MOST_TERMS].tolist():
+        text += f" {'−' if estimates[column] < 0 else '+'} {short(abs(estimates[column]), digits)}"
+        text += "" if design.intercept and not column else f" × {clip(design.names[column])}"
+    text += " + …" if len(columns) > _MOST_TERMS else ""
+    text += "".join(f" + {offset}" for offset in _offset_names(design))
+    return (text[3:] if text.startswith(" +") else "−" + text[3:]) if text else "0"
+
+
+def _key(model: Estimates) -> Iterator[Message]:
+    design, estimates = model.design, model.equation.estimates
+    if not model.pairing.is_linear:
+        yield Message("Here μ is {mean}, and η is the linear predictor.", mean=mean_name(model))
+    if model.pairing.link.name == "probit":
+        yield Message("Φ is the standard normal distribution function.")
+    for term, span in zip(design.terms, design.spans, strict=True):
+        variable = design.variables[term.variables[0]]
+        if len(term.variables) == 1 and variable.levels and span.start < _MOST_TERMS:
+            yield Message(
+                'A name such as {column} stands for 1 where {name} is "{level}", and for 0 elsewhere.',
+                column=clip(design.names[span.start]),
+                name=clip(variable.label),
+                level=clip(variable.levels.names[bool(term.contrasted)]),
+            )
+            break
+    if (known := int((~np.isnan(estimates)).sum())) > _MOST_TERMS:
+        yield Message(
+            "Only the first {shown} of {count} terms are written.", shown=_MOST_TERMS, count=whole(known)
+        )
+    if known < design.width:
+        yield Message("Terms that have no estimate are left out.")
+    if np.isinf(estimates).any():
+        yield Message("With an infinite coefficient, the equation holds only as a limit.")
+    if per := exposure(model):
+        yield Message(
+            "The offset has its coefficient fixed at 1, so the model describes {name} per unit of "
+            "{exposure}.",
+            name=clip(design.response_label),
+            exposure=per,
+        )
+    elif design.offsets:
+        yield Message("The offset {offsets} has its coefficient fixed at 1.", offsets=_offset_names(design))
+
+
+def _offset_names(design: Design) -> list[str]:
+    nodes = map(_inside_offset, design.offsets[:_MOST_TERMS])
+    return [
+        clip(
+            label(node)
+            if isinstance(node, Name) or (isinstance(node, Call) and not node.is_operator)
+            else f"({node.text})"
+        )
+        for node in nodes
+    ]
+
+
+def _inside_offset(node: Node) -> Node:
+    return node.arguments[0] if isinstance(node, Call) and is_call(node, "offset") else node

@@ -1,0 +1,148 @@
+"""The working from the covariance to one coefficient's test and interval, for any model."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.inference.distributions import critical_value
+from kaiki.inference.records import Estimates
+from kaiki.messages import Message
+from kaiki.present import numerals
+from kaiki.present.coefficients import LEVEL, is_ratio, wald_rows
+from kaiki.present.document import Formulas, Heading, Paragraph, Part, Table, Text, clip
+from kaiki.present.naming import ratio_name
+from kaiki.present.numerals import number, p_clause, short, whole
+
+#: The most columns of a matrix that is written out.
+MOST_IN_A_MATRIX = 7
+
+
+def matrix_table(
+    caption: Text, rows: Sequence[str], columns: Sequence[Text], matrix: Array, digits: int = 5
+) -> Table:
+    """A matrix with its rows and columns named."""
+    body = [
+        [name, *(short(value, digits) for value in row)]
+        for name, row in zip(rows, matrix.tolist(), strict=True)
+    ]
+    return Table(["", *columns], body, "<" + ">" * len(columns), caption)
+
+
+def column_names(model: Estimates, columns: list[int]) -> list[str]:
+    """Names short enough to head a matrix."""
+    return [clip(model.design.names[column], 30) for column in columns]
+
+
+def bracketed(value: float, digits: int = 5) -> str:
+    """A number that can follow an operator."""
+    return f"({short(value, digits)})" if value < 0 else short(value, digits)
+
+
+def error_steps(model: Estimates) -> Iterator[Part]:
+    """Nothing, if there are no standard errors."""
+    columns = np.flatnonzero(model.standard_errors > 0)
+    if not len(columns) or model.uncentred_covariance is None:
+        return
+    yield Heading(Message("Standard errors, tests and intervals"))
+    yield from _sandwich(model) if model.setup.vcov != "model" else _information(model)
+    if 1 < model.design.width <= MOST_IN_A_MATRIX:
+        names = column_names(model, columns.tolist())
+        matrix = model.uncentred_covariance.of_columns(columns).matrix()
+        yield matrix_table(Message("Covariance matrix of the coefficients, V"), names, names, matrix)
+    yield from _example(
+        model, int(columns[int(model.design.intercept and len(columns) > 1 and not columns[0])])
+    )
+
+
+def _information(model: Estimates) -> Iterator[Part]:
+    df, dispersion = whole(model.df_residual), short(model.dispersion, 5)
+    if model.pairing.is_linear:
+        gram = "X′WX" if model.setup.roles.weights else "X′X"
+        yield Paragraph(
+            Message(
+                "The variance of the errors is estimated from the residuals, and gives the coefficients' "
+                "covariance V."
+            )
+        )
+        yield Formulas(
+            [f"s² = SSE / (n − p) = {short(model.deviance, 5)} / {df} = {dispersion}", f"V = s² ({gram})⁻¹"]
+        )
+        return
+    yield Paragraph(
+        Message(
+            "The coefficients' covariance V comes from the inverse of X′WX, with the weights W at the "
+            "estimates."
+        )
+    )
+    if model.pairing.family.has_dispersion:
+        pearson = f"φ = Σ (w (y − μ)² / v(μ)) / (n − p) = {short(model.pearson, 5)} / {df} = {dispersion}"
+        yield Formulas([pearson, "V = φ (X′WX)⁻¹"])
+    else:
+        yield Formulas(["V = (X′WX)⁻¹"])
+
+
+def _sandwich(model: Estimates) -> Iterator[Part]:
+    if model.setup.clusters:
+        meat = Message(
+            "the scores summed within each of the {count} clusters", count=whole(model.setup.clusters)
+        )
+    else:
+        meat = Message("each row's score")
+    yield Paragraph(
+        Message(
+            "The coefficients' covariance V is a sandwich ({kind}), which does not rely on the model's "
+            "variance. "
+            "M adds up the squares and products of {meat}.",
+            kind=model.setup.vcov,
+            meat=meat,
+        )
+    )
+    gram = "X′X" if model.pairing.is_linear and not model.setup.roles.weights else "X′WX"
+    yield Formulas([f"V = ({gram})⁻¹ M ({gram})⁻¹"])
+
+
+def _example(model: Estimates, column: int) -> Iterator[Part]:
+    row = {name: float(values[0]) for name, values in wald_rows(model, [column]).items()}
+    b, error, low, high = (short(row[name], 5) for name in ("estimate", "std_error", "conf_low", "conf_high"))
+    normal = model.test_df == np.inf
+    reference = (
+        Message("the standard normal distribution")
+        if normal
+        else Message("the t distribution on {df} degrees of freedom", df=whole(model.test_df))
+    )
+    yield Paragraph(
+        Message(
+            "A standard error is the square root of a diagonal entry of V. The Wald statistic is the "
+            "estimate over "
+            "its standard error, and is compared with {reference}. For {name}:",
+            reference=reference,
+            name=clip(model.design.names[column]),
+        )
+    )
+    margin = f"{b} ± {number(critical_value(LEVEL, model.test_df))} × {error}"
+    yield Formulas(
+        [
+            f"SE = √{short(row['std_error'] ** 2, 5)} = {error}",
+            f"{'z' if normal else 't'} = {b} / {error} = {number(row['statistic'])}, {p_clause(row['p_value'])}",
+            Message("{name} = {value}", name=Message("95% CI"), value=f"{margin} = [{low}, {high}]"),
+        ]
+    )
+    if (ratio := ratio_name(model.pairing)) and is_ratio(model.design, column):
+        with np.errstate(over="ignore"):
+            value, *limits = numerals.with_limits(
+                np.exp([row["estimate"], row["conf_low"], row["conf_high"]]).tolist(), null=1
+            )
+        yield Paragraph(
+            Message("exp() turns the estimate into a ratio, and each limit into a limit of that ratio.")
+        )
+        yield Formulas(
+            [
+                Message("{name} = {value}", name=ratio, value=f"exp({b}) = {value}"),
+                Message(
+                    "{name} = {value}",
+                    name=Message("95% CI"),
+                    value=f"[exp({low}), exp({high})] = [{', '.join(limits)}]",
+                ),
+            ]
+        )

@@ -1,0 +1,255 @@
+"""The working of a generalized linear model, with the data's own numbers."""
+
+from collections.abc import Iterator
+from math import isfinite, isnan
+
+import numpy as np
+
+from kaiki.families.binomial import QuasiBinomial
+from kaiki.families.counts import QuasiPoisson
+from kaiki.families.links import LINKS
+from kaiki.inference.records import Estimates, Study
+from kaiki.messages import Message
+from kaiki.present import numerals
+from kaiki.present.document import Formulas, Heading, Pairs, Paragraph, Part, Table, Text, clip, sentences
+from kaiki.present.explain.equation import link_formulas
+from kaiki.present.explain.errors_working import bracketed, error_steps
+from kaiki.present.explain.forms import Form, form_of
+from kaiki.present.explain.overall import null_test
+from kaiki.present.explain.sums import response_totals
+from kaiki.present.numerals import short, whole
+
+_FIRST_STEPS, _LAST_STEPS = 7, 3
+
+
+def steps(study: Study) -> Iterator[Part]:
+    """From the distribution to the estimates, their errors and the deviance."""
+    model, form = study.estimates, form_of(study.estimates.pairing.family)
+    yield from _three_parts(model, form)
+    if form:
+        yield from _exponential_form(study, form)
+    if model.design.width:
+        yield from _likelihood_equations(study)
+        yield from _newton_steps(study)
+    yield from error_steps(model)
+    yield from _deviance(study)
+
+
+def _three_parts(model: Estimates, form: Form | None) -> Iterator[Part]:
+    pairing, roles = model.pairing, model.setup.roles
+    yield Heading(Message("The three parts of the model"))
+    own = Message("your own family ({name}), known by its variance function v(μ)", name=pairing.family.name)
+    predictor = Message("η = Xb + offset") if model.design.offsets else "η = Xb"
+    yield Pairs(
+        [
+            (Message("Distribution"), form.distribution if form else own),
+            (Message("Linear predictor"), predictor),
+            (Message("Link function"), f"η = g(μ) = {link_formulas(pairing).link}"),
+        ]
+    )
+    yield Paragraph(
+        sentences(
+            Message(
+                "The response y is {name}, and its mean is μ. X has a row for each of the n = {rows} "
+                "observations, "
+                "and a column for each of the p = {count} coefficients b.",
+                name=clip(model.design.response_label),
+                rows=whole(model.nobs),
+                count=whole(model.rank),
+            ),
+            Message("The prior weight w of a row includes {name}.", name=clip(roles.weights))
+            if roles.weights
+            else Message("The prior weight w is 1 for a single observation."),
+        )
+    )
+
+
+def _exponential_form(study: Study, form: Form) -> Iterator[Part]:
+    model, family = study.estimates, study.estimates.pairing.family
+    yield Heading(Message("The exponential-family form"))
+    if type(family) in (QuasiBinomial, QuasiPoisson):
+        yield Paragraph(
+            Message(
+                "A quasi family gives only a mean and a variance, and has no likelihood. It borrows θ and "
+                "b(θ) "
+                "from the form below, and lets the dispersion φ differ from 1."
+            )
+        )
+    else:
+        yield Paragraph(
+            Message(
+                "The distribution can be written in this form, with the natural parameter θ and the "
+                "dispersion φ."
+            )
+        )
+    scale = "φ / w" if family.has_dispersion else "1 / w"
+    variance = scale if form.variance == "1" else f"{form.variance} × {scale}"
+    yield Formulas(
+        [
+            "f(y) = exp((yθ − b(θ)) / a(φ) + c(y, φ))",
+            f"θ = {form.theta}",
+            f"b(θ) = {form.cumulant}",
+            f"a(φ) = {scale}",
+            f"E(y) = b′(θ) = {form.mean} = μ",
+            f"Var(y) = b″(θ) a(φ) = v(μ) a(φ) = {variance}",
+        ]
+    )
+    if said := [*_at_the_mean(study, form), *_canonical(model)]:
+        yield Paragraph(sentences(*said))
+
+
+def _at_the_mean(study: Study, form: Form) -> Iterator[Message]:
+    model, mean = study.estimates, study.rows.facts.y_mean
+    low, high = model.pairing.family.mean_range
+    if low < mean < high and not isnan(model.dispersion):
+        yield Message(
+            "At this data's mean, μ = {mean}, that gives θ = {theta} and, for w = 1, a variance of "
+            "{variance}.",
+            mean=short(mean),
+            theta=short(form.theta_at(mean)),
+            variance=short(float(model.pairing.family.variance(np.array([mean]))[0]) * model.dispersion),
+        )
+
+
+def _canonical(model: Estimates) -> Iterator[Message]:
+    link = model.pairing.link.name
+    if model.pairing.is_canonical and link.startswith("inverse"):
+        yield Message("The {link} link is canonical: η is θ but for a constant factor.", link=link)
+    elif model.pairing.is_canonical:
+        yield Message("The {link} link is canonical: η is θ itself.", link=link)
+    elif link in LINKS:
+        yield Message("The {link} link is not canonical: η is not θ.", link=link)
+
+
+def _likelihood_equations(study: Study) -> Iterator[Part]:
+    model, firth = study.estimates, study.estimates.setup.method == "firth"
+    canonical = model.pairing.is_canonical
+    yield Heading(Message("The likelihood equations"))
+    score = "Σ w (y − μ) x" if canonical else "Σ w (y − μ) x / (v(μ) g′(μ))"
+    if firth:
+        yield Paragraph(
+            Message(
+                "Firth's method maximizes the log-likelihood ℓ plus a penalty, which keeps the estimates "
+                "finite. "
+                "That adds a term to the score U of each column x of X."
+            )
+        )
+        yield Formulas(["ℓ* = ℓ + ½ log |X′WX|", f"U = {score} + ½ ∂ log |X′WX| / ∂b = 0"])
+        return
+    yield Paragraph(
+        Message(
+            "The estimates make the score U, the slope of the log-likelihood or quasi-likelihood, 0 for "
+            "each column x of X."
+        )
+    )
+    yield Formulas([f"U = {score} = 0"])
+    if study.solution.on_boundary:
+        yield Paragraph(Message("Here the optimum is on the boundary, where the score need not be 0."))
+    elif model.equation.limits:
+        yield Paragraph(Message("Under separation they are met only in the limit."))
+    elif canonical and model.design.intercept:
+        observed, fitted = (short(total, 6) for total in response_totals(study))
+        yield Paragraph(
+            Message(
+                "For the intercept x is 1, so the fitted values add up to the responses: Σ w y = "
+                "{observed} and "
+                "Σ w μ = {fitted}.",
+                observed=observed,
+                fitted=fitted,
+            )
+        )
+
+
+def _newton_steps(study: Study) -> Iterator[Part]:
+    model, path = study.estimates, study.solution.deviances
+    yield Heading(Message("Newton's method"))
+    yield Paragraph(
+        Message(
+            "The equations have no closed solution in general, so b is improved step by step. The "
+            "curvature H is "
+            "X′WX or close to it, and a step is shortened if it overshoots."
+        )
+    )
+    yield Formulas(["b ← b + H⁻¹ U", "W = diag(w / (v(μ) g′(μ)²))"])
+    if not path:
+        return
+    rows: list[list[Text]] = [[str(step), text] for step, text in enumerate(numerals.column(path, 8))]
+    if len(rows) > _FIRST_STEPS + _LAST_STEPS:
+        rows[_FIRST_STEPS:-_LAST_STEPS] = [["…", "…"]]
+    measure = Message("Penalized deviance") if model.setup.method == "firth" else Message("Deviance")
+    yield Table([Message("Step"), measure], rows, ">>")
+    start = Message(
+        "Step 0 is the starting point, which may itself come from a simpler fit or from a sample of the rows."
+    )
+    last = Message("These steps and the search for k alternate, and only the last round is shown.")
+    yield Paragraph(sentences(start, last if model.setup.theta_estimated else None), "aside")
+
+
+def _deviance(study: Study) -> Iterator[Part]:
+    model, facts = study.estimates, study.rows.facts
+    deviance, family = short(model.deviance, 6), model.pairing.family
+    yield Heading(Message("The deviance"))
+    if isfinite(model.loglik):
+        scale = family.likelihood_dispersion(model.deviance, facts.count, facts.weight)
+        saturated = model.loglik + model.deviance / (2 * scale)
+        # For a 0/1 response it is exactly 0, which the subtraction misses by rounding.
+        saturated *= abs(saturated) > 1e-12 * abs(model.loglik)
+        yield Paragraph(
+            sentences(
+                Message(
+                    "The saturated model gives every row its own mean, μ = y. The deviance D is twice the "
+                    "distance "
+                    "from its log-likelihood down to this model's."
+                ),
+                Message("It is scaled by φ₀, the dispersion at which both are evaluated.")
+                if family.has_dispersion
+                else None,
+            )
+        )
+        symbol, factor = ("2φ₀", f"2 × {short(scale, 6)}") if family.has_dispersion else ("2", "2")
+        gap = f"{short(saturated, 6)} − {bracketed(model.loglik, 6)}"
+        yield Formulas([f"D = {symbol} (ℓ_sat − ℓ) = {factor} × ({gap}) = {deviance}"])
+    else:
+        yield Paragraph(
+            Message(
+                "There is no log-likelihood to quote here. The deviance D adds up each row's distance d "
+                "from a perfect fit."
+            )
+        )
+        yield Formulas(["d(y, μ) = 2 ∫ (y − t) / v(t) dt, t: μ → y", f"D = Σ w d(y, μ) = {deviance}"])
+    if model.rank > model.design.intercept and not isnan(model.null_deviance):
+        yield from _against_the_null(model)
+
+
+def _against_the_null(model: Estimates) -> Iterator[Part]:
+    null, df = short(model.null_deviance, 6), model.rank - model.design.intercept
+    opening = Message(
+        "The null model has none of the predictors, and its deviance is D₀ = {null}.", null=null
+    )
+    if (test := null_test(model)) is None:
+        other = Message(
+            "With Firth's method or robust errors, the fall from D₀ to D is not a valid test. See anova()."
+        )
+        unusual = model.setup.method == "firth" or model.setup.vcov != "model"
+        yield Paragraph(sentences(opening, other if unusual else None))
+        return
+    fall = f"{null} − {short(model.deviance, 6)}"
+    if model.pairing.family.has_dispersion:
+        rule = Message(
+            "If it were true, the fall in deviance per coefficient, over φ, would follow about an F "
+            "distribution."
+        )
+        line = f"(D₀ − D) / {df:.0f} / φ = ({fall}) / {df:.0f} / {short(model.dispersion, 5)} = {test}"
+    else:
+        rule = Message(
+            "If it were true, the fall in deviance would follow about a χ² distribution. This is the "
+            "likelihood-ratio test."
+        )
+        line = f"D₀ − D = {fall} = {test}"
+    held = (
+        Message("k is held at its estimate.")
+        if model.setup.theta_estimated and isfinite(model.theta)
+        else None
+    )
+    yield Paragraph(sentences(opening, rule, held))
+    yield Formulas([line])

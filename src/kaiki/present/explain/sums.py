@@ -1,0 +1,59 @@
+"""The sums over the rows that the working quotes."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from kaiki.data.sums import weighted_sum
+from kaiki.data.table import Array
+from kaiki.design.frames import Frame
+from kaiki.design.layout import Layout
+from kaiki.inference.records import Equation, Study
+
+
+@dataclass(frozen=True)
+class Products:
+    """For some columns of X and then y less the offset: Σ w, the means m, and S = Σ w (z - m)(z - m)′."""
+
+    weight: float
+    means: Array
+    centred: Array
+
+    @property
+    def raw(self) -> Array:
+        """Σ w z z′, which holds X′WX and X′Wy."""
+        return np.asarray(self.centred + self.weight * np.outer(self.means, self.means))
+
+
+def products(study: Study, columns: list[int]) -> Products:
+    """Two passes, so that a large mean costs no digits."""
+    layout, weight = Layout(study.estimates.design), study.rows.facts.weight
+    choice = np.zeros((layout.design.width, len(columns)))
+    choice[columns, range(len(columns))] = 1
+    means = study.rows.sum(partial(_totals, layout, choice)) / weight
+    return Products(weight, means, study.rows.sum(partial(_centred, layout, choice, means)))
+
+
+def response_totals(study: Study) -> tuple[float, float]:
+    """Σ w y and Σ w μ."""
+    return study.rows.sum(partial(_response_totals, study.estimates.equation))
+
+
+def _values(layout: Layout, choice: Array, frame: Frame) -> Array:
+    y = frame.y if frame.offset is None else frame.y - frame.offset
+    return np.vstack([layout.block(frame).times(choice).T, y])
+
+
+def _totals(layout: Layout, choice: Array, frame: Frame) -> Array:
+    return np.array([weighted_sum(row, frame.weight) for row in _values(layout, choice, frame)])
+
+
+def _centred(layout: Layout, choice: Array, means: Array, frame: Frame) -> Array:
+    deviations = _values(layout, choice, frame) - means[:, None]
+    return np.asarray(np.dot(deviations if frame.weight is None else deviations * frame.weight, deviations.T))
+
+
+def _response_totals(equation: Equation, frame: Frame) -> tuple[float, float]:
+    mu = equation.pairing.link.inverse(equation.eta(frame)[1])
+    return weighted_sum(frame.y, frame.weight), weighted_sum(mu, frame.weight)
