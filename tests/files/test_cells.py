@@ -127,13 +127,6 @@ def test_late_thousands_point_among_decimal_commas(save):
     assert load(save("x;y\n" + "1,5;2\n" * 300 + "1.234;3\n")).frame["x"][-1] == 1234
 
 
-@pytest.mark.parametrize("other", ["OSLO", "Ｏｓｌｏ", "Oslo."])
-def test_lookalike_levels_get_a_warning(column, other):
-    [note] = column(["Oslo", "Rome", other]).notes
-    assert (note.code, note.warning) == ("similar_levels", True)
-    assert f'"{other}" (line 4 ' in note.text
-
-
 def test_serial_dates_get_a_warning(save):
     [note] = load(save("date,pay\n45294,45000\n45311,46000\n")).notes
     assert (note.code, note.warning) == ("serial_dates", True)

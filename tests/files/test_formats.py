@@ -13,7 +13,8 @@ import xlsxwriter
 
 from kaiki import KaikiError
 from kaiki.files.options import ReadOptions
-from kaiki.files.reader import load, load_text
+from kaiki.files.reader import load
+from kaiki.files.scan import Scan
 
 TABLE = [["x", "y"], [1.5, 2], [2.5, 3], [4, 9]]
 ROWS = [(1.5, 2), (2.5, 3), (4, 9)]
@@ -85,7 +86,8 @@ def test_missing_column_points_to_the_other_sheets(workbook):
 
 
 def test_workbook_cells_as_written(workbook):
-    _, written = load_text(workbook(data=[["id", "x", "day"], ["007", 1.234, date(2024, 1, 5)], ["a", 2]]))
+    path = workbook(data=[["id", "x", "day"], ["007", 1.234, date(2024, 1, 5)], ["a", 2]])
+    [written] = Scan(path).select_text([])[1]
     assert written.rows() == [("007", "1.234", "2024-01-05"), ("a", "2", None)]
 
 

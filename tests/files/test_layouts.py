@@ -11,7 +11,8 @@ import pytest
 
 from kaiki import KaikiError
 from kaiki.files.options import ReadOptions
-from kaiki.files.reader import load, load_text
+from kaiki.files.reader import load
+from kaiki.files.scan import Scan
 
 HEADER = "city,day,temp,sales\n"
 BODY = """\
@@ -217,8 +218,8 @@ def test_no_columns_still_count_rows(save):
 def test_gzipped_standard_input_with_its_cells_as_written(monkeypatch):
     data = gzip.compress(b'id,x\n007,"1,234.50"\nNA,2.0\n')
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
-    loaded, written = load_text("-", choose=lambda names: ["x"])
-    assert loaded.frame.rows() == [(1234.5,), (2.0,)]
+    [values], [written] = Scan("-").select_text(["x"])
+    assert values.rows() == [(1234.5,), (2.0,)]
     assert written.rows() == [("007", "1,234.50"), ("NA", "2.0")]
 
 

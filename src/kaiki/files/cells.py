@@ -72,6 +72,8 @@ def _classify(cell: str) -> Kind:
         ambiguous = len(marks) > 1 and bool(punctuation)
         plain = bool(_PLAIN.fullmatch(cell))
         return Kind("number", marks, ambiguous, punctuation, unit, whole, _digits(text), plain)
+    if sum(map(str.isdigit, text)) < 2:  # too few for a date
+        return TEXT
     day, timed = dates.split_time(text)
     if days := dates.parse(day):
         return Kind("date", frozenset(days), len(set(days.values())) > 1, timed=timed)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
-from kaiki.files.columns import Rule, lookalikes
+from kaiki.files.columns import Rule
 from kaiki.messages import Message
 from kaiki.notes import Note
 
@@ -66,16 +66,6 @@ def assumptions(name: str, rule: Rule, locate: Locate) -> Iterator[Note]:
             column=name,
         )
         yield Note("serial_dates", message, warning=True)
-    if rule.family == "text" and (pair := lookalikes(rule.survey)):
-        message = Message(
-            'Column {column} has both "{first}" and "{second}" ({place}), which count as different levels. '
-            "If they mean the same, spell them alike.",
-            column=name,
-            first=pair[0],
-            second=pair[1],
-            place=locate(rule.survey.levels[pair[1]]),
-        )
-        yield Note("similar_levels", message, warning=True)
 
 
 def _are_serial_dates(name: str, rule: Rule) -> bool:

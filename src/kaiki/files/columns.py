@@ -1,6 +1,5 @@
 """Deciding a column's type from the survey of all its cells, and converting it."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -102,16 +101,6 @@ def decide(survey: Survey, options: ReadOptions, custom: Custom) -> Rule:
     if reading is None:
         return replace(text, doubt=(family, min(seen for kind, seen in filled.items() if kind.ambiguous)))
     return Rule(family, survey, reading)
-
-
-def lookalikes(survey: Survey) -> tuple[str, str] | None:
-    """The first two levels that differ only in letter case, width, inner spaces or a final full stop."""
-    first_spelling: dict[str, str] = {}
-    for level in survey.levels:
-        key = " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".。").split())
-        if first_spelling.setdefault(key, level) != level:
-            return first_spelling[key], level
-    return None
 
 
 def _count(kinds: Kinds) -> int:

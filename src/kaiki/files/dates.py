@@ -21,25 +21,25 @@ _MONTHS = {name[:n]: i for i, name in enumerate(_MONTH_NAMES.split(), 1) for n i
 _ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "大正": 1911, "明治": 1867}
 _ERA_LETTERS = {"R": 2018, "H": 1988, "S": 1925}
 
-_TIME = re.compile(TIME)
-_WEEKDAY = re.compile(r" ?\([月火水木金土日]\)$")
-_NUMERIC = re.compile(r"([0-9]{1,4})([-/.])([0-9]{1,2})\2([0-9]{1,4})")
-_JAPANESE = re.compile(r"(\D\D)? ?([0-9]{1,4}|元)年 ?([0-9]{1,2})月 ?([0-9]{1,2})日")
-_ERA_LETTER = re.compile(r"([RHS])([0-9]{1,2})[./]([0-9]{1,2})[./]([0-9]{1,2})")
-_DAY_MONTH = re.compile(r"(?P<d>[0-9]{1,2})[-. ] ?(?P<m>[A-Za-z]{3,9})[-., ]+(?P<y>[0-9]{4}|[0-9]{2})")
-_MONTH_DAY = re.compile(r"(?P<m>[A-Za-z]{3,9})\.? (?P<d>[0-9]{1,2}),? (?P<y>[0-9]{4})")
+# Left for `re` to compile on first use, since most files hold no dates.
+_WEEKDAY = r" ?\([月火水木金土日]\)$"
+_NUMERIC = r"([0-9]{1,4})([-/.])([0-9]{1,2})\2([0-9]{1,4})"
+_JAPANESE = r"(\D\D)? ?([0-9]{1,4}|元)年 ?([0-9]{1,2})月 ?([0-9]{1,2})日"
+_ERA_LETTER = r"([RHS])([0-9]{1,2})[./]([0-9]{1,2})[./]([0-9]{1,2})"
+_DAY_MONTH = r"(?P<d>[0-9]{1,2})[-. ] ?(?P<m>[A-Za-z]{3,9})[-., ]+(?P<y>[0-9]{4}|[0-9]{2})"
+_MONTH_DAY = r"(?P<m>[A-Za-z]{3,9})\.? (?P<d>[0-9]{1,2}),? (?P<y>[0-9]{4})"
 
 
 def split_time(text: str) -> tuple[str, bool]:
     """The text without its time of day, and whether it had one."""
-    day = _TIME.sub("", text) if ":" in text else text
+    day = re.sub(TIME, "", text) if ":" in text else text
     return day, day != text
 
 
 def parse(text: str) -> dict[str, date]:
     """The day that `text`, made ASCII and without a time, means in each order in which it means one."""
-    text = _WEEKDAY.sub("", text)
-    if match := _NUMERIC.fullmatch(text):
+    text = re.sub(_WEEKDAY, "", text)
+    if match := re.fullmatch(_NUMERIC, text):
         first, separator, middle, last = match.groups()
         if len(first) < 4:
             return _by_order(first, middle, last, separator)
@@ -86,12 +86,12 @@ def _by_order(first: str, middle: str, last: str, separator: str) -> dict[str, d
 
 
 def _with_words(text: str) -> date | None:
-    if match := _JAPANESE.fullmatch(text) or _ERA_LETTER.fullmatch(text):
+    if match := re.fullmatch(_JAPANESE, text) or re.fullmatch(_ERA_LETTER, text):
         era, year, month, day = match.groups()
         start = (_ERAS | _ERA_LETTERS).get(era, 0)
         if start or (not era and len(year) == 4):
             return _day(start + int(year.replace("元", "1")), int(month), int(day))
-    if match := _DAY_MONTH.fullmatch(text) or _MONTH_DAY.fullmatch(text):
+    if match := re.fullmatch(_DAY_MONTH, text) or re.fullmatch(_MONTH_DAY, text):
         return _day(_year(match["y"]), _MONTHS.get(match["m"].lower(), 0), int(match["d"]))
     return None
 

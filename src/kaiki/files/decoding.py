@@ -1,6 +1,7 @@
 """From a file's bytes to blocks of whole lines in UTF-8."""
 
 import codecs
+import math
 import re
 from collections.abc import Iterator
 
@@ -10,6 +11,7 @@ from kaiki.files.sources import Source
 from kaiki.messages import Message
 from kaiki.notes import Note
 
+_ENCODINGS = ["utf_8", "utf_16", "cp932", "cp1252"]
 _LONGEST_QUOTED_LINES = 1000
 _LONE_CR = re.compile(rb"\r[^\n]")
 
@@ -21,7 +23,10 @@ def find_encoding(source: Source, declared: str | None) -> tuple[str, list[Note]
     from charset_normalizer import from_bytes
 
     sample = _whole_characters(next(source.blocks(), b""))
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp932", "cp1252"], threshold=1.0).best()
+    # Tables look messy to a measure made for prose, so none is ruled out by it. The matches come best
+    # first, and UTF-8 is the best whenever it is among them: other text is hardly ever valid UTF-8.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise not_text(source.name)
     encoding = codecs.lookup(match.encoding).name
@@ -81,7 +86,7 @@ def _whole_characters(block: bytes) -> bytes:
 
 def _in_utf8(source: Source, encoding: str) -> Iterator[bytes]:
     if encoding == "utf-8":  # the parsers check it
-        yield from source.blocks()
+        yield from source.blocks(to_line_end=True)
         return
     try:
         yield from (text.encode() for text in codecs.iterdecode(source.blocks(), encoding))
@@ -109,7 +114,7 @@ def _plain_line_ends(block: bytes) -> bytes:
 def _last_record_end(block: bytes) -> int:
     """Just past the last line end that is outside quotes."""
     line_end = b"\n" if b"\n" in block else b"\r"
-    last = end = block.rfind(line_end, 0, -1) + 1
+    last = end = block.rfind(line_end, 0, None if line_end == b"\n" else -1) + 1  # LF may yet follow a CR
     quotes = block.count(b'"', 0, end) if b'"' in block else 0
     for _ in range(_LONGEST_QUOTED_LINES):
         if quotes % 2 == 0:

@@ -26,6 +26,7 @@ from kaiki.files.tables import Chunk, Header, Origin, TextTable, check_extent, l
 Types = dict[str, type[pl.DataType]]
 
 _INTEGER = re.compile("0|-?[1-9][0-9]*")
+_DECIMAL_POINT = r"(?:^|[^0-9.])[0-9]*\.[0-9]+(?:$|[^0-9.])"
 _HEAD_BYTES = 1_000_000
 _BINARY = re.compile(r"[\x01-\x08]|\0.\0.\0")
 _MARKUP = re.compile(r"\s*(<[!?a-zA-Z][^,\t]*>|\[\s*[{\[]|%PDF)")
@@ -45,7 +46,8 @@ def open_delimited(source: Source, options: ReadOptions) -> TextTable:
     first_line = body[0].line if body else len(lines) + 1
     custom = decimal_custom(rows, header, dialect.separator)
     mark = options.decimal or ("," if custom == Custom.COMMA else ".")
-    numeric = _numeric_columns(body[:20], len(header.names), mark)
+    settled = bool(options.decimal) or custom in (Custom.POINT, Custom.COMMA)
+    numeric = _numeric_columns(body[:20], len(header.names), mark, settled)
     parser = _Parser(source, encoding, dialect, header, first_line, _width(header, body), numeric, mark)
     return TextTable(origin, header, parser.chunks, custom, [*notes, *header_notes])
 
@@ -79,10 +81,10 @@ def _width(header: Header, body: Sequence[Row]) -> int:
     return max(len(header.names), *lengths) if len(lengths) == 1 and not spare else len(header.names)
 
 
-def _numeric_columns(rows: Sequence[Row], width: int, mark: str) -> Types:
-    """The columns that start as integers, or as plain decimals whose `mark` cannot separate thousands."""
+def _numeric_columns(rows: Sequence[Row], width: int, mark: str, settled: bool) -> Types:
+    """The columns that start as integers or plain decimals. Unless `mark` is `settled`, 1.234 is neither."""
     decimal = re.compile(rf"-?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?")
-    decisive = re.compile(rf"[{mark}](?![0-9]{{3}}$)|^-?0[{mark}]")
+    decisive = re.compile(rf"[{mark}]" if settled else rf"[{mark}](?![0-9]{{3}}$)|^-?0[{mark}]")
     types: Types = {}
     for position in range(width):
         cells = [cell for row in rows if (cell := row.cell(position)) not in ("", "NA")]
@@ -93,9 +95,9 @@ def _numeric_columns(rows: Sequence[Row], width: int, mark: str) -> Types:
     return types
 
 
-def _has_decimal_point(block: bytes) -> bool:
-    text = pl.Series([block]).cast(pl.String, strict=False)
-    return text.str.contains(r"(?:^|[^0-9.])[0-9]*\.[0-9]+(?:$|[^0-9.])")[0] is not False
+def _may_hold(block: bytes, pattern: str) -> bool:
+    """Search with Polars, which is many times faster than `re` and lets other threads run."""
+    return pl.Series([block]).cast(pl.String, strict=False).str.contains(pattern)[0] is not False
 
 
 def _with_integers(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -158,10 +160,23 @@ class _Parser:
 
     def _read_with_numbers(self, block: bytes) -> pl.DataFrame | None:
         integers = [name for name, dtype in self.numeric.items() if dtype == pl.Int64]
-        if self.mark == "," and b"." in block and _has_decimal_point(block):
+        if self.mark == "," and b"." in block and _may_hold(block, _DECIMAL_POINT):
             return None  # Polars would take the point of 1.234 for a decimal mark too
+        # For a few columns, checking their cells is quicker than searching the block.
+        many = 3 * len(integers) >= self.width
+        if (
+            many
+            and not self._may_have_codes(block)
+            and (cells := self._read(block, self.numeric)) is not None
+        ):
+            return cells
         cells = self._read(block, self.numeric | dict.fromkeys(integers, pl.String))
         return _with_integers(cells, integers) if cells is not None and integers else cells
+
+    def _may_have_codes(self, block: bytes) -> bool:
+        """Whether a cell may start as 007 does."""
+        before = rf'[\x{ord(self.dialect.separator):02x}\n\t "]'
+        return bool(re.match(rb"0[0-9]", block)) or _may_hold(block, f"{before}0[0-9]")
 
     def _read(self, block: bytes, types: Types) -> pl.DataFrame | None:
         try:
@@ -169,6 +184,7 @@ class _Parser:
                 block,
                 has_header=False,
                 separator=self.dialect.separator,
+                quote_char='"' if b'"' in block else None,  # looking for quotes takes a third of the time
                 schema=text_schema(self.width) | types,
                 null_values=dict.fromkeys(types, "NA") or None,
                 decimal_comma=self.mark == "," and bool(types),

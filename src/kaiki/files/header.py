@@ -16,7 +16,7 @@ from kaiki.notes import Note
 HEAD_ROWS = 200
 _SAMPLE_ROWS = 12
 _COMMENT = re.compile(r"#[ #]|```|sep=|.*[:：]$")
-_EAST_ASIAN = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
+_EAST_ASIAN = "[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]"
 
 
 class Row(NamedTuple):
@@ -84,7 +84,7 @@ def decimal_custom(rows: Sequence[Row], header: Header, separator: str) -> Custo
         shown |= {mark for mark in ".," if counts[frozenset(mark)] > 1}
     if "," in shown:  # "1,2" is also how a survey lists two answers, so it takes semicolons to be sure
         return Custom.COMMA if separator == ";" and "." not in shown else Custom.UNKNOWN
-    if shown or separator == "," or _EAST_ASIAN.search("".join(header.written)):
+    if shown or separator == "," or re.search(_EAST_ASIAN, "".join(header.written)):
         return Custom.POINT
     return Custom.UNKNOWN if separator == ";" else Custom.PROBABLY_POINT
 

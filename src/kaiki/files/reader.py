@@ -1,6 +1,6 @@
 """Loading a file, or several, into memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -10,14 +10,13 @@ from kaiki.files.formats import by_kind, open_table
 from kaiki.files.memory import fits_in_memory
 from kaiki.files.options import ReadOptions
 from kaiki.files.places import Places
-from kaiki.files.selection import Choose, all_names, check_names, chosen_names, echoed_names
+from kaiki.files.selection import Choose, all_names, check_names, chosen_names
 from kaiki.files.sources import StrPath, find
-from kaiki.files.tables import TypedTable
 from kaiki.files.text_reading import read_cells
 from kaiki.messages import Message
 from kaiki.notes import Note
 
-__all__ = ["Loaded", "fits_in_memory", "load", "load_text"]
+__all__ = ["Loaded", "fits_in_memory", "load"]
 
 _DEFAULTS = ReadOptions()
 
@@ -47,38 +46,18 @@ def load(path: StrPath, options: ReadOptions = _DEFAULTS, choose: Choose | None 
     `choose` picks the needed columns from the header's names. The others are not typed and cause no refusal,
     and a chosen one that is ambiguous is refused. Without `choose`, such a column stays text with a warning.
     """
-    return _load(path, options, choose, echo=False)[0]
-
-
-def load_text(
-    path: StrPath, options: ReadOptions = _DEFAULTS, choose: Choose | None = None
-) -> tuple[Loaded, pl.DataFrame]:
-    """As `load`, and with the same rows of every column as they were written."""
-    return _load(path, options, choose, echo=True)
-
-
-def _load(
-    path: StrPath, options: ReadOptions, choose: Choose | None, echo: bool
-) -> tuple[Loaded, pl.DataFrame]:
     sources = find(path)
     tables = [open_table(source, options) for source in sources]
     text, typed = by_kind(tables)
     names = list(dict.fromkeys(chosen_names(tables, choose))) if choose else all_names(tables)
     check_names(tables, names, strict=bool(choose))
-    echoed = echoed_names(tables) if echo else []
     if typed:
-        reading = typed_reading.describe(typed, names)
-        frame, written = _collect(typed, names), _collect(typed, echoed)
+        reading, schema = typed_reading.describe(typed, names), typed_reading.shared_schema(typed, names)
+        frame = pl.concat(typed_reading.read_rows(table, schema, 0, table.height) for table in typed)
     else:
         chunks: list[pl.DataFrame] = []
-        reading = read_cells(text, names, options, chunks, strict=bool(choose), echoed=echoed)
+        reading = read_cells(text, names, options, chunks, strict=bool(choose))
         frame = pl.concat(map(reading.convert, chunks))
-        written = pl.concat(pl.DataFrame([chunk[name] for name in echoed]) for chunk in chunks)
     for source in sources:
         source.check_unchanged()
-    return Loaded(frame, reading.notes, reading.strays, reading.codes, reading.places), written
-
-
-def _collect(tables: Sequence[TypedTable], names: Sequence[str]) -> pl.DataFrame:
-    schema = typed_reading.shared_schema(tables, names)
-    return pl.concat(typed_reading.read_rows(table, schema, 0, table.height) for table in tables)
+    return Loaded(frame, reading.notes, reading.strays, reading.codes, reading.places)

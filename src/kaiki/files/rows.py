@@ -76,7 +76,9 @@ class Sieve:
         """Drop empty rows, remarks and repeats of the header. Also say if any cell may label a total."""
         cells = chunk.cells
         texts = [column.name for column in cells if column.dtype == pl.String]
-        labelled = bool(texts) and any(cells.select(pl.col(texts).str.contains(totals.LABEL).any()).row(0))
+        labelled = bool(texts) and any(
+            cells.select(pl.col(texts).unique().str.contains(totals.LABEL).any()).row(0)
+        )
         if not self._may_have_filler(cells):
             return chunk, labelled
         text = [pl.nth(i).cast(pl.String).str.strip_chars(PADDING).fill_null("") for i in range(cells.width)]

@@ -1,7 +1,7 @@
 """Reading files in batches, again and again, in bounded memory."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from os import PathLike
@@ -14,7 +14,7 @@ from kaiki.files import typed_reading
 from kaiki.files.ahead import ahead
 from kaiki.files.formats import by_kind, open_table
 from kaiki.files.options import ReadOptions
-from kaiki.files.selection import check_names, echoed_names, offered_names
+from kaiki.files.selection import Choose, all_names, check_names, chosen_names, echoed_names, offered_names
 from kaiki.files.sources import StrPath, changed, find, gist
 from kaiki.files.spool import Spool
 from kaiki.files.tables import Origin, Table, TypedTable
@@ -55,13 +55,31 @@ class Scan:
         """The names in the header."""
         return offered_names(self._tables)
 
+    def choose(self, choose: Choose) -> list[str]:
+        """The columns that `choose` picks, as in `load`."""
+        return chosen_names(self._tables, choose)
+
+    def select_all(self) -> "Batches":
+        """The batches of every column. As in `load`, an ambiguous one stays text with a warning."""
+        return self._select(all_names(self._tables), strict=False)[0]
+
     def select(self, names: Sequence[str]) -> "Batches":
         """The batches of some columns. Text is parsed here, once."""
-        return self._select(names, echoed=[])[0]
+        return self._select(names)[0]
 
-    def select_text(self, names: Sequence[str]) -> "tuple[Batches, Iterator[pl.DataFrame]]":
-        """As `select`, and with one pass over the same batches of every column as it was written."""
-        return self._select(names, echoed_names(self._tables))
+    def select_text(
+        self, names: Sequence[str], text: Collection[str] = ()
+    ) -> "tuple[Batches, Iterator[pl.DataFrame]]":
+        """As `select`, and with one pass over the same batches of every column as it was written.
+
+        The columns in `text` are known to be text, however much their cells look like numbers or dates.
+        """
+        return self._select(names, self.echoed, text)
+
+    @property
+    def echoed(self) -> list[str]:
+        """The names of the columns that `select_text` gives as written."""
+        return echoed_names(self._tables)
 
     def check_unchanged(self) -> None:
         """Refuse files that have changed since the scan was made."""
@@ -84,17 +102,23 @@ class Scan:
         self.check_unchanged()
         return [open_table(source, self.options) for source in self._sources]
 
-    def _select(self, names: Sequence[str], echoed: list[str]) -> "tuple[Batches, Iterator[pl.DataFrame]]":
+    def _select(
+        self,
+        names: Sequence[str],
+        echoed: Sequence[str] = (),
+        text: Collection[str] = (),
+        strict: bool = True,
+    ) -> "tuple[Batches, Iterator[pl.DataFrame]]":
         names = list(dict.fromkeys(names))
         self.check_unchanged()
-        check_names(self._tables, names, strict=True)
-        text, typed = by_kind(self._tables)
+        check_names(self._tables, names, strict)
+        untyped, typed = by_kind(self._tables)
         rows = max(1, min(BATCH_ROWS, _BATCH_CELLS // max(len({*names, *echoed}), 1)))
         if typed:
             kind = _FileBatches if self._query is None else _QueryBatches
-            return kind(self, names, typed, rows), iter(kind(self, echoed, typed, rows))
+            return kind(self, names, typed, rows), iter(kind(self, list(echoed), typed, rows))
         cells = Spool()
-        reading = read_cells(text, names, self.options, cells, strict=True, echoed=echoed)
+        reading = read_cells(untyped, names, self.options, cells, strict=strict, echoed=echoed, text=text)
         written = (pl.DataFrame([part[name] for name in echoed]) for part in _slices(iter(cells), rows))
         return _SpooledBatches(self, names, reading, cells, rows), written
 
@@ -103,7 +127,7 @@ class Batches(ABC):
     """Each iteration gives the same frames, in file order. None is empty. The rest is as on `Loaded`."""
 
     def __init__(self, scan: Scan, names: list[str], reading: Reading, rows: int) -> None:
-        self._scan, self._names, self._rows, self._places = scan, names, rows, reading.places
+        self._scan, self.names, self._rows, self._places = scan, names, rows, reading.places
         self.notes: tuple[Note, ...] = reading.notes
         self.strays: Mapping[str, tuple[int, str]] = reading.strays
         self.codes: frozenset[str] = reading.codes
@@ -122,7 +146,7 @@ class Batches(ABC):
         self._scan.check_unchanged()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Scan.select, (self._scan, self._names)
+        return Scan.select, (self._scan, self.names)
 
     @abstractmethod
     def _read(self) -> Iterator[pl.DataFrame]:

@@ -3,12 +3,12 @@
 import glob
 import os
 import re
-import shutil
 import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -48,13 +48,17 @@ class Source:
         with self.open() as file:
             return self.path or file.read()
 
-    def blocks(self, size: int | None = None) -> Iterator[bytes]:
-        """The bytes in blocks, unpacked if they are gzipped."""
+    def blocks(self, size: int | None = None, to_line_end: bool = False) -> Iterator[bytes]:
+        """The bytes in blocks, unpacked if they are gzipped.
+
+        `to_line_end` lets a block run on to a line's end where that is cheap, which saves copying it.
+        """
         size = size or BLOCK_BYTES
         with self.open() as file:
             packed = file.read(2) == GZIP
             file.seek(0)
-            yield from self._unpack(file, size) if packed else iter(lambda: file.read(size), b"")
+            read = partial(_read_to_line_end, file, size) if to_line_end else partial(file.read, size)
+            yield from self._unpack(file, size) if packed else iter(read, b"")
 
     def _unpack(self, file: IO[bytes], size: int) -> Iterator[bytes]:
         import gzip
@@ -130,6 +134,14 @@ def gist(error: BaseException) -> str:
     return str(error).partition("\n")[0][:200]
 
 
+def _read_to_line_end(file: IO[bytes], size: int) -> bytes:
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline(size // 8))
+    file.seek(start)
+    return file.read(size)
+
+
 def _source(name: str) -> Source:
     path = Path(name).absolute()
     with _refusing_os_errors(name):
@@ -145,6 +157,7 @@ def _source(name: str) -> Source:
 
 
 def _copied(name: str, pipe: IO[bytes]) -> Source:
+    import shutil
     import tempfile
     import weakref
 

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import polars as pl
 
 from kaiki.files import dates, numerals
-from kaiki.files.cells import BOOLEANS, DECIMAL, GAPS, MISSING, PADDING, TEXT, Kind, classify, tidy
+from kaiki.files.cells import BOOLEANS, DECIMAL, GAPS, MISSING, PADDING, Kind, classify, tidy
 
-MOST_LEVELS = 20_000
 _FEW_CELLS = 200  # below this, Python counts faster than a query starts
 
 
@@ -25,7 +24,6 @@ class Survey:
     """What has been seen of one column."""
 
     kinds: dict[Kind, Seen] = field(default_factory=dict)
-    levels: dict[str, int] = field(default_factory=dict)  # the first row of each text, up to MOST_LEVELS
     padded: bool = False  # some cell may change under `tidy`
     parsed: bool = False  # some chunk came as numbers, so its text is gone
 
@@ -64,8 +62,6 @@ class Survey:
             kind, level = classify(text), tidy(text)
             self.padded |= level != text
             self._count(kind, Seen(first_row + row, level, count))
-            if kind == TEXT and len(self.levels) < MOST_LEVELS:
-                self.levels.setdefault(level, first_row + row)
 
     def _distinct(self, cells: pl.Series) -> list[tuple[int, str, int]]:
         """The first row, the text and the count of each distinct cell or, if they are many, each shape."""
@@ -75,7 +71,7 @@ class Survey:
         groups = rows.group_by("text").agg(pl.col("row").min(), count=pl.len())
         if groups.height > _FEW_CELLS * 5:
             self.padded |= bool(groups["text"].str.contains("^ | $|[^ -~]").any())
-            shape = _shape(pl.col("text"), merge_text=groups.height > MOST_LEVELS)
+            shape = _shape(pl.col("text"))
             groups = (
                 groups.lazy()
                 .sort("row")
@@ -86,7 +82,7 @@ class Survey:
         return groups.sort("row").select("row", "text", "count").rows()
 
 
-def _shape(cells: pl.Expr, merge_text: bool) -> pl.Expr:
+def _shape(cells: pl.Expr) -> pl.Expr:
     """A key that is equal only for cells of the same kind, and has few values."""
     cells = cells.str.strip_chars(PADDING)
     text = numerals.ascii_cells(cells)
@@ -102,5 +98,5 @@ def _shape(cells: pl.Expr, merge_text: bool) -> pl.Expr:
         .then(zero_first + cells.str.replace_all("[0-9]", "1"))
         .when(day.str.contains(dates.ROUGHLY))
         .then(day + (day == text).cast(pl.String))
-        .otherwise(pl.lit("text") if merge_text else cells)
+        .otherwise(pl.lit("text"))
     )

@@ -82,6 +82,13 @@ class TypedTable:
     schema: pl.Schema
     height: int
     column_notes: Mapping[str, Note] = field(default_factory=dict)
+    #: Finds the declared order of a Categorical column, which Polars does not keep.
+    categories: Callable[[str], list[str]] | None = None
+
+    def dtype(self, name: str) -> pl.DataType:
+        """The type of a column."""
+        dtype = self.schema[name]
+        return pl.Enum(self.categories(name)) if self.categories and dtype == pl.Categorical else dtype
 
     @property
     def names(self) -> Sequence[str]:

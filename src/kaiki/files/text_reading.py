@@ -3,7 +3,7 @@
 The chunks wait in a store between the survey and the conversion: a list, or a spool on disk.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -60,10 +60,12 @@ def read_cells(
     *,
     strict: bool,
     echoed: Sequence[str] = (),
+    text: Collection[str] = (),
 ) -> Reading:
     """Store the rows of data and decide the types of `names`. If `strict`, an ambiguous column is refused.
 
     The `echoed` columns are stored too, and everything is then stored as it was written.
+    Those in `text` stay text.
     """
     stored = list(dict.fromkeys([*echoed, *names]))
     rule_for = partial(decide, options=options, custom=_shared_custom(tables))
@@ -78,7 +80,10 @@ def read_cells(
                 store.append(_surveyed(chunk, table, stored, surveys, places.height))
                 places.add(table.origin, chunk.lines)
             notes += [*table.notes, *naming_notes(table, names), *sieve.notes()]
-        rules = {name: rule_for(survey) for name, survey in surveys.items()}
+        rules = {
+            name: Rule("text", survey) if name in text else rule_for(survey)
+            for name, survey in surveys.items()
+        }
         # A column that began as plain numbers was parsed as such. If it is not, its text is needed after all.
         if all(rule.family == "number" or not rule.survey.parsed for rule in rules.values()):
             break

@@ -38,9 +38,9 @@ def shared_schema(tables: Sequence[TypedTable], names: Sequence[str]) -> Schema:
     schema = {}
     for name in names:
         first, *others = [t for t in tables if t.height and t.schema[name] != pl.Null] or tables[:1]
-        dtype = _usual(first.schema[name])
+        dtype = _usual(first.dtype(name))
         for table in others:
-            if (wider := _wider(dtype, _usual(table.schema[name]))) is None:
+            if (wider := _wider(dtype, _usual(table.dtype(name)))) is None:
                 raise KaikiError(
                     "Column {column} is {type} in {file} but {other_type} in {other_file}. "
                     "Write the files with the same types.",
