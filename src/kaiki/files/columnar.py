@@ -71,7 +71,7 @@ def _categoricals(table: TypedTable) -> list[str]:
 def _with_order_unknown(table: TypedTable) -> TypedTable:
     def note(name: str) -> Note:
         message = Message(
-            "The levels of {column} were sorted, because their declared order cannot be read without PyArrow. "
+            "The levels of {column} were sorted, because reading their declared order takes PyArrow. "
             "To keep it, run: pip install pyarrow",
             column=name,
         )

@@ -1,0 +1,247 @@
+"""The commands and their arguments. Nothing heavy is imported here, so that help is instant."""
+
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+from kaiki import __version__
+from kaiki.cli.parser import Parser, Section
+from kaiki.messages import LANGUAGES, Message, default_language
+
+PLOT_KINDS = ("fit", "diagnostics", "coefficients", "roc", "calibration", "rootogram")
+
+_EXAMPLES = {
+    "fit": [
+        'kaiki fit people.csv "weight ~ height + sex"',
+        'kaiki fit exam.xlsx "passed ~ hours" --family binomial --report exam.html',
+        'kaiki fit claims.csv "n ~ area + offset(log(years))" --family poisson --check',
+        'kaiki fit pay.csv "pay ~ age * job" --reference job=clerk --effects --at age=30,50',
+        'kaiki fit "logs/*.parquet" "click ~ ad" --family binomial --stream --save model.json',
+    ],
+    "compare": [
+        'kaiki compare people.csv "weight ~ height" "weight ~ height + sex"',
+        'kaiki compare exam.csv "passed ~ 1" "passed ~ hours" --family binomial --json',
+    ],
+    "predict": [
+        "kaiki predict model.json new.csv",
+        "kaiki predict model.json new.xlsx --interval confidence -o predictions.csv --bom",
+    ],
+    "inspect": ["kaiki inspect people.csv", "kaiki inspect survey.xlsx --sheet 2 --json"],
+}
+
+
+def chosen_language(argv: Sequence[str]) -> str:
+    """The language, found before parsing so that help and the parser's complaints are in it too."""
+    words = [part for word in argv for part in word.split("=", 1)]
+    asked = [value for flag, value in pairwise(words) if flag == "--lang" and value in LANGUAGES]
+    return asked[-1] if asked else default_language()
+
+
+def parse(argv: Sequence[str], lang: str) -> Namespace:
+    """The arguments, with `argv` among them. Help is printed here, and ends with SystemExit."""
+    purpose = Message("Linear regression and generalized linear models, from a file and an R formula.")
+    top = Parser(lang, purpose, [examples[0] for examples in _EXAMPLES.values()], prog="kaiki")
+    title = Message("Commands").render(lang)
+    commands = top.add_subparsers(title=title, dest="command", metavar="COMMAND", required=True, prog="kaiki")
+    _general(top).switch("--version", Message("Show the version."), "version", version=f"kaiki {__version__}")
+    parsers = {name: _command(commands, name, lang) for name in _EXAMPLES}
+    arguments, leftover = top.parse_known_args(argv or ["--help"])
+    parser = parsers[arguments.command]
+    if leftover:
+        parser.refuse_leftover(leftover[0])
+    if not 0 < getattr(arguments, "level", 0.95) < 1:
+        parser.refuse(
+            Message("--level must be between 0 and 1, such as 0.95, not {value}.", value=arguments.level)
+        )
+    arguments.argv = list(argv)
+    return arguments
+
+
+def _command(commands: Any, name: str, lang: str) -> Parser:
+    purpose, usage, sections = {
+        "fit": (
+            Message("Fit a model and print its summary."),
+            "DATA FORMULA",
+            (_one_formula, _model, _results, _files),
+        ),
+        "compare": (
+            Message("Fit several formulas and test each against the one before."),
+            "DATA FORMULA FORMULA...",
+            (_formulas, _model),
+        ),
+        "predict": (
+            Message("Print new data as CSV, with a saved model's predictions."),
+            "MODEL DATA",
+            (_predicting,),
+        ),
+        "inspect": (Message("Show each column's type, missing count and levels."), "DATA", (_data,)),
+    }[name]
+    parser: Parser = commands.add_parser(
+        name,
+        help=purpose.render(lang),
+        usage=f"kaiki {name} {usage} [OPTIONS]",
+        lang=lang,
+        purpose=purpose,
+        examples=_EXAMPLES[name],
+    )
+    add: Callable[[Parser], object]
+    for add in (*sections, _reading):
+        add(parser)
+    general = _general(parser)
+    if name != "predict":
+        general.switch("--json", Message("Print strict JSON in place of text."))
+    return parser
+
+
+def _general(parser: Parser) -> Section:
+    section = Section(parser, Message("General options"))
+    section.switch("-h --help", Message("Show this help."), "help")
+    section.option("--lang", "en|ja", Message("The language. By default, the locale's."), choices=LANGUAGES)
+    return section
+
+
+def _data(parser: Parser, *, after_model: bool = False) -> Section:
+    section = Section(parser, Message("Arguments"))
+    if after_model:
+        section.option("model", "MODEL", Message("A file that kaiki fit --save wrote."))
+    section.option("data", "DATA", Message("A file, a glob in quotes, or - for standard input."))
+    return section
+
+
+def _one_formula(parser: Parser) -> None:
+    _data(parser).option("formula", "FORMULA", Message('An R formula in quotes, such as "y ~ x + g".'))
+
+
+def _formulas(parser: Parser) -> None:
+    _data(parser).option("formulas", "FORMULA", Message("Two or more formulas, each in quotes."), nargs="+")
+
+
+def _model(parser: Parser) -> None:
+    section = Section(parser, Message("The model to fit"))
+    option = section.option
+    option(
+        "--family",
+        "NAME",
+        Message(
+            "gaussian (default), binomial, poisson, negbin, gamma,\n"
+            "inverse_gaussian, quasibinomial, quasipoisson, tweedie."
+        ),
+    )
+    option(
+        "--link",
+        "NAME",
+        Message("identity, log, logit, probit, cloglog, cauchit,\ninverse, inverse_squared, sqrt."),
+    )
+    option("--power", "P", Message("The variance power of the tweedie family."), type=float)
+    option("--theta", "T", Message("Fix the theta of the negbin family."), type=float)
+    option("--event", "VALUE", Message("The value of a two-valued response that counts as 1."))
+    option(
+        "--reference",
+        "COL=LEVEL",
+        Message("A factor's baseline. May be repeated."),
+        action="append",
+        default=[],
+    )
+    option("--weights", "COL", Message("Prior weights: precision, or a proportion's trials."))
+    option("--frequency", "COL", Message("How many times each row counts."))
+    option(
+        "--method",
+        "ml|firth",
+        Message("firth keeps estimates finite under separation."),
+        choices=("ml", "firth"),
+    )
+    option("--vcov", "KIND", Message("model (default), or HC0 to HC3 for robust errors."), default="model")
+    option("--cluster", "COL", Message("Groups of rows that are not independent."))
+    section.switch("--stream", Message("Read in batches, even if the data fits in memory."))
+
+
+def _results(parser: Parser) -> None:
+    section = Section(parser, Message("More results"))
+    option, switch = section.option, section.switch
+    _level(section)
+    option(
+        "--ci",
+        "wald|profile",
+        Message("The kind of the coefficients' intervals."),
+        choices=("wald", "profile"),
+        default="wald",
+    )
+    switch("--exponentiate", Message("Give exp(coefficient): odds or rate ratios."))
+    option(
+        "--anova",
+        "1|2|3",
+        Message("Test each term. The default type is 2."),
+        nargs="?",
+        const="2",
+        choices=("1", "2", "3"),
+    )
+    option(
+        "--test",
+        "HYPOTHESIS",
+        Message('A Wald test, such as "x = 1". Repeat for a joint test.'),
+        action="append",
+    )
+    switch("--effects", Message("Give average marginal effects."))
+    option(
+        "--at",
+        "COL=A,B",
+        Message("Hold a column at these values in the effects."),
+        action="append",
+        default=[],
+    )
+    option("--terms", "COL", Message("Give only this column's effects. May be repeated."), action="append")
+    switch("--ratio", Message("Give effects as ratios, not differences."))
+    switch("--vif", Message("Give variance inflation factors."))
+    switch("--check", Message("Check the model against its data."))
+    switch("--explain", Message("Say what the numbers mean, and show the working."))
+
+
+def _files(parser: Parser) -> None:
+    option = Section(parser, Message("Files to write")).option
+    option("--save", "MODEL", Message("The model as JSON, for kaiki predict."))
+    option("--report", "HTML", Message("A report in one HTML file."))
+    option("--plot", "PNG", Message("A plot as .png, .svg or .pdf."))
+    option(
+        "--plot-kind",
+        "KIND",
+        Message("fit (default), diagnostics, coefficients, roc,\ncalibration, rootogram."),
+        choices=PLOT_KINDS,
+    )
+
+
+def _predicting(parser: Parser) -> None:
+    _data(parser, after_model=True)
+    section = Section(parser, Message("What to predict"))
+    option = section.option
+    option(
+        "--interval",
+        "KIND",
+        Message("confidence for the mean, prediction for a new row."),
+        choices=("confidence", "prediction"),
+    )
+    _level(section)
+    option(
+        "--scale",
+        "response|link",
+        Message("The scale of the predictions."),
+        choices=("response", "link"),
+        default="response",
+    )
+    option("-o --output", "FILE", Message("Write to this file in place of standard output."))
+    section.switch("--bom", Message("Mark the CSV as UTF-8, which Excel needs."))
+
+
+def _level(section: Section) -> None:
+    section.option(
+        "--level", "P", Message("The confidence level. The default is 0.95."), type=float, default=0.95
+    )
+
+
+def _reading(parser: Parser) -> None:
+    option = Section(parser, Message("Reading (worked out from the file if not given)")).option
+    option("--encoding", "NAME", Message("Such as utf-8, cp932 or cp1252."))
+    option("--separator", "CHAR", Message('Such as "," or ";" or tab.'))
+    option("--decimal", "CHAR", Message('"." or ",".'))
+    option("--dates", "dmy|mdy|ymd", Message("The order of a date such as 01/02/2024."))
+    option("--sheet", "SHEET", Message("A sheet's name, or its position from 1."))

@@ -1,0 +1,43 @@
+"""`kaiki compare`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import kaiki
+from kaiki.cli.as_json import notes_of, rows_of, show_json
+from kaiki.cli.console import Console
+from kaiki.cli.options import Fitter, data_to_fit
+from kaiki.cli.outputs import check_outputs
+from kaiki.cli.progress import showing_progress
+from kaiki.cli.tables import readable
+from kaiki.errors import KaikiError
+from kaiki.messages import Message
+from kaiki.present.as_text import as_text
+from kaiki.present.document import Bullets, Heading, Paragraph, Part
+
+
+def run(arguments: Namespace, console: Console) -> None:
+    """Fit each formula with the same options."""
+    if len(arguments.formulas) < 2:
+        raise KaikiError("Give two or more formulas to compare, each in quotes.")
+    fitter = Fitter(arguments)
+    check_outputs({}, arguments.data)
+    with showing_progress(console, Message("Reading and fitting")):
+        # A pipe can be read only once, and a scan keeps what came of it.
+        data = data_to_fit(arguments, stream=arguments.data == "-" or Path(arguments.data).is_fifo())
+        fits = [fitter(formula, data) for formula in arguments.formulas]
+        columns = kaiki.compare(*fits).to_dict(as_series=False)
+    notes = list(dict.fromkeys(note for fit in fits for note in fit.notes))
+    if arguments.json:
+        show_json({"models": rows_of(columns), "notes": notes_of(notes)}, console)
+        return
+    del columns["family"]  # it is the same in every row
+    parts: list[Part] = [
+        readable(columns, Message("Comparison of models")),
+        Paragraph(
+            Message("Each model is tested against the one above it, where the two are nested."), "aside"
+        ),
+    ]
+    if remarks := [note.message for note in notes if not note.warning and note.code != "baseline"]:
+        parts += [Heading(Message("Notes")), Bullets(remarks)]
+    console.show(as_text(parts, console.lang))

@@ -1,0 +1,81 @@
+"""An argument parser whose help and complaints are Kaiki's messages."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NoReturn
+
+from kaiki.errors import KaikiError
+from kaiki.messages import Message
+
+
+class Section:
+    """Arguments that the help lists under one heading."""
+
+    def __init__(self, parser: "Parser", title: Message) -> None:
+        self._lang, self._group = parser.lang, parser.add_argument_group(title.render(parser.lang))
+
+    def option(self, names: str, value: str | None, help: Message, **settings: Any) -> None:
+        """A flag that takes a `value`, or a positional argument shown as that."""
+        self._add(names, help, metavar=value, **settings)
+
+    def switch(self, names: str, help: Message, action: str = "store_true", **settings: Any) -> None:
+        """A flag that takes no value."""
+        self._add(names, help, action=action, **settings)
+
+    def _add(self, names: str, help: Message, **settings: Any) -> None:
+        self._group.add_argument(*names.split(), help=help.render(self._lang).replace("%", "%%"), **settings)
+
+
+class Parser(argparse.ArgumentParser):
+    """Help is printed as it is written, since argparse would wrap Japanese at twice the width."""
+
+    def __init__(self, lang: str, purpose: Message, examples: Sequence[str], **settings: Any) -> None:
+        super().__init__(
+            description=purpose.render(lang),
+            epilog="\n  ".join([f"{Message('Examples').render(lang)}:", *examples]),
+            formatter_class=partial(argparse.RawTextHelpFormatter, max_help_position=27),
+            add_help=False,
+            allow_abbrev=False,
+            **settings,
+        )
+        self.lang = lang
+
+    def error(self, message: str) -> NoReturn:
+        self.refuse(_complaint(message))
+
+    def refuse(self, problem: Message) -> NoReturn:
+        """Stop at a mistake in the arguments."""
+        raise KaikiError("{problem} See: {command} --help", problem=problem, command=self.prog)
+
+    def refuse_leftover(self, word: str) -> NoReturn:
+        """Stop at a word that is no argument of this command."""
+        from difflib import get_close_matches
+
+        if not word.startswith("--"):
+            self.refuse(
+                Message(
+                    '"{word}" is one argument too many. Put quotes around a formula or a glob.', word=word
+                )
+            )
+        flag = word.partition("=")[0]
+        if close := get_close_matches(flag, re.findall(r"--[a-z-]+", self.format_help()), n=1, cutoff=0.7):
+            self.refuse(Message("There is no option {flag}. Did you mean {close}?", flag=flag, close=close))
+        self.refuse(Message("There is no option {flag}.", flag=flag))
+
+
+def _complaint(text: str) -> Message:
+    """argparse gives its complaints only as English text."""
+    if found := re.fullmatch(r"the following arguments are required: (.*)", text):
+        return Message("{names} must be given.", names=found[1])
+    if found := re.fullmatch(r"argument (\S+): expected one argument", text):
+        return Message("{flag} needs a value.", flag=found[1])
+    if found := re.fullmatch(r"argument (\S+): invalid float value: (.*)", text):
+        return Message("{flag} needs a number, not {value}.", flag=found[1], value=found[2])
+    if found := re.fullmatch(r"argument (\S+): invalid choice: (.*) \(choose from (.*)\)", text):
+        choices = found[3].replace("'", "")
+        return Message(
+            "{flag} can be {choices}, but not {value}.", flag=found[1], value=found[2], choices=choices
+        )
+    return Message("{problem}.", problem=text)

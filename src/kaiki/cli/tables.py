@@ -1,0 +1,55 @@
+"""The library's tables, laid out for reading."""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import isnan
+from typing import Any
+
+from kaiki.messages import Message
+from kaiki.present import numerals
+from kaiki.present.document import Table, Text, clip
+
+_HEADINGS: dict[str, Text] = {
+    "term": "",
+    "formula": Message("Formula"),
+    "hypothesis": Message("Hypothesis"),
+    "contrast": Message("Contrast"),
+    "estimate": Message("Estimate"),
+    "std_error": Message("Std. Error"),
+    "statistic": Message("Statistic"),
+    "p_value": Message("p-value"),
+    "conf_low": Message("Lower"),
+    "conf_high": Message("Upper"),
+    "df": Message("Df"),
+    "df_residual": Message("Resid. Df"),
+    "sum_sq": Message("Sum Sq"),
+    "deviance": Message("Deviance"),
+    "loglik": Message("Log-likelihood"),
+    "aic": "AIC",
+    "bic": "BIC",
+    "vif": "VIF",
+}
+_FORMATS: dict[str, Callable[[float], str]] = {
+    "p_value": numerals.p_value,
+    "statistic": lambda value: numerals.fixed(value, 3),
+    **dict.fromkeys(("df", "df_residual"), numerals.short),
+    **dict.fromkeys(("loglik", "aic", "bic", "vif"), numerals.fixed),
+}
+
+
+def readable(columns: Mapping[str, Any], caption: Message) -> Table:
+    """A table with headings in words. A number that does not exist is left blank."""
+    shown = [_cells(name, list(values)) for name, values in columns.items()]
+    rows = list(zip(*(cells for cells, _ in shown), strict=True))
+    return Table(
+        [_HEADINGS.get(name, name) for name in columns], rows, "".join(side for _, side in shown), caption
+    )
+
+
+def _cells(name: str, values: Sequence[Any]) -> tuple[list[str], str]:
+    if not all(isinstance(value, int | float) and not isinstance(value, bool) for value in values):
+        return [clip(str(value)) for value in values], "<"
+    if name in _HEADINGS and name not in _FORMATS:
+        cells = numerals.column(values)
+    else:
+        cells = list(map(_FORMATS.get(name, lambda value: f"{value:.10g}"), values))
+    return ["" if isnan(value) else cell for value, cell in zip(values, cells, strict=True)], ">"
