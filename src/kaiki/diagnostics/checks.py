@@ -1,17 +1,64 @@
-"""Checks of a model against its data."""
+"""Checks of a model against its data: all of them on request, and the free ones with every fit."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from kaiki.data.threads import Arithmetic
+from kaiki.design.frames import Frame
+from kaiki.design.rows import Rows
+from kaiki.diagnostics import free_checks
+from kaiki.diagnostics.case import Case, Check, Tally, Verdict
+from kaiki.diagnostics.findings import Checks, Finding
+from kaiki.diagnostics.influence import Inspector
+from kaiki.errors import KaikiError
 from kaiki.inference.records import Study
-from kaiki.messages import Message
+from kaiki.messages import LANGUAGES, Message, default_language
 from kaiki.notes import Note
+
+__all__ = ["Checks", "Finding", "free_notes", "run_checks"]
+
+
+@Arithmetic()
+def run_checks(study: Study, lang: str | None = None) -> Checks:
+    """Every check that applies to the fit. The result prints in `lang`."""
+    from kaiki.diagnostics import curvature_checks, design_checks, residual_checks, response_checks
+
+    lang = default_language() if lang is None else lang
+    if lang not in LANGUAGES:
+        raise KaikiError('There is no language "{lang}". Use one of {known}.', lang=lang, known=LANGUAGES)
+    modules = (free_checks, curvature_checks, residual_checks, design_checks, response_checks)
+    checks = [check for module in modules for check in module.CHECKS]
+    findings = []
+    measures: dict[str, float] = {}
+    for check, verdict in _verdicts(Case(study), checks, study.rows):
+        findings.append(Finding(check.code, check.title, verdict.evidence, verdict.remedy))
+        measures |= {name: float(value) for name, value in verdict.measures.items()}
+    return Checks((f for f in findings if f.remedy), (f for f in findings if not f.remedy), measures, lang)
 
 
 def free_notes(study: Study) -> list[Note]:
-    """Advice that needs no pass over the rows."""
-    model = study.estimates
-    if model.pairing.family.name == "poisson" and model.df_residual >= 10 and model.pearson > 2 * model.df_residual:
-        message = Message(
-            'The counts vary {ratio} times as much as the Poisson family allows. Use family="quasipoisson" or "negbin".',
-            ratio=round(model.pearson / model.df_residual, 1),
-        )
-        return [Note("overdispersion", message)]
-    return []
+    """Advice from the fit's own numbers. Only a suspicion costs anything: a look at a sample of the rows."""
+    suspected = [check for check in free_checks.CHECKS if check.screen and check.screen(study)]
+    if not suspected:
+        return []
+    case = Case(study)
+    return [
+        Note(check.code, Message("{evidence} {remedy}", evidence=verdict.evidence, remedy=verdict.remedy))
+        for check, verdict in _verdicts(case, suspected, None)
+        if verdict.remedy
+    ]
+
+
+def _verdicts(case: Case, checks: Sequence[Check], rows: Rows | None) -> Iterator[tuple[Check, Verdict]]:
+    """The checks' sums are taken in one pass, over `rows` or else over a sample."""
+    tallies = {check.code: tally for check in checks if check.tally and (tally := check.tally(case))}
+    sums = (rows or case.sample).sum(partial(_sum_each, case.inspector, tallies)) if tallies else {}
+    for check in checks:
+        if (not check.tally or check.code in sums) and (verdict := check.judge(case, sums.get(check.code))):
+            yield check, verdict
+
+
+def _sum_each(inspect: Inspector, tallies: dict[str, Tally], frame: Frame) -> dict[str, Any]:
+    values = inspect(frame)
+    return {code: tally(values) for code, tally in tallies.items()}

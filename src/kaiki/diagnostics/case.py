@@ -1,0 +1,171 @@
+"""What a check is, and what it is given.
+
+To add one, write a function that returns a `Verdict`, under `@CHECKS.add(...)` in one of the
+`*_checks` modules.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from kaiki.design.frames import Frame
+from kaiki.design.rows import Rows
+from kaiki.diagnostics.influence import Inspector, RowValues
+from kaiki.inference.records import Study
+from kaiki.messages import Message
+
+if TYPE_CHECKING:
+    from kaiki.diagnostics.axes import Axes
+    from kaiki.diagnostics.classification import Classification
+
+#: A fit gets up to eight tests, and a correct model should pass them all about 97 times in 100.
+ALPHA = 0.005
+_SAMPLE_ROWS = 20_000
+_LEAST_DF = 3
+
+
+class Case:
+    """A fit under examination, with what several checks need to know of it."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self.model, self.facts = study, study.estimates, study.rows.facts
+        self.pairing, self.family = self.model.pairing, self.model.pairing.family
+
+    @cached_property
+    def inspector(self) -> Inspector:
+        return Inspector.of(self.study)
+
+    @cached_property
+    def classification(self) -> "Classification":
+        from kaiki.diagnostics.classification import classification
+
+        return classification(self.study)
+
+    @cached_property
+    def axes(self) -> "Axes":
+        from kaiki.diagnostics.axes import Axes
+
+        return Axes.of(self.model.equation, self.sample, not self.is_crowded)
+
+    @property
+    def sample(self) -> Rows:
+        """All the rows, or a spread-out part of very many."""
+        return self.study.rows.sample(_SAMPLE_ROWS) or self.study.rows
+
+    @cached_property
+    def is_binary(self) -> bool:
+        """Whether each row is a single 0 or 1."""
+        return set(self.facts.y_range) <= {0, 1} and not self.sample.sum(_is_not_binary)
+
+    @cached_property
+    def has_residuals(self) -> bool:
+        """Whether enough is left unexplained for patterns in it to be more than rounding error."""
+        model, (least, most) = self.model, self.facts.y_range
+        if (
+            model.df_residual < _LEAST_DF
+            or least == most
+            or any(n.code == "perfect_fit" for n in model.notes)
+        ):
+            return False
+        squares = model.deviance if np.isnan(model.pearson) else model.pearson
+        if self.pairing.is_linear:
+            return bool(squares > 1e-20 * self.facts.weight * (most - least) ** 2)
+        typical = self.family.variance(np.array([self.facts.y_mean]))[0]
+        return bool(squares * typical > 1e-20 * self.facts.weight * (most - least) ** 2)
+
+    @cached_property
+    def scale(self) -> float:
+        """The dispersion to judge residuals by, so that overdispersion is not also found as other faults."""
+        model = self.model
+        if self.family.has_dispersion:
+            return model.dispersion
+        if self.pairing.is_binomial and self.is_binary:
+            return self.facts.weight / self.facts.count
+        return float(np.fmax(1, model.pearson / model.df_residual))
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether there are so few rows to a coefficient that a GLM's fitted values echo their own noise."""
+        return not self.pairing.is_linear and self.model.nobs < 10 * (self.model.rank - 1)
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether the standard errors hold whatever the variance is."""
+        return self.model.setup.vcov != "model"
+
+
+class Verdict(NamedTuple):
+    """A check's result. Only a problem has a remedy."""
+
+    evidence: Message
+    remedy: Message | None
+    measures: dict[str, float]
+
+
+#: Gives sums for one block. It may travel to other processes, so it must not refer to the case.
+Tally: TypeAlias = Callable[[RowValues], Any]
+Judge: TypeAlias = Callable[[Case, Any], Verdict | None]
+
+
+class Check(NamedTuple):
+    code: str
+    title: Message
+    judge: Judge
+    tally: Callable[[Case], Tally | None] | None
+    screen: Callable[[Study], bool] | None
+
+
+class CheckList(list[Check]):
+    """The checks of one module, in the order in which they are shown."""
+
+    def add(
+        self,
+        code: str,
+        title: Message,
+        tally: Callable[[Case], Tally | None] | None = None,
+        screen: Callable[[Study], bool] | None = None,
+    ) -> Callable[[Judge], Judge]:
+        """Register `judge(case, sums)`, which returns None if the check does not apply.
+
+        Args:
+            tally: Gives the task whose sums the judge needs, or None if the check does not apply.
+                The tasks of all checks share one pass.
+            screen: Tells from the fit's own numbers whether the problem may be there.
+        """
+
+        def register(judge: Judge) -> Judge:
+            self.append(Check(code, title, judge, tally, screen))
+            return judge
+
+        return register
+
+
+def repeats(values: RowValues) -> Any:
+    """How many times each row counts. A separated row has no residual, and does not."""
+    finite, frequency = np.isfinite(values.eta), values.frame.frequency
+    return finite.astype(float) if frequency is None else finite * frequency
+
+
+def upper_tail(total: float, variance: float, third_moment: float) -> float:
+    """P(T ≥ total) for a sum T of mean 0, from the shifted χ² that has the same three moments."""
+    if third_moment <= 1e-4 * variance**1.5:
+        return float(ndtr(-total / np.sqrt(variance)))
+    df = 8 * variance**3 / third_moment**2
+    return float(chdtrc(df, max(df + total * np.sqrt(2 * df / variance), 0)))
+
+
+def rounded(number: float, digits: int = 3) -> float:
+    """A number with no more significant digits than a sentence needs."""
+    return float(f"{number:.{digits}g}")
+
+
+def p_text(p: float) -> str:
+    """A p-value as a paper gives it."""
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def _is_not_binary(frame: Frame) -> int:
+    return int(bool(np.dot(frame.y, 1 - frame.y)) or (frame.trials is not None and frame.trials.max() > 1))

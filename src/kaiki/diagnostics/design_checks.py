@@ -1,0 +1,135 @@
+"""Checks of what the estimates rest on: single rows, and predictors that overlap."""
+
+from collections import Counter
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kaiki.data.sums import Extent
+from kaiki.diagnostics.case import ALPHA, Case, CheckList, Tally, Verdict, repeats, rounded
+from kaiki.diagnostics.collinearity import variance_inflation
+from kaiki.diagnostics.influence import RowValues
+from kaiki.inference.distributions import critical_value
+from kaiki.messages import Message
+
+CHECKS = CheckList()
+
+_NAMED_ROWS = 5
+_VIF = 10
+# A factor with more levels is expected to have some with a single row.
+_MOST_LEVELS = 20
+
+
+class _Limits(NamedTuple):
+    """A row is influential if it is an outlier with Cook's D above 0.5, or is remote with D above 1.
+
+    A remote row that lies within two standard deviations of the fit needs a D above 4.
+    """
+
+    scale: float
+    residual: float
+    leverage: float
+    lone_rows: bool
+
+
+class _Influential:
+    """How many rows are influential, and the worst few as (distance, place)."""
+
+    def __init__(self, count: float, worst: list[tuple[float, Message]]) -> None:
+        self.count, self.worst = count, sorted(worst, key=lambda row: -row[0])[:_NAMED_ROWS]
+
+    def __add__(self, other: "_Influential") -> "_Influential":
+        return _Influential(self.count + other.count, self.worst + other.worst)
+
+
+def _influence_tally(case: Case) -> Tally | None:
+    model = case.model
+    if not case.has_residuals or not model.rank:
+        return None
+    df = model.df_residual
+    residual = critical_value(1 - ALPHA, df - 1 if case.family.has_dispersion else np.inf)
+    if case.family.has_dispersion:
+        residual *= np.sqrt(df / (df - 1 + residual**2))  # as the row itself inflates the dispersion
+    lone_rows = all(len(variable.levels or ()) <= _MOST_LEVELS for variable in model.design.variables)
+    return partial(_influential, _Limits(case.scale, residual, 3 * model.rank / model.nobs, lone_rows))
+
+
+def _influential(limits: _Limits, values: RowValues) -> tuple[Extent, _Influential]:
+    adjustment = values.inspector.dispersion / limits.scale
+    distances = np.nan_to_num(values.cooks_distance * adjustment)
+    largest = Extent.of(distances)
+    if limits.lone_rows:
+        distances[values.leverage == 1] = np.inf
+    if not (distances > 0.5).any():
+        return largest, _Influential(0, [])
+    # Pearson's residual overstates the pull of an event on a small mean, and the deviance residual does not.
+    pull = distances * np.fmin((values.deviance / values.pearson) ** 2, 1)
+    residuals = np.abs(values.std_residual) * np.sqrt(adjustment)
+    outlying = (pull > 0.5) & (residuals > limits.residual)
+    remote = (pull > np.where(residuals > 2, 1, 4)) & (values.leverage > limits.leverage)
+    rows = np.flatnonzero(outlying | remote | np.isinf(distances))
+    worst = rows[np.argsort(-distances[rows], kind="stable")[:_NAMED_ROWS]]
+    named = [(distances[row], values.frame.table.locate(row)) for row in worst]
+    return largest, _Influential(repeats(values)[rows].sum(), named)
+
+
+@CHECKS.add("influential_rows", Message("Influential rows"), _influence_tally)
+def influential_rows(case: Case, sums: tuple[Extent, _Influential]) -> Verdict:
+    """Cook's distance says how far the estimates move without a row, against their own uncertainty."""
+    largest, found = sums
+    measures = {"max_cooks_distance": largest.high, "influential_rows": found.count}
+    if not found.worst:
+        evidence = Message("The largest Cook's distance is {distance}.", distance=rounded(largest.high, 2))
+        return Verdict(evidence, None, measures)
+    rows = [
+        Message("{row} alone fixes a coefficient", row=row)
+        if distance == np.inf
+        else Message("{row} has a Cook's distance of {distance}", row=row, distance=rounded(distance))
+        for distance, row in found.worst
+    ]
+    evidence = Message(
+        "The estimates hang on {count} of {total} rows: {rows}.",
+        count=found.count,
+        total=case.facts.count,
+        rows=rows,
+    )
+    remedy = Message(
+        "Look for mistakes in these rows. If they are right, keep them, and report the fit without them too."
+    )
+    return Verdict(evidence, remedy, measures)
+
+
+@CHECKS.add("collinearity", Message("Collinearity"))
+def collinearity(case: Case, _: None) -> Verdict | None:
+    """GVIF^(1/df) for each term. Terms that share a column, as x and I(x^2) do, overlap by design."""
+    design = case.model.design
+    if not design.intercept or len(design.terms) < 2:
+        return None
+    columns = [
+        {c for place in term.variables for c in design.variables[place].columns} for term in design.terms
+    ]
+    uses = Counter(column for own in columns for column in own)
+    apart = np.array([all(uses[column] == 1 for column in own) for own in columns])
+    if not apart.any():
+        return None
+    table = variance_inflation(case.study)
+    factors = np.asarray(table["vif"]) ** (1 / np.maximum(table["df"], 1))
+    ranked = [place for place in np.argsort(-factors) if apart[place] and np.isfinite(factors[place])]
+    if not ranked:
+        return None
+    measures = {"max_vif": factors[ranked[0]]}
+    high = [f"{table['term'][place]} ({factors[place]:.1f})" for place in ranked if factors[place] > _VIF]
+    if not high:
+        evidence = Message("The largest variance inflation factor is {vif}.", vif=rounded(factors[ranked[0]]))
+        return Verdict(evidence, None, measures)
+    evidence = Message(
+        "The other predictors nearly determine {terms}: the variance inflation factor is above {limit}.",
+        limit=_VIF,
+        terms=high,
+    )
+    remedy = Message(
+        "Their separate effects are hard to tell apart, though predictions are unharmed. Drop or combine "
+        "some of them, or test them together."
+    )
+    return Verdict(evidence, remedy, measures)

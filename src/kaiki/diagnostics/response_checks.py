@@ -1,0 +1,152 @@
+"""Checks of whether the family suits the response: its zeros, its range and its probabilities."""
+
+import numpy as np
+from scipy.special import betainc, chdtrc, xlogy
+
+from kaiki.data.sums import Extent
+from kaiki.data.table import Array
+from kaiki.design.response import has_fractions, trials_node
+from kaiki.diagnostics.case import ALPHA, Case, CheckList, Tally, Verdict, p_text, repeats, rounded
+from kaiki.diagnostics.counts import count_frequencies, has_count_distribution
+from kaiki.diagnostics.influence import RowValues
+from kaiki.messages import Message
+
+CHECKS = CheckList()
+
+_ZERO_RATIO = 1.1
+_SHARE_OF_ROWS = 0.01
+_MISPLACED_EVENTS = 0.05
+
+
+def _counts_tally(case: Case) -> Tally | None:
+    least, most = case.facts.y_range
+    may_count = least >= 0 and most > 1 and float(least).is_integer() and float(most).is_integer()
+    return _negative_counts if case.pairing.is_linear and may_count else None
+
+
+def _negative_counts(values: RowValues) -> tuple[int, Extent, float]:
+    negative = repeats(values) @ (values.fitted < -1e-6)
+    return int(has_fractions(values.frame.y)), Extent.of(values.fitted), negative
+
+
+@CHECKS.add("linear_on_counts", Message("Straight line on counts"), _counts_tally)
+def linear_on_counts(case: Case, sums: tuple[int, Extent, float]) -> Verdict | None:
+    """Whole numbers are only taken for counts when the line goes below 0, since heights are whole too."""
+    fractional, extent, negative = sums
+    if fractional or not negative:
+        return None
+    evidence = Message(
+        "{response} is whole numbers from 0 up, as counts are, yet the line predicts a negative value for "
+        "{count} of {total} rows, down to {least}.",
+        response=case.model.design.response_label,
+        count=negative,
+        total=case.facts.count,
+        least=rounded(extent.low),
+    )
+    share = negative / case.facts.count
+    remedy = Message('If these are counts, use glm with family="poisson" or family="negbin".')
+    return Verdict(evidence, remedy if share >= _SHARE_OF_ROWS else None, {"impossible_share": share})
+
+
+def _zeros_tally(case: Case) -> Tally | None:
+    if case.pairing.is_binomial:
+        return (
+            _zero_successes
+            if case.family.discrete and not (case.is_binary or case.facts.fractional)
+            else None
+        )
+    return (lambda _: None) if has_count_distribution(case.study) else None
+
+
+def _zero_successes(values: RowValues) -> Array:
+    """The rows with no success, and Σ (1 - μ)^trials."""
+    frame = values.frame
+    chances = (1 - values.fitted) ** (values.prior if frame.trials is None else frame.trials)
+    times = np.ones(len(frame)) if frame.frequency is None else frame.frequency
+    return np.array([times @ (frame.y == 0), times @ chances])
+
+
+@CHECKS.add("excess_zeros", Message("Too many zeros"), _zeros_tally)
+def excess_zeros(case: Case, binomial_zeros: Array | None) -> Verdict:
+    """The zeros against a binomial with the expected share of them, whose variance bounds theirs."""
+    total = case.facts.count
+    if binomial_zeros is None:
+        counts, share = count_frequencies(case.study), total / case.facts.weight
+        observed, expected = counts.observed_zeros * share, counts.expected_zeros * share
+    else:
+        observed, expected = binomial_zeros
+    p = float(betainc(observed, total - observed + 1, min(expected / total, 1))) if observed else 1.0
+    evidence = Message(
+        "The response is 0 in {observed} rows, and the model expects {expected} ({p}).",
+        observed=round(observed),
+        expected=round(expected, 1) if expected < 100 else round(expected),
+        p=p_text(p),
+    )
+    remedy = None
+    if p < ALPHA and observed > max(_ZERO_RATIO * expected, expected + _SHARE_OF_ROWS * total):
+        remedy = Message(
+            "Some rows may be unable to have any event. Look for a predictor that tells them apart, or model "
+            'whether the response is 0 with family="binomial" and the other rows on their own.'
+        )
+        if case.family.name == "poisson":
+            remedy = Message('Try family="negbin", which expects more zeros. {other}', other=remedy)
+    return Verdict(evidence, remedy, {"observed_zeros": observed, "expected_zeros": expected, "zeros_p": p})
+
+
+def _has_both_outcomes(case: Case) -> bool:
+    """Whether the response is events among trials, and not shares of some amount."""
+    response = case.model.design.response
+    if not case.pairing.is_binomial or not 0 < case.facts.y_mean < 1 or case.facts.fractional:
+        return False
+    return case.family.discrete or case.is_binary or bool(response and trials_node(response))
+
+
+def _calibration_tally(case: Case) -> Tally | None:
+    return (
+        _squared_weights if _has_both_outcomes(case) and case.has_residuals and not case.is_crowded else None
+    )
+
+
+def _squared_weights(values: RowValues) -> float:
+    return float(np.sum(repeats(values) * values.prior**2))
+
+
+@CHECKS.add("calibration", Message("Calibration"), _calibration_tally)
+def calibration(case: Case, squared_weights: float) -> Verdict | None:
+    """Hosmer and Lemeshow's tenths, tested by their deviance, which small expected counts upset less."""
+    bins = case.classification.calibration
+    size, observed, predicted = bins.size, bins.observed, np.clip(bins.predicted, 1e-12, 1 - 1e-12)
+    if len(size) < 3:
+        return None
+    deviance = size @ (
+        xlogy(observed, observed / predicted) + xlogy(1 - observed, (1 - observed) / (1 - predicted))
+    )
+    # Weights on single outcomes are not trials: they scale the variance by Σw²/Σw.
+    scale = squared_weights / size.sum() if case.is_binary else case.scale
+    p = float(chdtrc(len(size) - 2, max(2 * deviance / scale, 0))) if scale else 1.0
+    gaps = np.abs(observed - predicted)
+    error, worst = size @ gaps / size.sum(), gaps.argmax()
+    evidence = Message(
+        "Fitted probabilities miss the observed rates by {error} percentage points on average. At worst, "
+        "{predicted}% is predicted and {observed}% is observed ({p}).",
+        error=rounded(100 * error, 2),
+        predicted=rounded(100 * round(predicted[worst], 9)),
+        observed=rounded(100 * observed[worst]),
+        p=p_text(p),
+    )
+    remedy = None
+    if p < ALPHA and error > _MISPLACED_EVENTS * min(case.facts.y_mean, 1 - case.facts.y_mean):
+        remedy = Message("Let numeric predictors curve with ns(), add interactions, or try another link.")
+    return Verdict(evidence, remedy, {"calibration_error": error, "calibration_p": p})
+
+
+@CHECKS.add("discrimination", Message("Discrimination"))
+def discrimination(case: Case, _: None) -> Verdict | None:
+    """Never a problem: a model with weak predictors can still be right."""
+    if not _has_both_outcomes(case):
+        return None
+    auc = case.classification.auc
+    evidence = Message(
+        "The AUC on the fitted rows is {auc}, where 0.5 is chance and 1 is perfect.", auc=rounded(auc)
+    )
+    return Verdict(evidence, None, {"auc": auc})
