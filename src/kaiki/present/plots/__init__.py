@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
 from kaiki.inference.records import Study
+from kaiki.present.document import sentences
 from kaiki.present.language import choose_language
 from kaiki.present.plots.canvas import Canvas, Chart, to_png
 from kaiki.present.plots.classification import CalibrationChart, RocChart
 from kaiki.present.plots.diagnostics import DiagnosticsChart
 from kaiki.present.plots.fit import FitChart
 from kaiki.present.plots.forest import ForestChart
-from kaiki.present.plots.lettering import sentences
 from kaiki.present.plots.rootogram import RootogramChart
 
 __all__ = ["describe", "kinds_for", "plot", "to_png"]
@@ -43,7 +43,7 @@ def plot(study: Study, kind: str = "fit", ax: Any = None, lang: str | None = Non
 @Arithmetic()
 def describe(study: Study, kind: str, lang: str | None = None) -> str:
     """What the plot shows for this fit, for a reader who cannot see it."""
-    return sentences(_chart(study, kind).describe(), choose_language(lang))
+    return sentences(*_chart(study, kind).describe()).render(choose_language(lang))
 
 
 @Arithmetic()

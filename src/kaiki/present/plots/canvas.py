@@ -10,12 +10,14 @@ from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from kaiki.errors import KaikiError
 from kaiki.inference.records import Study
 from kaiki.messages import Message
-from kaiki.present.plots.lettering import dress, font_families, sentences, wrap
+from kaiki.present.document import sentences
+from kaiki.present.plots.lettering import dress, font_families, wrap
 
 # Okabe and Ito's colours, which stay apart under each common kind of colour blindness.
 PALETTE = BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
@@ -30,7 +32,7 @@ INK, GREY, FAINT = "#222222", "#666666", "#E8E8E8"
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (4, 3))}
 SMALL = 8.5
 
-_CELLS_PER_INCH = 14.5
+_CELLS_PER_INCH = 15
 
 
 class NotebookFigure(Figure):
@@ -63,14 +65,14 @@ class Canvas:
     def open(self, size: tuple[float, float], count: int = 1, columns: int = 1) -> list[Axes]:
         """The panels. `size` is in inches, and does not count the caption."""
         if self._own:
-            self.figure = NotebookFigure(size, layout="constrained")
+            self.figure = NotebookFigure(size, layout=ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.09))
             rows = -(-count // columns)
             self._axes = [self.figure.add_subplot(rows, columns, place + 1) for place in range(count)]
         elif len(self._axes) == count:
             self.figure = self._axes[0].figure.figure
         else:
             raise KaikiError(
-                "This plot has {count} panel(s), and ax= has {given}. Give one Axes for each, or leave ax= out.",
+                "This plot has {count} panel(s), and ax= has {given}. Give an Axes for each, or none.",
                 count=count,
                 given=len(self._axes),
             )
@@ -101,7 +103,7 @@ class Canvas:
     def finish(self, caption: Sequence[Message] = ()) -> None:
         """Write the caption below the panels, and fix the font of all that was written."""
         if caption:
-            self._write_caption(sentences(caption, self.lang))
+            self._write_caption(self.say(sentences(*caption)))
         owners: Sequence[Artist] = [self.figure] if self._own else self._axes
         for text in (text for owner in owners for text in owner.findobj(Text)):
             if text.get_text() != self._users_texts.get(text, ""):
@@ -144,7 +146,7 @@ def log_axis(axes: Axes, which: Literal["x", "y"], low: float, high: float) -> N
     axes.set(**{f"{which}scale": "log"})
     axis, decades = getattr(axes, f"{which}axis"), np.log10(high) - np.log10(low)
     if decades < 0.8:
-        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(ticker.MaxNLocator(8, steps=[1, 2, 5, 10]))
     else:
         steps = (1, 2, 5) if decades < 2.2 else (1, 3) if decades < 3 else (1,)
         axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=6))

@@ -11,7 +11,7 @@ from kaiki.present.plots.canvas import BLUE, GUIDE, INK, Canvas, Chart
 from kaiki.present.plots.lettering import brief
 
 _SQUARE = (5.0, 4.8)
-_OWN_ROWS = Message("It is measured on the rows that the model was fitted to, so new data may do worse.")
+_OWN_ROWS = Message("These are the rows that the model was fitted on, so it may do worse on new ones.")
 
 
 class _ClassificationChart(Chart):
@@ -40,7 +40,7 @@ class RocChart(_ClassificationChart):
             Message("True positive rate (sensitivity)"),
             Message("ROC curve"),
         )
-        canvas.finish([Message("The diagonal is guessing."), _OWN_ROWS])
+        canvas.finish([Message("Guessing gives the diagonal."), _OWN_ROWS])
 
     def describe(self) -> list[Message]:
         opening = Message(

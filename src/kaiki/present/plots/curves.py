@@ -10,6 +10,7 @@ from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.errors import KaikiError
 from kaiki.families.pairing import Pairing
+from kaiki.formula.values import numbers
 from kaiki.inference.contrasts import Settings
 from kaiki.inference.records import Equation, Study
 from kaiki.present.plots.points import Points
@@ -74,6 +75,11 @@ class Curves:
         if self.is_binary:
             self._add_shares(study)
 
+    def keys_of(self, panel: Panel) -> list[int]:
+        """Those keys of the points whose extremes a panel shows: the residual, and its own predictor."""
+        numeric = [other for other in self.panels if not other.predictor.settings]
+        return [0, *(place for place, other in enumerate(numeric, 1) if other is panel)]
+
     def _panel(self, predictor: Predictor) -> Panel:
         x = self._columns.get(predictor.name, np.zeros(len(self.points)))
         is_log = predictor.is_logged and not predictor.settings and 0 < 30 * x.min() < x.max()
@@ -96,10 +102,14 @@ class Curves:
         if moderator and len(values := np.unique(self._columns[moderator.name])) <= MOST_CURVES:
             own[moderator.name] = np.nan_to_num(self._columns[moderator.name])
             groups = np.searchsorted(self._held_values(moderator), own[moderator.name]) % len(values)
+            if ticks is None:
+                curves = [_within(curve, grid, x[groups == place]) for place, curve in enumerate(curves)]
         y = self._y
         if self.is_adjusted:
             y = adjusted(self.pairing, y, self._fitted, self._profile.mean(own, len(x)))
-        return Panel(predictor, grid, ticks, is_log, moderator and moderator.name, curves, x, y, groups)
+        return Panel(
+            predictor, grid, ticks, is_log, moderator.name if moderator else None, curves, x, y, groups
+        )
 
     def _moderator(self, predictor: Predictor) -> Predictor | None:
         """The first column that interacts with this one and has few enough levels for a curve each."""
@@ -141,23 +151,23 @@ class Curves:
         return Curve(name, *np.where(np.isfinite(values), values, np.nan))
 
     def _add_shares(self, study: Study) -> None:
-        """Zeros and ones say little to the eye, so all the rows are counted in bins."""
+        """Zeros and ones say little to the eye, so all the rows are counted in bins.
+
+        Levels need none: the share of each is what was fitted.
+        """
         count = int(np.clip(study.rows.facts.count // _ROWS_PER_BIN, 2, _MOST_BINS))
-        binned = [(panel.predictor, self._bin_starts(panel, count)) for panel in self.panels]
+        panels = {i: p for i, p in enumerate(self.panels) if p.ticks is None and p.moderator is None}
+        if not panels:
+            return
+        binned = [(panel.predictor.name, self._bin_starts(panel, count)) for panel in panels.values()]
         sums = study.rows.sum(partial(_bin_sums, study.estimates.equation, binned))
-        for place, (panel, (weight, *totals)) in enumerate(zip(self.panels, sums, strict=True)):
-            if panel.moderator is None:
-                x, share, fitted = (total[weight > 0] / weight[weight > 0] for total in totals)
-                x = np.rint(x) if panel.ticks else x
-                if self.is_adjusted:
-                    share = adjusted(
-                        self.pairing, share, fitted, np.interp(x, panel.grid, panel.curves[0].mean)
-                    )
-                self.panels[place] = replace(panel, shares=np.array([x, share]))
+        for (place, panel), (weight, *totals) in zip(panels.items(), sums, strict=True):
+            x, share, fitted = (total[weight > 0] / weight[weight > 0] for total in totals)
+            if self.is_adjusted:
+                share = adjusted(self.pairing, share, fitted, np.interp(x, panel.grid, panel.curves[0].mean))
+            self.panels[place] = replace(panel, shares=np.array([x, share]))
 
     def _bin_starts(self, panel: Panel, count: int) -> Array:
-        if panel.ticks:
-            return panel.grid[1:]
         if len(values := np.unique(panel.x)) <= count:
             return values[1:]
         cuts = np.arange(1, count) / count
@@ -179,6 +189,16 @@ def adjusted(pairing: Pairing, y: Array, fitted: Array, target: Array) -> Array:
     return np.where(y == fitted, target, moved)
 
 
+def _within(curve: Curve, grid: Array, x: Array) -> Curve:
+    """A group's curve stops where its rows do."""
+    if len(np.unique(x)) < 2:
+        return curve
+    first, last = np.searchsorted(grid, [x.min(), x.max()])
+    places = np.arange(len(grid))
+    hidden = (places < first - 1) | (places > last)
+    return Curve(curve.name, *np.where(hidden, np.nan, [curve.mean, curve.low, curve.high]))
+
+
 def _points(
     equation: Equation, predictors: dict[str, Predictor], shown: list[Predictor], rows: int, frame: Frame
 ) -> Points:
@@ -197,13 +217,13 @@ def _points(
     return Points.of(frame, rows, keys, values)
 
 
-def _bin_sums(equation: Equation, binned: list[tuple[Predictor, Array]], frame: Frame) -> tuple[Array, ...]:
+def _bin_sums(equation: Equation, binned: list[tuple[str, Array]], frame: Frame) -> tuple[Array, ...]:
     """For each predictor, Σw, Σwx, Σwy and Σwμ in each of its bins."""
     weight = np.ones(len(frame)) if frame.weight is None else frame.weight
     events, expected = weight * frame.y, weight * equation.pairing.link.inverse(equation.eta(frame)[1])
     sums = []
-    for predictor, starts in binned:
-        x = predictor.encode(frame.table.columns[predictor.name]) if predictor.name else 0 * weight
+    for name, starts in binned:
+        x = numbers(frame.table.columns[name])
         bins = np.searchsorted(starts, x, side="right")
         sums.append(
             np.array([np.bincount(bins, v, len(starts) + 1) for v in (weight, weight * x, events, expected)])

@@ -71,7 +71,7 @@ class DiagnosticsChart(Chart):
 
         points = self.data.points
         x, y = place(points.values)
-        points.scatter(axes, x, y)
+        points.scatter(axes, x, y, [0, 1])
         grid, trend = smooth((np.log(x) if self.is_log else x)[points.sampled], y[points.sampled])
         axes.plot(np.exp(grid) if self.is_log else grid, trend, color=BLUE, lw=1.8, gid="trend")
         if self.is_log:
@@ -79,7 +79,7 @@ class DiagnosticsChart(Chart):
         elif np.ptp(x) <= 1e-9 * abs(x[0]):
             axes.set_xticks(x[:1], [brief(x[0])])
         else:
-            axes.locator_params("x", nbins=5)
+            axes.locator_params("x", nbins=6)
         _letter(axes, [place(row.values) for row in self.data.marked])
 
     def _quantiles(self, axes: Axes) -> None:
@@ -94,7 +94,7 @@ class DiagnosticsChart(Chart):
     def _leverage(self, axes: Axes, canvas: Canvas) -> None:
         """Cook's distance is D along r = ±√(D p (1 - h)/h)."""
         points = self.data.points
-        points.scatter(axes, *points.values[3:])
+        points.scatter(axes, points.values[3], points.values[4], [2, 3])
         axes.axhline(0, **GUIDE)
         _letter(axes, [tuple(row.values[3:]) for row in self.data.marked])
         top = 1.1 * points.values[3].max(where=points.values[3] < 1, initial=0) or 1.0
@@ -118,12 +118,16 @@ class DiagnosticsChart(Chart):
             said.append(Message("Deviance residuals are only roughly normal, even if the model is right."))
         if data.marked:
             rows = [
-                Message(
-                    "{letter}: {row}, {distance}", letter=letter, row=row.row, distance=brief(row.distance)
-                )
+                Message("{letter} = {row}", letter=letter, row=row.row)
                 for letter, row in zip(ascii_uppercase, data.marked, strict=False)
             ]
-            said.append(Message("The largest Cook's distances are at {rows}.", rows=rows))
+            said.append(
+                Message(
+                    "The most influential rows are {rows}; A has a Cook's distance of {distance}.",
+                    rows=rows,
+                    distance=brief(data.marked[0].distance),
+                )
+            )
         said += data.points.caption(data.rows)
         if data.rows > MOST_POINTS:
             said.append(Message("The Q-Q plot uses every row."))

@@ -35,7 +35,8 @@ class FitChart(Chart):
         return True
 
     def __init__(self, study: Study) -> None:
-        self.data, self.response = Curves(study), _response_label(study.estimates)
+        self.data = Curves(study)
+        self.response = _response_label(study.estimates, self.data.is_binary)
         self.outcomes = study.estimates.setup.outcomes or ("0", "1")
 
     def draw(self, canvas: Canvas) -> None:
@@ -47,8 +48,9 @@ class FitChart(Chart):
         for place, (axes, panel) in enumerate(zip(all_axes, panels, strict=True)):
             name = self._draw_panel(axes, panel, room=70 // columns)
             canvas.label(axes, name, "" if place % columns else self.response)
-            if self.data.is_binary:
-                axes.set_ylim(np.array([-0.06, 1.06]) * self._highest_probability())
+            limits = self._limits(all_axes)
+        for axes in all_axes:
+            axes.set_ylim(limits)
         canvas.legend(self._legend())
         canvas.finish(self._caption())
 
@@ -73,8 +75,7 @@ class FitChart(Chart):
                 "{name}: {count} levels, ranked", name=shorten(name, room - 10), count=f"{len(panel.ticks):,}"
             )
         if panel.moderator:
-            title = shorten(panel.moderator, room)
-            axes.legend(title=title, fontsize=SMALL, title_fontsize=SMALL, edgecolor="none", labelspacing=0.2)
+            _key_above(axes, panel, room)
         return name
 
     def _draw_numbers(self, axes: Axes, panel: Panel, room: int) -> None:
@@ -88,11 +89,13 @@ class FitChart(Chart):
             locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
             axes.xaxis.set(major_locator=locator, major_formatter=dates.AutoDateFormatter(locator))  # type: ignore[no-untyped-call]
             axes.tick_params("x", labelrotation=30)
+            for text in axes.get_xticklabels():
+                text.set(ha="right", rotation_mode="anchor")
         elif panel.is_log:
             log_axis(axes, "x", panel.grid[0], panel.grid[-1])
         else:
             whole, digits = bool((panel.x % 1 == 0).all()), len(brief(np.abs(panel.grid).max()))
-            bins = int(np.clip(room // (digits + 1), 3, 8))
+            bins = int(np.clip((room + 6) // (digits + 1), 4, 8))
             axes.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole))
 
     def _draw_levels(self, axes: Axes, panel: Panel) -> None:
@@ -107,8 +110,6 @@ class FitChart(Chart):
             axes.vlines(x, curve.low, curve.high, color, lw=2, gid="band")
             style: dict[str, Any] = {"color": color, "mec": "white", "ms": 7, "gid": "mean"}
             axes.plot(x, curve.mean, _MARKERS[place], label=_key(curve), **style)
-        if panel.shares is not None:
-            axes.plot(panel.shares[0] + 0.15, panel.shares[1], gid="shares", **_SHARES)
 
     def _draw_ranked_levels(self, axes: Axes, panel: Panel) -> None:
         curve = panel.curves[0]
@@ -127,7 +128,17 @@ class FitChart(Chart):
             alpha = float(np.clip(12 / np.sqrt(len(x)), 0.15, 0.7))
             axes.scatter(x, edges, 36, colors, marker="|", lw=0.8, alpha=alpha, gid="points")
         else:
-            points.scatter(axes, x, panel.y, colors)
+            points.scatter(axes, x, panel.y, self.data.keys_of(panel), colors)
+
+    def _limits(self, all_axes: list[Axes]) -> tuple[float, float]:
+        """One scale for all panels, so that effects can be compared. A runaway band does not set it."""
+        if self.data.is_binary:
+            return -0.06 * self._highest_probability(), 1.06 * self._highest_probability()
+        panels = self.data.panels
+        core = np.concatenate([values for p in panels for values in (p.y, *(c.mean for c in p.curves))])
+        core = core[np.isfinite(core)]
+        limits, spare = np.array([axes.get_ylim() for axes in all_axes]), np.ptp(core) / 2 or np.inf
+        return max(limits.min(), core.min() - spare), min(limits.max(), core.max() + spare)
 
     def _highest_probability(self) -> float:
         """1, unless the event is so rare that its curves would lie flat."""
@@ -157,12 +168,9 @@ class FitChart(Chart):
                 for name, predictor in data.predictors.items()
                 if shown != [name]
             ]
-            said.append(
-                Message(
-                    "The other variables are held at typical values ({values}), and the data is adjusted to them.",
-                    values=held,
-                )
-            )
+            said.append(Message("The other variables are held at typical values: {values}.", values=held))
+            if not data.is_binary or any(panel.shares is not None for panel in data.panels):
+                said.append(Message("The data is adjusted to those values."))
         if len(data.predictors) > len(shown) == MOST_PANELS:
             said.append(
                 Message(
@@ -175,7 +183,13 @@ class FitChart(Chart):
             return said + data.points.caption(data.rows)
         if any(panel.ticks is None for panel in data.panels):
             low, high = (shorten(outcome, 30) for outcome in self.outcomes)
-            said.append(Message("Ticks mark rows with {high} (top) and {low} (bottom).", high=high, low=low))
+            said.append(
+                Message(
+                    "Ticks mark the rows whose response is {high} (top) or {low} (bottom).",
+                    high=high,
+                    low=low,
+                )
+            )
             if len(data.points) < data.rows:
                 said.append(
                     Message(
@@ -187,18 +201,36 @@ class FitChart(Chart):
         return said
 
 
-def _response_label(model: Estimates) -> Message | str:
+def _response_label(model: Estimates, is_binary: bool) -> Message | str:
     response, name = model.design.response, shorten(model.design.response_label, 32)
     if isinstance(response, Call) and trials_node(response):
         return Message("Proportion of {name}", name=shorten(label(response.arguments[0]), 24))
     if model.setup.outcomes:
         return f"P({shorten(name, 20)} = {shorten(model.setup.outcomes[1], 12)})"
-    return name
+    return f"P({name} = 1)" if is_binary else name
 
 
 def _key(curve: Curve) -> str:
     """A curve's entry in a legend, which would skip a name that starts with an underscore."""
     return f" {shorten(curve.name, 18)}"
+
+
+def _key_above(axes: Axes, panel: Panel, room: int) -> None:
+    """The key to the curves of an interaction, where it hides no data."""
+    widest = max(cell_len(_key(curve)) for curve in panel.curves)
+    axes.legend(
+        title=shorten(panel.moderator or "", room),
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=max((room + 6) // (widest + 4), 1),
+        frameon=False,
+        fontsize=SMALL,
+        title_fontsize=SMALL,
+        borderaxespad=0,
+        columnspacing=0.8,
+        handletextpad=0,
+        labelspacing=0.2,
+    )
 
 
 def _draw_curve(axes: Axes, x: Array, curve: Curve, place: int) -> None:

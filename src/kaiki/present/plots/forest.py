@@ -1,4 +1,4 @@
-"""The forest plot: each coefficient with its interval, as a ratio on a log axis where the link makes it one."""
+"""The forest plot: each coefficient with its interval, on a log axis if the link makes it a ratio."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,15 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kaiki.data.table import Array
+from kaiki.design.design import Term
 from kaiki.inference.records import Estimates, Study
 from kaiki.inference.tables import coefficient_table
 from kaiki.messages import Message
+from kaiki.present import numerals
+from kaiki.present.coefficients import is_ratio
+from kaiki.present.naming import ratio_name
 from kaiki.present.plots.canvas import BLUE, GUIDE, INK, VERMILION, Canvas, Chart, log_axis
-from kaiki.present.plots.lettering import brief, shorten
+from kaiki.present.plots.lettering import shorten
 
 MOST_LINES = 60
 
@@ -40,13 +44,17 @@ class ForestChart(Chart):
 
     def __init__(self, study: Study) -> None:
         model = study.estimates
-        lines = _lines(model)
+        design, ratio = model.design, ratio_name(model.pairing)
+        terms = list(zip(design.terms, design.spans, strict=True))
+        ratios = [(term, span) for term, span in terms if ratio and is_ratio(design, span[0])]
+        self.left_out = [
+            shorten(design.term_label(t), 30) for t, s in terms if ratios and not is_ratio(design, s[0])
+        ]
+        self.is_ratio, self.measure = bool(ratios), ratio if ratio and ratios else Message("Coefficient")
+        lines = _lines(model, ratios or terms)
         strongest = sorted(range(len(lines)), key=lambda place: -lines[place].strength)[:MOST_LINES]
         self.lines, self.count = [lines[place] for place in sorted(strongest)], len(lines)
-        has_baseline = model.design.intercept and bool(model.design.terms)
-        ratio = ratio_name(model) if has_baseline else None
-        self.is_ratio, self.measure = ratio is not None, ratio or Message("Coefficient")
-        self.response = model.design.response_label
+        self.response = design.response_label
 
     def draw(self, canvas: Canvas) -> None:
         (axes,) = canvas.open((7.6, 1.1 + 0.27 * max(len(self.lines), 3)))
@@ -123,15 +131,20 @@ class ForestChart(Chart):
     def _figures(self, line: Line) -> Message | str:
         if line.members is not None:
             return Message("{count} coefficients", count=f"{len(line.members):,}")
-        estimate, low, high = map(brief, self._shown(np.array([line.estimate, line.low, line.high])))
+        values = self._shown(np.array([line.estimate, line.low, line.high])).tolist()
+        estimate, low, high = numerals.with_limits(values, null=float(self.is_ratio))
         if np.isnan(line.estimate):
             return Message("not estimable")
         if np.isinf(line.estimate):
-            return Message("{limit} (separation)", limit=estimate.replace("inf", "∞"))
+            return Message("{limit} (separation)", limit=estimate.replace("Inf", "∞"))
         return estimate if np.isnan(line.low) else f"{estimate} ({low}, {high})"
 
     def _caption(self) -> list[Message]:
         said = []
+        if self.left_out:
+            said.append(
+                Message("Not shown, as their coefficients are not ratios: {terms}.", terms=self.left_out)
+            )
         if any(line.members is not None for line in self.lines):
             said.append(Message("A term with many coefficients has a tick for each estimate."))
         if self.count > len(self.lines):
@@ -145,20 +158,13 @@ class ForestChart(Chart):
         return said
 
 
-def ratio_name(model):
-    link = model.pairing.link.name
-    if link == "logit":
-        return Message("Odds ratio")
-    return Message("Rate ratio") if link == "log" else None
-
-
-def _lines(model: Estimates) -> list[Line]:
+def _lines(model: Estimates, terms: list[tuple[Term, range]]) -> list[Line]:
     design, table = model.design, coefficient_table(model)
     estimates = table["estimate"]
     strength = np.where(np.isinf(estimates), np.inf, np.nan_to_num(np.abs(table["statistic"])))
     columns = (table["term"], estimates, table["conf_low"], table["conf_high"], strength)
     lines = []
-    for term, span in zip(design.terms, design.spans, strict=True):
+    for term, span in terms:
         if len(span) > _LARGE_TERM and design.width - design.intercept > MOST_LINES:
             lines.append(Line(design.term_label(term), members=estimates[span]))
         else:

@@ -1,7 +1,6 @@
 """Text on a figure: its font, its length and its line breaks."""
 
 import re
-from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import distribution
 
@@ -9,7 +8,8 @@ from matplotlib import font_manager
 from matplotlib.text import Text
 from rich.cells import cell_len, set_cell_size
 
-from kaiki.messages import Message, inert
+from kaiki.messages import inert
+from kaiki.present import numerals
 
 _WIDE = r"\u3000-\u9fff\uff00-\uffef"
 # A line may break after a word or a Japanese character, but not before closing punctuation.
@@ -49,11 +49,6 @@ def wrap(text: str, width: int) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def sentences(messages: Iterable[Message], lang: str) -> str:
-    """A paragraph. A Japanese full stop needs no space after it."""
-    return " ".join(message.render(lang) for message in messages).replace("。 ", "。")
-
-
 def brief(value: float) -> str:
-    """A number to three significant digits, or whole if it has more before the point."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value + 0.0:.3g}"
+    """A number to three significant digits."""
+    return numerals.short(value, 3)

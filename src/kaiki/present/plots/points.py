@@ -47,17 +47,22 @@ class Points:
     def __getitem__(self, rows: Array) -> "Points":
         return Points(*(part[..., rows] for part in vars(self).values()))
 
+    def extreme_in(self, keys: list[int]) -> Array:
+        """The places of the sample, and of the rows that are extreme in some of the keys."""
+        return _kept(self.sampled, list(self.keys[keys]))
+
     def __len__(self) -> int:
         return len(self.sampled)
 
-    def scatter(self, axes: Axes, x: Array, y: Array, color: Any = GREY) -> None:
-        """Dots whose area follows their weight, fainter when they are many. Extremes are crosses."""
+    def scatter(self, axes: Axes, x: Array, y: Array, keys: list[int], color: Any = GREY) -> None:
+        """Dots whose area follows their weight, fainter when many. Extremes in `keys` are crosses."""
         crowd = np.clip(np.log10(len(self) / 30) / 2, 0, 1)
         area = (22 - 16 * crowd) * np.clip(self.weight / self.weight.mean(), 0.2, 8)
         colors, own = np.broadcast_to(color, len(self)), self.sampled
+        far = np.setdiff1d(self.extreme_in(keys), np.flatnonzero(own))
         axes.scatter(x[own], y[own], area[own], colors[own], alpha=0.65 - 0.35 * crowd, lw=0, gid="points")
-        if not own.all():
-            axes.scatter(x[~own], y[~own], 14, ORANGE, marker="x", lw=0.8, gid="extremes")
+        if len(far):
+            axes.scatter(x[far], y[far], 14, ORANGE, marker="x", lw=0.8, gid="extremes")
 
     def caption(self, rows: int) -> list[Message]:
         """What a reader must know of the points."""
@@ -65,18 +70,18 @@ class Points:
         if rows > MOST_POINTS:
             said.append(
                 Message(
-                    "The points are a sample of {shown} of the {rows} rows; crosses add the most extreme of the rest.",
+                    "The dots are a sample of {shown} of the {rows} rows; crosses add the most extreme rows.",
                     shown=f"{self.sampled.sum():,}",
                     rows=f"{rows:,}",
                 )
             )
         if np.ptp(self.weight):
-            said.append(Message("Larger points have more weight."))
+            said.append(Message("Larger dots have more weight."))
         return said
 
 
 def _sampled(frame: Frame, share: float) -> Array:
-    """Multiples of the golden ratio spread evenly, follow no cycle in the data, and ignore how it is blocked."""
+    """Multiples of the golden ratio spread evenly, whatever the data's cycles and blocks."""
     if share >= 1:
         return np.ones(len(frame), dtype=bool)
     positions = frame.table.positions

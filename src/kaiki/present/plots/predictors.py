@@ -15,7 +15,7 @@ from kaiki.formula.values import as_factor, numbers
 from kaiki.inference.contrasts import Settings, changes_of
 from kaiki.inference.prediction import NewRows, predict, predict_interval
 from kaiki.inference.records import Estimates, Study
-from kaiki.present.plots.lettering import brief
+from kaiki.present import numerals
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +60,7 @@ class Predictor:
             return self.settings.names[int(value)]
         if self.is_date:
             return str(as_factor(np.array([value]).view(Days)).labels[0]).replace("T", " ")
-        return (
-            f"{value:.0f}"
-            if 1000 <= abs(value) < 10_000
-            else f"{value:.4g}"
-            if abs(value) < 1000
-            else brief(value)
-        )
+        return numerals.short(value)
 
 
 def predictors_of(study: Study) -> dict[str, Predictor]:

@@ -92,7 +92,7 @@ def _has_quantile_residuals(study: Study) -> bool:
 
 
 def _normal_scores(counts: Array) -> Array:
-    """Φ⁻¹((i - a)/(n + 1 - 2a)) at the middle rank i of each group. As in R, a is 3/8 up to n = 10, then 1/2."""
+    """Φ⁻¹((i - a)/(n + 1 - 2a)) at each group's middle rank i. a is 3/8 up to n = 10, then 1/2."""
     total = counts.sum()
     a = 3 / 8 if total <= 10 else 1 / 2
     return np.asarray(ndtri((counts.cumsum() - (counts - 1) / 2 - a) / (total + 1 - 2 * a)))
@@ -109,15 +109,16 @@ def _visit(
     pearson = values.pearson / np.sqrt(inspect.dispersion * room)
     quantities = [values.fitted, residual, standard, values.leverage, pearson]
 
-    def of_rows(kept: Array) -> list[Array]:
+    def of_rows(kept: Array | int) -> list[Array]:
         return [quantity[kept] for quantity in quantities]
 
-    marked, distances = [], np.nan_to_num(values.cooks_distance)
-    while len(marked) < MOST_MARKED and distances[row := distances.argmax()] > 0:
+    marked: list[Marked] = []
+    distances = np.nan_to_num(values.cooks_distance)
+    while len(marked) < MOST_MARKED and distances[row := int(distances.argmax())] > 0:
         marked.append(Marked(distances[row], frame.table.locate(origins[row]), np.array(of_rows(row))))
         distances[origins == origins[row]] = 0
     points = Points.of(
-        replace(own, weight=own.frequency), rows, [standard, pearson**2 * values.leverage], of_rows
+        replace(own, weight=own.frequency), rows, [standard, values.fitted, pearson, values.leverage], of_rows
     )
     return points, Leaders(marked), _histogram(standard, own.frequency)
 

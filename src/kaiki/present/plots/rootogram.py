@@ -52,11 +52,11 @@ class RootogramChart(Chart):
     def _caption(self) -> list[Message]:
         said = [
             Message(
-                "The bars hang from the expected frequencies. One that ends below zero is a count that occurs "
-                "more often than the model expects; one that ends above, less often."
+                "The bars hang from the expected frequencies. One that ends below zero is a count that "
+                "occurs more often than the model expects; one that ends above, less often."
             ),
             Message("The last bar takes all counts from {count} up.", count=brief(self.data.counts[-1])),
         ]
         if self.data.width > 1:
-            said.append(Message("Each other bar spans {width} counts.", width=brief(self.data.width)))
+            said.append(Message("Each of the others spans {width} counts.", width=brief(self.data.width)))
         return said

@@ -1,0 +1,62 @@
+"""`table`: models side by side, or crude and adjusted estimates."""
+
+from collections.abc import Sequence
+
+from kaiki.api.fit import Fit
+from kaiki.api.model import Model
+from kaiki.data.threads import Arithmetic
+from kaiki.errors import KaikiError
+from kaiki.messages import Message
+from kaiki.present.document import Text
+from kaiki.present.language import choose_language
+from kaiki.present.model_table import ModelTable
+from kaiki.present.model_table_crude import crude_and_adjusted
+from kaiki.present.model_table_side import Entry, side_by_side
+
+
+@Arithmetic()
+def table(
+    *fits: Model,
+    crude: bool = False,
+    names: Sequence[str] | None = None,
+    exponentiate: bool | None = None,
+    level: float = 0.95,
+    ci: str = "wald",
+    lang: str | None = None,
+) -> ModelTable:
+    """A table for a paper. It prints as text, and `save` writes it as Markdown, HTML, LaTeX or CSV too.
+
+    Args:
+        fits: The models, a column each. Loaded models will do, except with `crude`.
+        crude: For one fit, set each variable's estimate from a model of its own beside the adjusted one.
+        names: The models' headings, in place of "Model 1" and so on.
+        exponentiate: Show odds or rate ratios. By default only `crude` does, where the link gives them.
+        level: The confidence level.
+        ci: `"wald"` or `"profile"` intervals.
+        lang: `"en"` or `"ja"`; by default the locale's.
+    """
+    lang = choose_language(lang)
+    if not fits or not all(isinstance(fit, Model) for fit in fits):
+        raise KaikiError("table() needs one or more models, each as an argument of its own.")
+    if crude:
+        if len(fits) > 1 or names is not None or not isinstance(fits[0], Fit):
+            raise KaikiError("crude=True takes one fit that knows its rows, and no names=.")
+        content = crude_and_adjusted(
+            fits[0].study, lambda study: Fit(study).coefficient_columns(level, ci=ci), exponentiate, level
+        )
+    else:
+        entries = [
+            Entry(name, fit.estimates, fit.coefficient_columns(level, bool(exponentiate), ci))
+            for name, fit in zip(_headings(names, len(fits)), fits, strict=True)
+        ]
+        content = side_by_side(entries, bool(exponentiate), level, bool(exponentiate) or ci == "profile")
+    return ModelTable.showing(content, lang)
+
+
+def _headings(names: Sequence[str] | None, count: int) -> Sequence[Text]:
+    if names is None:
+        return [Message("Model {number}", number=number) for number in range(1, count + 1)]
+    headings = [names] if isinstance(names, str) else [str(name) for name in names]
+    if not len(headings) == len(set(headings)) == count:
+        raise KaikiError("names= needs a different name for each of the {count} models.", count=count)
+    return headings

@@ -1,0 +1,180 @@
+"""A table of models in each of its formats."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from math import isnan
+from pathlib import Path
+from typing import Self
+
+from kaiki.errors import KaikiError
+from kaiki.files.output import atomic_write, write_csv
+from kaiki.inference.records import Estimates
+from kaiki.messages import Message
+from kaiki.present import numerals
+from kaiki.present.document import Paragraph, Table, Text, say
+from kaiki.present.naming import plain_event, ratio_name
+from kaiki.present.printed import Printed
+
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|~&$]")
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "{}$&#_%"}
+    # After the end of a row, LaTeX would take a bare [ or * as an option.
+    | {mark: f"{{{mark}}}" for mark in "[*-"}
+    | {
+        mark: f"\\text{name}{{}}"
+        for mark, name in zip(
+            "\\^~<>|`",
+            ("backslash", "asciicircum", "asciitilde", "less", "greater", "bar", "asciigrave"),
+            strict=True,
+        )
+    }
+    | {'"': "\\texttt{\\char34}"}
+)
+_LATEX_MINUS = re.compile(r"(?<![^\s(])\{-\}(?=\d|Inf)")
+
+
+@dataclass(frozen=True)
+class Content:
+    """A table with its notes, and the same numbers unrounded: each record has a value for each field.
+
+    The last `footer` rows of the table describe whole models.
+    """
+
+    table: Table
+    notes: Sequence[Message]
+    fields: Sequence[Text]
+    records: Sequence[Sequence[Text | float]]
+    footer: int = 0
+
+
+class ModelTable(Printed):
+    """The table as text, which a notebook shows as HTML."""
+
+    _content: Content
+
+    @classmethod
+    def showing(cls, content: Content, lang: str) -> Self:
+        table = cls.of([content.table, *(Paragraph(note, "aside") for note in content.notes)], lang)
+        table._content = content
+        return table
+
+    def to_html(self) -> str:
+        """A fragment with its own style."""
+        return self._repr_html_()
+
+    def to_markdown(self) -> str:
+        """A pipe table, followed by the notes."""
+        header, *rows = ([_markdown(cell) for cell in row] for row in self._cells())
+        rule = [":--" if side == "<" else "--:" for side in self._content.table.align]
+        table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+        return "\n\n".join([table, *map(_markdown, self._notes())]) + "\n"
+
+    def to_latex(self) -> str:
+        """A `tabular` that needs the booktabs package, followed by the notes."""
+        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in self._cells())
+        if self._content.footer:
+            rows.insert(-self._content.footer, r"\midrule")
+        sides = self._content.table.align.replace("<", "l").replace(">", "r")
+        lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+        notes = [rf"{{\footnotesize\noindent {_latex(note)}\par}}" for note in self._notes()]
+        return "\n".join([*lines, r"\end{tabular}\par", *notes]) + "\n"
+
+    def to_csv(self) -> str:
+        """Unrounded numbers, one to a cell: a spreadsheet reads (0.5) as -0.5 and 3/12 as a date."""
+        import polars as pl
+
+        content, file = self._content, BytesIO()
+        columns = {
+            say(name, self._lang): [self._datum(record[place]) for record in content.records]
+            for place, name in enumerate(content.fields)
+        }
+        write_csv(pl.DataFrame(columns, strict=False), file)
+        return file.getvalue().decode()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the format that the path's ending names: .txt, .md, .html, .tex or .csv."""
+        formats = {
+            ".txt": lambda: f"{self}\n",
+            ".md": self.to_markdown,
+            ".html": self._page,
+            ".tex": self.to_latex,
+            ".csv": self.to_csv,
+        }
+        if (ending := Path(path).suffix.lower()) not in formats:
+            raise KaikiError(
+                "Cannot tell the format of {path}. End its name with one of {endings}.",
+                path=str(path),
+                endings=[*formats],
+            )
+        text = formats[ending]()
+        with atomic_write(path) as file:
+            # Excel needs the byte order mark to read CSV as UTF-8.
+            file.write(text.encode("utf-8-sig" if ending == ".csv" and not text.isascii() else "utf-8"))
+
+    def _datum(self, value: Text | float) -> str | float | None:
+        if isinstance(value, str | Message):
+            return (value if isinstance(value, str) else value.render(self._lang)) or None
+        return None if isnan(value) else int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+    def _page(self) -> str:
+        title = Message("Regression table").render(self._lang)
+        style = (
+            "body{font-family:sans-serif}table{border-collapse:collapse;border-block:2px solid}"
+            "thead{border-bottom:1px solid}td,th{padding:.2em .7em}tbody th{font-weight:normal}"
+        )
+        head = f'<meta charset="utf-8"><title>{title}</title><style>{style}</style>'
+        return f'<!doctype html>\n<html lang="{self._lang}">{head}\n{self.to_html()}</html>\n'
+
+    def _cells(self) -> list[list[str]]:
+        table = self._content.table
+        return [[say(cell, self._lang).strip() for cell in row] for row in (table.header, *table.rows)]
+
+    def _notes(self) -> list[str]:
+        return [say(note, self._lang) for note in self._content.notes]
+
+
+def required_ratio(model: Estimates) -> Message:
+    """What exp(coefficient) is, for a user who has asked for it."""
+    if (ratio := ratio_name(model.pairing)) is None:
+        raise KaikiError(
+            "exponentiate=True needs a logit or log link, and {formula} has the {link} link.",
+            formula=model.design.formula,
+            link=model.pairing.link.name,
+        )
+    return ratio
+
+
+def response_name(model: Estimates) -> Text:
+    """The response, or the event if there is one."""
+    return (model.pairing.is_binomial and plain_event(model)) or model.design.response_label
+
+
+def settings(model: Estimates) -> Iterator[tuple[Text, Text]]:
+    """How a model was fitted, where that is not the usual way."""
+    setup = model.setup
+    if model.design.offsets:
+        yield Message("Offset"), " + ".join(node.text for node in model.design.offsets)
+    if setup.roles.weights:
+        yield Message("Weights"), setup.roles.weights
+    if setup.method == "firth":
+        yield Message("Method"), "Firth"
+    if setup.vcov != "model":
+        yield Message("Standard errors"), setup.vcov
+    if setup.roles.cluster:
+        yield Message("Clusters"), f"{setup.roles.cluster} ({numerals.whole(setup.clusters or 0)})"
+
+
+def doubts(model: Estimates) -> list[Message]:
+    """The notes that explain a missing or infinite estimate, or put the others in doubt."""
+    return [note.message for note in model.notes if note.warning or note.code == "aliased"]
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
+
+
+def _latex(text: str) -> str:
+    return _LATEX_MINUS.sub("$-$", text.translate(_LATEX))
