@@ -26,7 +26,7 @@ class Paragraph:
     """An "aside" is small print."""
 
     text: Text
-    role: Literal["plain", "aside", "warning"] = "plain"
+    role: Literal["plain", "aside", "advice", "warning"] = "plain"
 
 
 @dataclass(frozen=True)

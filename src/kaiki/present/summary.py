@@ -40,7 +40,7 @@ def summarize(estimates: Estimates, lang: str | None = None) -> Summary:
 def head(model: Estimates) -> Iterator[tuple[Text, Text]]:
     """All that a reader must know before the numbers mean anything."""
     pairing, setup = model.pairing, model.setup
-    yield Message("Formula"), clip(" ".join(model.design.formula.splitlines()), 400)
+    yield Message("Formula"), formula_text(model)
     if not pairing.is_linear:
         names = {"family": family_name(pairing.family), "link": pairing.link.name}
         yield Message("Family"), Message("{family}, with the {link} link", **names)
@@ -59,11 +59,16 @@ def head(model: Estimates) -> Iterator[tuple[Text, Text]]:
         yield Message("Weights"), clip(setup.roles.weights)
     if setup.method == "firth":
         yield Message("Method"), Message("Firth's penalized likelihood")
-    if errors := _robust_errors(model):
+    if errors := robust_errors(model):
         yield Message("Standard errors"), errors
 
 
-def _robust_errors(model: Estimates) -> Message | None:
+def formula_text(model: Estimates) -> str:
+    """The formula on one line of bounded length."""
+    return clip(" ".join(model.design.formula.splitlines()), 400)
+
+
+def robust_errors(model: Estimates) -> Message | None:
     """The kind of standard errors, unless they are the model's own."""
     setup = model.setup
     if setup.clusters:

@@ -121,28 +121,32 @@ def _example(model: Estimates, column: int) -> Iterator[Part]:
         )
     )
     margin = f"{b} ± {number(critical_value(LEVEL, model.test_df))} × {error}"
+    statistic = f"{b} / {error} = {number(row['statistic'])}, {p_clause(row['p_value'])}"
     yield Formulas(
         [
             f"SE = √{short(row['std_error'] ** 2, 5)} = {error}",
-            f"{'z' if normal else 't'} = {b} / {error} = {number(row['statistic'])}, {p_clause(row['p_value'])}",
-            Message("{name} = {value}", name=Message("95% CI"), value=f"{margin} = [{low}, {high}]"),
+            f"{'z' if normal else 't'} = {statistic}",
+            _named(Message("95% CI"), f"{margin} = [{low}, {high}]"),
         ]
     )
     if (ratio := ratio_name(model.pairing)) and is_ratio(model.design, column):
-        with np.errstate(over="ignore"):
-            value, *limits = numerals.with_limits(
-                np.exp([row["estimate"], row["conf_low"], row["conf_high"]]).tolist(), null=1
-            )
-        yield Paragraph(
-            Message("exp() turns the estimate into a ratio, and each limit into a limit of that ratio.")
-        )
-        yield Formulas(
-            [
-                Message("{name} = {value}", name=ratio, value=f"exp({b}) = {value}"),
-                Message(
-                    "{name} = {value}",
-                    name=Message("95% CI"),
-                    value=f"[exp({low}), exp({high})] = [{', '.join(limits)}]",
-                ),
-            ]
-        )
+        yield from _ratio(ratio, [row["estimate"], row["conf_low"], row["conf_high"]])
+
+
+def _ratio(name: Message, logs: list[float]) -> Iterator[Part]:
+    with np.errstate(over="ignore"):
+        ratio, low, high = numerals.with_limits(np.exp(logs).tolist(), null=1)
+    middle, lower, upper = (f"exp({short(value, 5)})" for value in logs)
+    yield Paragraph(
+        Message("exp() turns the estimate into a ratio, and each limit into a limit of that ratio.")
+    )
+    yield Formulas(
+        [
+            _named(name, f"{middle} = {ratio}"),
+            _named(Message("95% CI"), f"[{lower}, {upper}] = [{low}, {high}]"),
+        ]
+    )
+
+
+def _named(name: Message, value: str) -> Message:
+    return Message("{name} = {value}", name=name, value=value)

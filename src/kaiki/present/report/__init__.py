@@ -1,0 +1,150 @@
+"""The report: one HTML file that needs no network and runs no script."""
+
+import os
+from base64 import b64encode
+from dataclasses import replace
+from hashlib import sha256
+from importlib.resources import files
+from typing import NamedTuple
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from kaiki import __version__
+from kaiki.diagnostics.checks import Checks, run_checks
+from kaiki.files.output import atomic_write
+from kaiki.inference.records import Estimates, Study
+from kaiki.messages import Message
+from kaiki.present import plots, summary
+from kaiki.present.as_html import as_html
+from kaiki.present.coefficients import coefficient_parts
+from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Text, clip, say
+from kaiki.present.explain import finding_parts, working_parts
+from kaiki.present.language import choose_language
+from kaiki.present.naming import model_name
+from kaiki.present.numerals import whole
+from kaiki.present.report.reproduce import python_call, without_folders, without_folders_in
+
+_PLOT_TITLES = {
+    "fit": Message("The data and the fit"),
+    "coefficients": Message("The coefficients with their intervals"),
+    "diagnostics": Message("Residual diagnostics"),
+    "roc": Message("ROC curve"),
+    "calibration": Message("Calibration"),
+    "rootogram": Message("Rootogram"),
+}
+
+
+class Picture(NamedTuple):
+    """A plot as base 64 PNG. `width` is in CSS pixels."""
+
+    title: Text
+    png: str
+    alt: str
+    width: int
+
+
+class Section(NamedTuple):
+    """A part of the page, with the `name` that links to it."""
+
+    name: str
+    title: Message
+    parts: list[Part]
+    pictures: tuple[Picture, ...] = ()
+    code: str = ""
+
+
+def write_report(
+    study: Study, path: str | os.PathLike[str], lang: str | None = None, command: str | None = None
+) -> None:
+    """Write the report. `command` replaces the Python call that it shows for reproducing the fit."""
+    lang = choose_language(lang)
+    # The file is opened first, so that a bad path is refused before any work is done.
+    with atomic_write(path) as file:
+        page = _page(study.estimates, _sections(study, lang, command), lang)
+        file.write(page.encode(errors="backslashreplace"))
+
+
+def _sections(study: Study, lang: str, command: str | None) -> list[Section]:
+    checks = run_checks(study, lang)
+    covered = {finding.code for finding in checks}
+    notes = (note for note in study.estimates.notes if note.warning or note.code not in covered)
+    model = replace(
+        study.estimates, notes=tuple(replace(note, message=without_folders(note.message)) for note in notes)
+    )
+    numbers = [*coefficient_parts(model), *summary.number_parts(model), *summary.residual_parts(model)]
+    assumed = [Pairs(list(summary.head(model))), *summary.note_parts(model)]
+    sections = [
+        Section("findings", Message("Findings"), [*_cautions(model, checks), *finding_parts(study)]),
+        Section("coefficients", Message("Estimates"), numbers),
+        Section(
+            "plots", Message("Plots"), [], tuple(_picture(study, k, lang) for k in plots.kinds_for(study))
+        ),
+        Section("checks", Message("Checks"), _check_parts(checks)),
+        Section("data", Message("What was read and assumed"), assumed),
+        Section("working", Message("The working"), working_parts(study)),
+        _reproduction(model, command),
+    ]
+    return [section for section in sections if section.parts or section.pictures or section.code]
+
+
+def _cautions(model: Estimates, checks: Checks) -> list[Part]:
+    """What may undo the findings comes before them."""
+    if not checks:
+        return summary.warning_parts(model)
+    found = Message(
+        "The checks found problems that bear on these findings: {titles}. See the checks below.",
+        titles=[finding.title for finding in checks],
+    )
+    return [*summary.warning_parts(model), Paragraph(found, "warning")]
+
+
+def _check_parts(checks: Checks) -> list[Part]:
+    parts: list[Part] = []
+    for finding in checks:
+        remedy = Message("What to do: {remedy}", remedy=finding.remedy)
+        parts += [Heading(finding.title), Paragraph(finding.evidence), Paragraph(remedy, "advice")]
+    if checks.passed:
+        passed = [Message("{title}: {evidence}", title=f.title, evidence=f.evidence) for f in checks.passed]
+        parts += [Heading(Message("Checks that found nothing to act on")), Bullets(passed)]
+    return parts
+
+
+def _picture(study: Study, kind: str, lang: str) -> Picture:
+    figure = plots.plot(study, kind, None, lang)
+    png = b64encode(plots.to_png(figure)).decode()
+    alt = plots.describe(study, kind, lang)
+    return Picture(_PLOT_TITLES.get(kind, kind), png, alt, round(100 * figure.get_figwidth()))
+
+
+def _reproduction(model: Estimates, command: str | None) -> Section:
+    title = Message("How to reproduce this")
+    if command is not None:
+        advice = Message("Run this in the folder that holds the data.")
+        return Section("reproduce", title, [Paragraph(advice)], code=without_folders_in(command))
+    advice = Message("Run this in Python, with data set to the same frame or file.")
+    return Section("reproduce", title, [Paragraph(advice)], code=python_call(model))
+
+
+def _page(model: Estimates, sections: list[Section], lang: str) -> str:
+    folder = files(__name__)
+    style = (folder / "page.css").read_text("utf-8")
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["say"] = lambda text: say(text, lang)
+    environment.filters["set"] = lambda parts: Markup(as_html(parts, lang))
+    rows = {"used": whole(model.setup.rows), "total": whole(model.setup.input_rows)}
+    return environment.from_string((folder / "page.html").read_text("utf-8")).render(
+        lang=lang,
+        title=Message(
+            "{model} of {name}", model=model_name(model.pairing), name=clip(model.design.response_label)
+        ),
+        formula=summary.formula_text(model),
+        rows=Message("Fitted on {used} of {total} rows.", **rows),
+        contents=Message("Contents"),
+        sections=sections,
+        footer=Message("Made with Kaiki {version}.", version=__version__),
+        style=Markup(style),
+        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+    )
