@@ -38,7 +38,7 @@ def open_source(data: Any, choose: Chooser) -> Source:
     if _is_instance(data, "dask.dataframe", "DataFrame"):
         from kaiki.data.partitioned import Partitioned
 
-        return Partitioned(data[_chosen_keys(data.columns, choose)].to_delayed())
+        return Partitioned(data[_chosen_keys(data.columns, choose)])
     refuse_polars_after_fork()
     if isinstance(data, str | os.PathLike):
         data = DataFile(data)

@@ -29,10 +29,10 @@ class _Opaque:
 
 
 class Partitioned(Source):
-    """The partitions of a Dask DataFrame, as delayed pandas frames."""
+    """A Dask DataFrame."""
 
-    def __init__(self, partitions: list[Any]) -> None:
-        self._partitions = partitions
+    def __init__(self, frame: Any) -> None:
+        self._frame, self._partitions = frame, frame.to_delayed()
         self.origin = Origin(pandas=True)
 
     def sum(self, task: Callable[[Table], T], block_rows: int) -> T | None:
@@ -50,7 +50,10 @@ class Partitioned(Source):
     def sample(self, size: int) -> Source | None:
         if len(self._partitions) < _SAMPLE_EVERY:
             return None
-        return Partitioned(self._partitions[_SAMPLE_EVERY // 2 :: _SAMPLE_EVERY])
+        return Partitioned(self._frame.partitions[_SAMPLE_EVERY // 2 :: _SAMPLE_EVERY])
+
+    def narrowed(self, names: list[str]) -> Source:
+        return Partitioned(self._frame[[key for key in self._frame.columns if str(key) in names]])
 
 
 def _sum_partition(task: _Opaque, frame: Any, number: int, block_rows: int) -> _Opaque:

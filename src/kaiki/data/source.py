@@ -45,6 +45,10 @@ class Source(ABC):
     def sample(self, size: int) -> "Source | None":
         """About `size` rows from all over the data; None unless that is a small part of it."""
 
+    @abstractmethod
+    def narrowed(self, names: list[str]) -> "Source":
+        """The same rows, with at least these columns."""
+
 
 class InMemory(Source):
     """Columns in memory. `owners` keeps alive the objects whose arrays they view."""
@@ -78,6 +82,9 @@ class InMemory(Source):
         rows = slice(start, stop)
         positions = range(first_position, first_position + self.size)[rows]
         return Table({name: c[rows] for name, c in self.columns.items()}, positions, self.origin.locator)
+
+    def narrowed(self, names: list[str]) -> "InMemory":
+        return InMemory({name: self.columns[name] for name in names}, self.size, self.origin, self._owners)
 
     def sample(self, size: int) -> "InMemory | None":
         if self.size < 4 * size:

@@ -14,7 +14,7 @@ from kaiki.files.scan import Batches
 
 T = TypeVar("T")
 
-_SAMPLE_CELLS = 2_000_000
+_SAMPLE_CELLS = 8_000_000
 
 
 class Streamed(Source):
@@ -35,6 +35,9 @@ class Streamed(Source):
             return None
         # A pass over files costs far more than a larger sample does.
         return self._sample if self._sample.size >= size else None
+
+    def narrowed(self, names: list[str]) -> Source:
+        return self
 
     def _blocks(self, block_rows: int) -> Iterator[Table]:
         position, share = 0, 0.25

@@ -87,7 +87,7 @@ class Block:
         """X'WX. Weights may be negative only if `signed`. This must be the block's last use."""
         dense = weighted = self.dense
         if weights is None:
-            core = np.dot(dense, dense.T)
+            core = _symmetric_product(dense)
         elif (
             self.codes
             or len(dense) < _SYMMETRIC_FROM_COLUMNS
@@ -98,7 +98,7 @@ class Block:
             core = np.dot(weighted, dense.T)
         else:
             dense *= np.sqrt(weights)
-            core = np.dot(dense, dense.T)
+            core = _symmetric_product(dense)
         total = core[0, 0] if self.shape.intercept else len(self) if weights is None else weights.sum()
         if not self.codes:
             return GramSums(total, core, (), (), ())
@@ -127,6 +127,16 @@ class Block:
             cells = sparse.csr_array((values, codes, np.arange(len(self) + 1)), shape=(len(self), strip.size))
             matrix += cells @ strip.sparse_coding(width)
         return matrix
+
+
+def _symmetric_product(rows: Array) -> Array:
+    """AA′. BLAS takes rows four at a time, so a lone extra one is cheaper by itself."""
+    if len(rows) % 4 != 1 or rows.shape[1] < 1000:
+        return np.asarray(np.dot(rows, rows.T))
+    result = np.empty((len(rows), len(rows)))
+    result[0] = result[:, 0] = np.dot(rows, rows[0])
+    result[1:, 1:] = np.dot(rows[1:], rows[1:].T)
+    return result
 
 
 def _cross_table(

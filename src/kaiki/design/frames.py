@@ -39,6 +39,8 @@ class Frame:
     weight: Array | None = None
     #: Keeps what is built from a small frame, which is visited many times.
     memo: dict[Any, Any] | None = None
+    #: The separating directions that were last applied, and each row's sign under them.
+    separated: tuple[object, Array] | None = None
 
     def __len__(self) -> int:
         return len(self.table)

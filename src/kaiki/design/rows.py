@@ -17,6 +17,7 @@ from kaiki.design.layout import Layout
 from kaiki.design.levels import Levels
 from kaiki.design.shape import check_width
 from kaiki.errors import KaikiError
+from kaiki.formula.syntax import columns_in
 
 T = TypeVar("T")
 
@@ -118,11 +119,26 @@ class Rows:
         shift[layout.shape.dense_columns[far]] = ((extent.low + extent.high) / 2)[far]
         return Layout(layout.design, self.is_small, sum_coded, shift)
 
+    def without_predictors(self) -> "Rows":
+        """The same rows for a model with no terms, which is cheaper to read and to evaluate."""
+        if self.is_small:
+            return self
+        recipe, sieve = self.recipe, self.recipe.sieve
+        design = replace(recipe.design, variables=(), terms=())
+        assert design.response
+        names = [
+            *columns_in(design.response, *design.offsets, *sieve.ranges),
+            *sieve.columns,
+            *recipe.roles.columns,
+        ]
+        return Rows(
+            self.source.narrowed(list(dict.fromkeys(names))), replace(recipe, design=design), self.facts
+        )
+
     def _sample(self, size: int) -> "Rows | None":
         if (source := self.source.sample(size)) is None:
             return None
-        sample = Rows.__new__(Rows)
-        sample.__dict__ = self.__getstate__() | {"source": source, "in_memory": isinstance(source, InMemory)}
+        sample = Rows(source, self.recipe, self.facts)
         if (totals := sample.sum(_totals)) is None:
             return None
         rows, count, weight = totals

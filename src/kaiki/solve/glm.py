@@ -19,6 +19,8 @@ from kaiki.solve.rank import MAX_INFLATION, Rank, inflation, settle
 from kaiki.solve.solution import Solution
 from kaiki.solve.start import begin, from_constant, inner_eta
 
+# A level with more information than this is all but sure to hold both outcomes.
+_THIN_LEVEL = 10
 _BARRIERS = (1e-2, 3e-4, 1e-5, 3e-7, 1e-8, 1e-9)
 
 
@@ -82,6 +84,8 @@ class _Search:
     def conclude(self, seek_separation: bool = True) -> Solution:
         pairing = self.problem.pairing
         seek_separation &= bool(pairing.escapes)
+        if seek_separation and self.has_empty_levels():
+            self.set_aside_separated_rows()
         while True:
             outcome = self.newton.run(until_slow=seek_separation, until_blocked=pairing.is_bounded)
             if outcome is Outcome.BLOCKED and pairing.is_bounded:
@@ -97,6 +101,16 @@ class _Search:
                 return self.solution()
             if outcome is not Outcome.SLOW:
                 raise not_converged(pairing)
+
+    def has_empty_levels(self) -> bool:
+        """A large factor with thin levels nearly always has one, and a count finds it sooner than iterating does."""
+        newton = self.newton
+        if not newton.point.gram or newton.point.gram.spine.min(initial=np.inf) > _THIN_LEVEL:
+            return False
+        from kaiki.solve.separation import pure_cells
+
+        newton.step = newton.inverse.solve(newton.point.score)
+        return bool(pure_cells(self.rows, self.problem))
 
     def lost_digits(self, outcome: Outcome) -> bool:
         """If very uneven weights have spoiled the conditioning, move once to columns that suit them."""

@@ -24,13 +24,14 @@ def log_likelihood(rows: Rows, solution: Solution) -> float:
     def saturated(frame: Frame) -> float:
         return weighted_sum(family.saturated(frame.y, frame.prior, frame.trials, dispersion), frame.frequency)
 
-    return rows.sum(saturated) - solution.deviance / (2 * dispersion)
+    return rows.without_predictors().sum(saturated) - solution.deviance / (2 * dispersion)
 
 
 def null_deviance(rows: Rows, solution: Solution) -> float:
     """The deviance with only the intercept, if the model has one, and the offset."""
     if solution.null_deviance is not None:
         return solution.null_deviance
+    rows = rows.without_predictors()
     pairing, design = solution.problem.pairing, solution.problem.layout.design
     if design.intercept and not design.offsets:
         mean = rows.facts.y_mean

@@ -106,7 +106,13 @@ class Problem:
 
     def separated(self, frame: Frame) -> Array | None:
         """The sign of each row's infinite η, 0 where it is finite; None if there is no separation."""
-        return limit_signs(self.limits, self.layout.block(frame)) if self.limits else None
+        if not self.limits:
+            return None
+        known = frame.separated
+        if known is None or known[0] is not self.limits:
+            signs = limit_signs(self.limits, self.layout.block(frame))
+            known = frame.separated = (self.limits, signs.astype(np.int8))
+        return known[1]
 
     def weights(self, frame: Frame) -> Array | None:
         """The rows' weights, which are 0 for those that are separated."""

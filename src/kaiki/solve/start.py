@@ -21,6 +21,8 @@ from kaiki.solve.rank import MAX_INFLATION, inflation, settle
 
 _SAMPLE_SHARE = 32
 _LEAST_SAMPLE = 12_000
+# The sample's fit takes the effect of a level to be within about a half of zero.
+_LEVEL_PRECISION = 4.0
 
 
 def inner_eta(pairing: Pairing, facts: Facts) -> float:
@@ -94,6 +96,7 @@ def _from_sample(rows: Rows, problem: Problem, aim: Aim) -> Newton | None:
     search = from_constant(sample, problem, Aim(1e-4, finish=False))
     null_deviance = search.point.deviance * facts.weight / sample.facts.weight
     ridge = shape.indicators * (null_deviance / facts.count if problem.pairing.family.has_dispersion else 1.0)
+    ridge *= _LEVEL_PRECISION
     ridge[: shape.intercept] = 0
     trial = replace(problem, ridge=ridge if ridge.any() else None)
     assert search.point.gram
@@ -105,9 +108,10 @@ def _from_sample(rows: Rows, problem: Problem, aim: Aim) -> Newton | None:
         search = from_constant(sample, trial, search.aim)
     if search.run(until_slow=True) is not Outcome.CONVERGED:
         return None
-    inverse = search.inverse.divided_by(facts.weight / sample.facts.weight)
-    start = search.point.coefficients + search.step
+    # The sample's curvature can stand in for the whole's only if it has seen enough of every level.
+    representative = trial.active is None and (gram.diagonal() >= 10 * ridge).all()
+    inverse = search.inverse.divided_by(facts.weight / sample.facts.weight) if representative else None
     search = Newton(
-        rows, replace(problem, basis=trial.basis), start, aim, inverse if trial.active is None else None
+        rows, replace(problem, basis=trial.basis), search.point.coefficients + search.step, aim, inverse
     )
     return search if search.point.deviance <= 1.2 * null_deviance else None
