@@ -42,9 +42,8 @@ def _run(case: Case, reference: Reference, detail: bool) -> Verdict:
         verdict = Verdict(UNRESOLVED, [f"exception: {text}"])
     if detail:
         print(case, *verdict.details, verdict.label, sep="\n    ")
-        print(
-            f"    data: {problem_file.with_suffix('.csv')}\n    R's results: {problem_file.with_suffix('.json')}"
-        )
+        print(f"    data: {problem_file.with_suffix('.csv')}")
+        print(f"    R's results: {problem_file.with_suffix('.json')}")
     elif verdict.label == UNRESOLVED:
         others = " ".join(text.partition(":")[0] for text in verdict.details[1:])
         print(f"{case}\n    {verdict.details[0][:300]}" + f"; also {others}" * bool(others), flush=True)

@@ -22,7 +22,8 @@ SHAPES = (
     "({0} + {1} + {2})^2", "({0} + {1}):{2}", "{0} * {1} - {0}", "{0} * {1} * {2}", "{0}/({1} + {2})",
 )  # fmt: skip
 WITH_MANY_LEVELS = (
-    "id + {}", "{} + id", "{} + id", "id + region + {}", "region + {} + id", "{} + id + by_id", "id + id:x + {}",
+    "id + {}", "{} + id", "{} + id", "id + region + {}", "region + {} + id", "{} + id + by_id",
+    "id + id:x + {}",
 )  # fmt: skip
 
 

@@ -191,7 +191,8 @@ class _Comparison:
         if not wrong.any():
             return None
         place = int(wrong.argmax())
-        return f"{own[place]:.9g} against {other[place]:.9g} at {names[place] if names else place} ({wrong.sum()} of {len(own)})"
+        where = f"at {names[place] if names else place} ({wrong.sum()} of {len(own)})"
+        return f"{own[place]:.9g} against {other[place]:.9g} {where}"
 
     def _tolerance(self, key: str) -> float:
         if key.endswith(("_p", "p_value")):
@@ -209,7 +210,7 @@ class _Comparison:
 
 
 def _by_kaikis_rules(case: Case, r: dict) -> dict:
-    """R's results, less those that do not exist, and with the conventions that the R script does not apply."""
+    """R's results, less those that do not exist, under the conventions that the R script leaves out."""
     r = dict(r)
     if r.get("null_deviance") == "Inf":
         del r["null_deviance"]
@@ -221,9 +222,7 @@ def _by_kaikis_rules(case: Case, r: dict) -> dict:
         r |= {"loglik": -deviance / 2, "aic": deviance + 2 * rank, "bic": deviance + np.log(r["nobs"]) * rank}
     statistics = {key[:6]: table for key, table in r.items() if re.fullmatch("anova._statistic", key)}
     for key in r:
-        if (
-            re.fullmatch("anova._(statistic|p)", key) and r[key]
-        ):  # no df, or a smaller model with no valid means
+        if re.fullmatch("anova._(statistic|p)", key) and r[key]:  # no df, or no valid smaller model
             r[key] = {
                 term: value
                 for term, value in r[key].items()

@@ -17,7 +17,7 @@ CACHE = Path(__file__).with_name(".cache")
 
 
 class Reference:
-    """Starts R only when a case is not in the cache. A change to a case or to the R script misses the cache."""
+    """Starts R only for a case that is not in the cache, as after a change to it or to the R script."""
 
     def __init__(self, rscript: str | None) -> None:
         self.rscript = rscript
