@@ -1,0 +1,81 @@
+"""Every sentence for users has exactly one translation in each language, with the same slots."""
+
+import re
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import pytest
+from babel.messages.extract import extract_from_file
+from babel.messages.pofile import read_po
+
+import kaiki as kk
+from kaiki.messages import LANGUAGES
+
+PACKAGE = Path(kk.__file__).parent
+KEYWORDS = {"Message": None, "KaikiError": None}
+SLOT = re.compile(r"\{(\w+)\}")
+
+each_language = pytest.mark.parametrize("lang", [lang for lang in LANGUAGES if lang != "en"])
+
+
+@cache
+def templates():
+    """The place of each template in the source."""
+    return {
+        template: f"{path.relative_to(PACKAGE)}:{line}"
+        for path in sorted(PACKAGE.rglob("*.py"))
+        for line, template, *_ in extract_from_file("python", path, KEYWORDS)
+    }
+
+
+@cache
+def entries(lang):
+    """(catalogue, template, translation). Entries are parsed singly, because Babel merges repeated ones."""
+    return [
+        (path.name, message.id, message.string)
+        for path in sorted((PACKAGE / "locale" / lang).glob("*.po"))
+        for entry in re.split(r"(?m)^(?=msgid )", path.read_text(encoding="utf-8"))
+        for message in read_po(entry.splitlines(), abort_invalid=True)
+        if message.id
+    ]
+
+
+@each_language
+def test_every_template_is_translated(lang):
+    translated = {template for _, template, translation in entries(lang) if translation}
+    assert len(templates()) > 100
+    assert {text: place for text, place in templates().items() if text not in translated} == {}
+
+
+@each_language
+def test_translations_keep_the_slots(lang):
+    changed = [
+        (name, template)
+        for name, template, translation in entries(lang)
+        if set(SLOT.findall(template)) != set(SLOT.findall(translation))
+    ]
+    assert changed == []
+
+
+@each_language
+def test_no_translation_is_stale(lang):
+    assert [(name, template) for name, template, _ in entries(lang) if template not in templates()] == []
+
+
+@each_language
+def test_no_template_is_translated_twice(lang):
+    homes = defaultdict(list)
+    for name, template, _ in entries(lang):
+        homes[template].append(name)
+    assert {template: names for template, names in homes.items() if len(names) > 1} == {}
+
+
+def test_a_refusal_and_the_messages_inside_it_render_in_japanese():
+    with pytest.raises(kk.KaikiError) as refusal:
+        kk.lm("体重 ~ 身長さ", {"体重": [50, 60, 65], "身長": [150, 165, 170]})
+    assert refusal.value.message.render("ja").splitlines() == [
+        "「身長さ」という列はありません。「身長」の誤りではありませんか。",
+        "  体重 ~ 身長さ",
+        "         ^",
+    ]
