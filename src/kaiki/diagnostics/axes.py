@@ -29,7 +29,8 @@ class Axes:
         used = sorted({place for term in design.terms for place in term.variables})
         numeric = [v for v in used if not design.variables[v].levels and design.variables[v].width == 1]
         places: list[int | None] = [*numeric[:MOST_PREDICTORS]]
-        if with_fitted and (len(used) > 1 or used != numeric or design.offsets):
+        # With one plain variable, the fitted values would only repeat it.
+        if with_fitted and (sum(design.variables[v].width for v in used) > 1 or design.offsets):
             places.append(None)
         moments = rows.sum(partial(_moments, equation, places)) or (None,) * len(places)
         found = [(p, m) for p, m in zip(places, moments, strict=True) if m and m.sd > 1e-13 * abs(m.mean)]

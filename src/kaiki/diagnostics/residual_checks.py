@@ -91,7 +91,10 @@ def non_constant_variance(case: Case, tables: tuple[Array, ...]) -> Verdict | No
     if not results:
         return None
     serious = [r for r in results if r[0] * len(results) < ALPHA and r[1] > _SPREAD_RATIO]
-    p, ratio, wide, narrow, place = min(serious or results, key=lambda r: (r[0], -r[1]))
+    # A predictor's name is of more use than the fitted values, so it wins a near tie.
+    p, ratio, wide, narrow, place = min(
+        serious or results, key=lambda r: (r[0] ** (0.8 if r[4] is None else 1), r[4] is None, -r[1])
+    )
     p = min(p * len(results), 1.0)
     evidence = Message(
         "The residuals spread {ratio} times as widely where {wide} as where {narrow} ({p}).",

@@ -1,0 +1,317 @@
+"""Kaiki's models as scikit-learn estimators."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+
+from kaiki.api.fit import Fit
+from kaiki.api.fitting import glm
+from kaiki.api.model import Model
+from kaiki.data.table import Array
+from kaiki.data.threads import Arithmetic, sum_in_threads
+from kaiki.errors import KaikiError, KaikiWarning, missing_extra
+from kaiki.families.family import Family
+from kaiki.families.links import Link
+from kaiki.families.pairing import pair
+from kaiki.inference.records import Equation, Later
+from kaiki.messages import Message
+from kaiki.notes import Note, warn
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import (
+        check_array,
+        check_consistent_length,
+        check_is_fitted,
+        column_or_1d,
+        validate_data,
+    )
+except ImportError as error:
+    raise missing_extra("sklearn") from error
+
+__all__ = ["GLMClassifier", "GLMRegressor"]
+
+_METHODS = ("auto", "ml", "firth")
+# The other warnings are about standard errors, and stay in the model's notes.
+_WARNINGS_ABOUT_PREDICTIONS = ("separation", "firth_fallback", "boundary")
+_TRANSPOSE_FROM_COLUMNS = 8
+_TRANSPOSE_CELLS = 1 << 16
+
+
+class _GLM(BaseEstimator):  # type: ignore[misc]
+    """What both estimators do: turn X into named columns, fit, and predict."""
+
+    link: str | Link | None
+    formula: str | None
+    fit_intercept: bool
+    method: str
+    _predictors: list[Model]
+
+    def _columns(self, X: Any, fitting_as: str | Family | None = None) -> dict[str, Any]:
+        """X's columns by name, not copied unless a fit is quicker for it."""
+        fitting = fitting_as is not None
+        keys = getattr(X, "column_names", None) if hasattr(X, "num_rows") else getattr(X, "columns", None)
+        if keys is not None:
+            validate_data(self, X, reset=fitting, skip_check_array=True)
+            columns = [X[key] for key in keys]
+        else:
+            # The fit and the predictions show missing values anyway, so a pass to look for them is saved.
+            X = validate_data(self, X, reset=fitting, dtype=[np.float64, np.float32], ensure_all_finite=False)
+            many_passes = fitting_as is not None and not pair(fitting_as, self.link).is_linear
+            columns = list(_read_only(_by_column(X) if many_passes else X.T))
+        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(len(columns))])
+        return dict(zip(names, columns, strict=True))
+
+    def _fit_one(
+        self, columns: dict[str, Any], y: Array, weights: Array | None, family: str | Family
+    ) -> tuple[Model, Model]:
+        """The model, and the version of it that predicts."""
+        if self.method not in _METHODS:
+            raise KaikiError(
+                'method= must be one of {known}, not "{value}".', known=_METHODS, value=self.method
+            )
+        response, weight = (
+            _unused("y", columns),
+            None if weights is None else _unused("sample_weight", columns),
+        )
+        data = columns | {response: _read_only(y)} | ({weight: weights} if weight else {})
+        formula = f"{response} ~ {self._terms()}"
+
+        def fit_by(method: str) -> Fit:
+            with warnings.catch_warnings(action="ignore", category=KaikiWarning):
+                return glm(formula, data, family, link=self.link, method=method, weights=weight)
+
+        fit, notes = fit_by("firth" if self.method == "firth" else "ml"), []
+        if fit.estimates.setup.rows < (len(y) if weights is None else np.count_nonzero(weights)):
+            raise _incomplete()
+        has_firth = fit.family.name in ("binomial", "poisson") and not fit.estimates.pairing.is_bounded
+        if self.method == "auto" and fit.study.solution.unbounded and has_firth:
+            message = Message(
+                "The data is separated, so some estimates would be infinite. Firth's method was used."
+            )
+            fit, notes = fit_by("firth"), [Note("firth_fallback", message, warning=True)]
+        model = _without_rows(fit, notes)
+        warn(note for note in model.notes if note.code in _WARNINGS_ABOUT_PREDICTIONS)
+        return model, Model(replace(model.estimates, equation=_shortest(fit)))
+
+    def _terms(self) -> str:
+        response, _, terms = ("." if self.formula is None else self.formula).rpartition("~")
+        if response.strip():
+            raise KaikiError('formula= takes only the terms after "~", because the response is y.')
+        return terms if self.fit_intercept else f"{terms} - 1"
+
+    def _link_values(self, X: Any) -> Array:
+        """η, with a column for each model."""
+        check_is_fitted(self)
+        columns = self._columns(X)
+        eta = np.column_stack([model.predict(columns, "link") for model in self._predictors])
+        if np.isnan(eta).any():
+            raise _incomplete()
+        return eta
+
+    def _coefficients(self) -> tuple[Array, Array]:
+        """The intercepts and the other coefficients, with a row for each model."""
+        first = int(self._predictors[0].estimates.design.intercept)
+        estimates = np.array([model.estimates.equation.estimates for model in self._predictors])
+        return estimates[:, :first].sum(axis=1), estimates[:, first:]
+
+
+class GLMRegressor(RegressorMixin, _GLM):  # type: ignore[misc]
+    """A generalized linear model with no penalty.
+
+    Args:
+        family: Any family of `kaiki.glm`.
+        link: Any link of `kaiki.glm`. By default the family's usual one.
+        formula: The terms after `~`, in the names of X's columns, or `x0`, `x1`, ... for an array.
+            By default every column.
+        fit_intercept: Whether the model has an intercept.
+        method: `"ml"`, `"firth"`, or `"auto"` for Firth's method only where the data is separated.
+
+    Attributes:
+        coef_: A coefficient for each column of the design, in the order of `model_.coef`.
+        intercept_: The intercept, or 0.
+        model_: The `kaiki.Model`, with the standard errors and the summary. It holds no rows.
+    """
+
+    def __init__(
+        self,
+        family: str | Family = "gaussian",
+        link: str | Link | None = None,
+        *,
+        formula: str | None = None,
+        fit_intercept: bool = True,
+        method: str = "auto",
+    ) -> None:
+        self.family, self.link, self.formula = family, link, formula
+        self.fit_intercept, self.method = fit_intercept, method
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        try:
+            tags.target_tags.positive_only = pair(self.family, self.link).family.mean_range[0] >= 0
+        except KaikiError:
+            return tags  # fit() is the place to refuse a parameter
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. `sample_weight` gives the prior weights, as `weights=` of `kaiki.glm` does."""
+        y, weights = _targets(self, X, y, sample_weight, np.float64)
+        self.model_, predictor = self._fit_one(self._columns(X, self.family), y, weights, self.family)
+        self._predictors = [predictor]
+        self._y_range = (1e-9 * y.mean(), y.max()) if predictor.estimates.equation.limits else None
+        (self.intercept_,), (self.coef_,) = self._coefficients()
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The mean response of each row."""
+        eta = self._link_values(X)[:, 0]
+        with Arithmetic():
+            means: Array = self.model_.link.inverse(eta)
+        # Under separation a mean can be exactly 0 or infinite, and no deviance could score that.
+        return np.where(np.isinf(eta), np.clip(means, *self._y_range), means) if self._y_range else means
+
+
+class GLMClassifier(ClassifierMixin, _GLM):  # type: ignore[misc]
+    """Logistic regression, or its like with another link, with no penalty.
+
+    More than two classes get a model each, against the rest. The arguments are those of `GLMRegressor`.
+
+    Attributes:
+        classes_: The classes, sorted. With two, the second is the event.
+        coef_: A row of coefficients for each model.
+        intercept_: The intercept of each model.
+        models_: The `kaiki.Model` of each. They hold no rows.
+    """
+
+    def __init__(
+        self,
+        link: str | Link = "logit",
+        *,
+        formula: str | None = None,
+        fit_intercept: bool = True,
+        method: str = "auto",
+    ) -> None:
+        self.link, self.formula, self.fit_intercept, self.method = link, formula, fit_intercept, method
+
+    @property
+    def model_(self) -> Model:
+        """The one model of two classes."""
+        if len(self.models_) > 1:
+            raise AttributeError(str(Message("There is a model for each class. See models_.")))
+        return self.models_[0]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. `sample_weight` gives the prior weights, as `weights=` of `kaiki.glm` does."""
+        y, weights = _targets(self, X, y, sample_weight, None)
+        columns = self._columns(X, "binomial")
+        self.classes_ = _classes(y if weights is None else y[weights > 0])
+        events = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
+        fits = [self._fit_one(columns, (y == event).astype(float), weights, "binomial") for event in events]
+        self.models_: list[Model] = [model for model, _ in fits]
+        self._predictors = [predictor for _, predictor in fits]
+        self.intercept_, self.coef_ = self._coefficients()
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """The log-odds of the event, or of each class against the rest, whatever the link."""
+        event, other = self._log_chances(X)
+        return np.asarray((event - other)[:, 0] if len(self.models_) == 1 else event - other)
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class. Those of separate models are scaled to add up to 1."""
+        event, other = self._log_chances(X)
+        return np.asarray(softmax(np.hstack([other, event]) if len(self.models_) == 1 else event, axis=1))
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row."""
+        scores = self.decision_function(X)
+        return np.asarray(
+            self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+        )
+
+    @Arithmetic()
+    def _log_chances(self, X: Any) -> tuple[Array, Array]:
+        """log μ and log(1 - μ), kept finite so that even rows that are far out or separated can be ranked."""
+        eta, pairing = self._link_values(X), self.models_[0].estimates.pairing
+        low, high = pairing.eta_range
+        tails = pairing.link.log_tails(np.clip(eta, max(low, -1e100), min(high, 1e100)).ravel())[:2]
+        event, other = (np.fmax(tail, -1e100).reshape(eta.shape) for tail in tails)
+        return event, other
+
+
+def _targets(estimator: Any, X: Any, y: Any, sample_weight: Any, dtype: Any) -> tuple[Array, Array | None]:
+    if y is None:
+        raise KaikiError(
+            "{name} requires y to be passed, but the target y is None.", name=type(estimator).__name__
+        )
+    y = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
+    weights = None
+    if sample_weight is not None:
+        given = np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
+        weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+        if weights.ndim > 1 or weights.min() < 0 or not weights.any():
+            raise KaikiError("sample_weight needs one number for each row: none negative, and not all zero.")
+    check_consistent_length(X, y, weights)
+    return y, weights
+
+
+def _classes(y: Array) -> Array:
+    classes = np.unique(y)
+    check_classification_targets(classes if len(classes) <= 2 else y)
+    if len(classes) < 2:
+        raise KaikiError("y has only one class, {name}, and a classifier needs two.", name=classes[0])
+    return classes
+
+
+def _incomplete() -> KaikiError:
+    return KaikiError("X has missing values (NaN). Impute them, or leave their rows out.")
+
+
+def _unused(name: str, columns: dict[str, Any]) -> str:
+    return _unused(name + "_", columns) if name in columns else name
+
+
+def _read_only(array: Array) -> Array:
+    """A view that a fit uses without a copy. It is safe because the estimators keep no rows."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _by_column(X: Array) -> Array:
+    """X′. Gathering many strided columns on every pass costs more than one copy in cache-sized blocks."""
+    if X.flags.f_contiguous or X.shape[1] < _TRANSPOSE_FROM_COLUMNS or X.size <= _TRANSPOSE_CELLS:
+        return X.T
+    transposed, step = np.empty(X.shape[::-1], X.dtype), max(_TRANSPOSE_CELLS // X.shape[1], 64)
+
+    def copy(start: int) -> None:
+        transposed[:, start : start + step] = X[start : start + step].T
+
+    sum_in_threads(copy, range(0, len(X), step))
+    return transposed
+
+
+def _without_rows(fit: Fit, notes: list[Note]) -> Model:
+    """The residuals' quartiles are left out, because they would take longer than the fit."""
+    estimates = fit.estimates
+    known = {name: estimates.later[name] for name in ("null_deviance", "loglik", "wald_overall")}
+    later = Later(known | {"residual_quartiles": None})
+    return Model(replace(estimates, later=later, notes=(*estimates.notes, *notes)))
+
+
+@Arithmetic()
+def _shortest(fit: Fit) -> Equation:
+    """Of all the coefficients that fit collinear columns equally well, the shortest: b - N(N′N)⁻¹N′b.
+
+    Dropping the later columns, as a summary does, predicts badly with more columns than rows.
+    """
+    equation, aliased = fit.estimates.equation, fit.study.solution.aliased
+    first, centred = int(equation.design.intercept), equation.centred
+    if aliased and len(aliased.vectors):
+        centred = centred - np.linalg.lstsq(aliased.vectors.T[first:], centred[first:])[0] @ aliased.vectors
+    infinite = {column: value for column, value in equation.shown.items() if np.isinf(value)}
+    return replace(equation, centred=centred, shown=infinite, undetermined=None)
