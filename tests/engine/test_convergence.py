@@ -7,6 +7,7 @@ from oracle import canonical_fit, codes, dummies, quietly, survey, values
 from scipy import optimize, special, stats
 
 import kaiki as kk
+from kaiki.families.pairing import pair
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -147,3 +148,21 @@ def test_one_bad_value_in_large_data_is_found_by_least_squares(bad):
         assert kk.lm("normal ~ x + z", data).coef == pytest.approx(
             kk.lm("normal ~ x + z", data.dropna()).coef
         )
+
+
+@pytest.mark.parametrize(
+    ("link", "eta"), [("cloglog", 8.0), ("probit", 50.0), ("probit", -50.0), ("cauchit", 3.0)]
+)
+def test_the_observed_information_holds_in_the_tails(link, eta):
+    pairing, y, etas = pair("binomial", link), np.full(3, float(eta < 0)), eta + np.array([-1e-4, 0, 1e-4])
+    with np.errstate(all="ignore"):
+        working = pairing.working(etas, y)
+        observed = pairing.observed_information(etas, working)[1]
+    assert observed == pytest.approx((working.score[0] - working.score[2]) / 2e-4, rel=1e-4)
+
+
+def test_collinearity_is_found_when_the_start_comes_from_a_sample():
+    data = survey(60_000).round({"x": 3, "z": 3}).assign(total=lambda d: (d.x + 2 * d.z).round(3))
+    fit = kk.glm("count ~ total + z + x", data, "poisson")
+    beta, _ = canonical_fit(np.c_[np.ones(len(data)), data.total, data.z], data["count"], "poisson")
+    np.testing.assert_allclose(values(fit.coef), [*beta, np.nan], rtol=1e-8)

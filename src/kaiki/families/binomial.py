@@ -56,6 +56,15 @@ class QuasiBinomial(Family):
                 values[far] = exact
         return working
 
+    def log_variance_slope(self, link: Link, eta: Array) -> Any:
+        """μ′/μ - μ′/(1 - μ)."""
+        mean = link.mean(eta)
+        variance = self.variance_at(mean)
+        slope = mean.slope * (1 - 2 * mean.value) / variance
+        if len(far := np.flatnonzero(variance < _SMALLEST_PLAIN_VARIANCE)):
+            slope[far] = np.subtract(*_tail_rates(*link.log_tails(eta[far])))
+        return slope
+
 
 class Binomial(QuasiBinomial):
     """Successes among trials."""
@@ -97,8 +106,14 @@ def _deviance(y: Array, log_mu: Array, log_complement: Array) -> Any:
     return 2 * (_negative_entropy(y) - y * log_mu - (1 - y) * log_complement)
 
 
+def _tail_rates(log_mu: Array, log_complement: Array, log_slope: Array) -> tuple[Array, Array]:
+    """μ′/μ and μ′/(1 - μ)."""
+    up, down = (np.exp(np.minimum(log_slope - tail, EXP_LIMIT)) for tail in (log_mu, log_complement))
+    return up, down
+
+
 def _in_the_tails(link: Link, eta: Array, y: Array) -> Working:
     """The same quantities from logarithms, where μ or 1 - μ underflows."""
     log_mu, log_complement, log_slope = link.log_tails(eta)
-    up, down = (np.exp(np.minimum(log_slope - tail, EXP_LIMIT)) for tail in (log_mu, log_complement))
+    up, down = _tail_rates(log_mu, log_complement, log_slope)
     return Working(_deviance(y, log_mu, log_complement), y * up - (1 - y) * down, up * down)

@@ -8,6 +8,7 @@ from kaiki.data.table import Array
 from kaiki.errors import KaikiError
 from kaiki.families.counts import poisson_deviance
 from kaiki.families.family import Family
+from kaiki.families.links import Mean
 
 
 class Gaussian(Family):
@@ -60,10 +61,13 @@ class Tweedie(Family):
         self.canonical_link = {1.0: "log", 2.0: "inverse", 3.0: "inverse_squared"}.get(self.power)
 
     def variance(self, mu: Array) -> Any:
-        return mu**self.power if self.power != 1.5 else mu * np.sqrt(mu)
+        return mu**self.power
 
     def variance_slope(self, mu: Array) -> Any:
         return self.power * mu ** (self.power - 1)
+
+    def slope_over_variance(self, mean: Mean) -> Any:
+        return mean.slope / mean.value / mean.value ** (self.power - 1)
 
     def unit_deviance(self, y: Array, mu: Array) -> Any:
         """2μ^(2-p) ((r^(2-p) - 1)/(2 - p) - (r - 1))/(1 - p) with r = y/μ, and its limits at p = 1 and 2."""

@@ -7,6 +7,7 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.errors import KaikiError
 from kaiki.families.family import TINY, Family
+from kaiki.families.links import Mean
 
 
 class QuasiPoisson(Family):
@@ -64,13 +65,16 @@ class NegativeBinomial(Poisson):
     def variance_slope(self, mu: Array) -> Any:
         return 1 + 2 * mu / self.theta
 
+    def slope_over_variance(self, mean: Mean) -> Any:
+        return mean.slope / mean.value / (1 + mean.value / self.theta)
+
     def unit_deviance(self, y: Array, mu: Array) -> Any:
         """2(y log(y/μ) - (y + θ) log((y + θ)/(μ + θ)))."""
         if self._poisson:
             return poisson_deviance(y, mu)
         theta = self.theta
         log_ratio = log_of_ratio(y + theta, mu + theta, y - mu)
-        return 2 * (y * np.log((y * (mu + theta)) / (mu * (y + theta)) + TINY) - theta * log_ratio)
+        return 2 * (y * np.log(y / (y + theta) * (1 + theta / mu) + TINY) - theta * log_ratio)
 
     def log_density(self, y: Array, mu: Array, dispersion: float) -> Any:
         from scipy.special import betaln, xlogy

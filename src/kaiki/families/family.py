@@ -90,8 +90,12 @@ class Family(ABC):
         deviance = self.unit_deviance(y, mean.value)
         if link.name == self.canonical_link == "log":
             return Working(deviance, y - mean.value, mean.slope)
-        ratio = mean.slope / np.maximum(self.variance_at(mean), TINY)
+        ratio = self.slope_over_variance(mean)
         return Working(deviance, (y - mean.value) * ratio, mean.slope * ratio)
+
+    def slope_over_variance(self, mean: Mean) -> Any:
+        """μ′/V. A family may override this where V alone would overflow."""
+        return mean.slope / np.maximum(self.variance_at(mean), TINY)
 
     def variance_at(self, mean: Mean) -> Any:
         """V(μ), with the help of whatever else the link has given."""
@@ -100,7 +104,7 @@ class Family(ABC):
     def log_variance_slope(self, link: Link, eta: Array) -> Any:
         """d log V/dη = μ′V′/V."""
         mean = link.mean(eta)
-        return mean.slope / np.maximum(self.variance_at(mean), TINY) * self.variance_slope(mean.value)
+        return self.slope_over_variance(mean) * self.variance_slope(mean.value)
 
     def _no_distribution(self) -> KaikiError:
         return KaikiError(

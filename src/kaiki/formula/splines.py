@@ -109,6 +109,8 @@ def _pieces(
     ends = np.stack([pieces[:, :3, 0], pieces[:, :, -1] @ taylor.T], axis=2)
     lines = np.pad(ends[:, :2], ((0, 0), (0, 2), (0, 0)))
     extended = np.concatenate([lines[:, :, :1], pieces, lines[:, :, 1:]], axis=2)
+    # Only three splines reach the upper boundary. Rounding noise in the others would flip signs in the QR.
+    ends[:-3, 2, 1] = 0
     free = np.linalg.qr(ends[:, 2], mode="complete")[0][:, 2:]
     edges = np.append(origins, knots[-1])
     return edges, np.append(knots[0], edges), np.tensordot(free, extended, axes=(0, 0))

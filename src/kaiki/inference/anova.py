@@ -29,8 +29,10 @@ def anova(study: Study, kind: int) -> Columns:
     """
     if kind not in (1, 2, 3):
         raise KaikiError("type= must be 1, 2 or 3, not {value}.", value=kind)
-    model, design = study.estimates, study.estimates.design
-    test = _choose_test(study, sum_coded=kind == 3 and _coding_matters(model))
+    if kind == 3 and _coding_matters(study.estimates):
+        rows, setup = study.rows, replace(study.estimates.setup, theta_estimated=False)
+        study = conduct(rows, rows.layout(sum_coded=True), study.estimates.pairing, setup, [])
+    model, design, test = study.estimates, study.estimates.design, _choose_test(study)
     sets = [set(term.variables) for term in design.terms]
     results = []
     for place, own in enumerate(sets):
@@ -86,22 +88,14 @@ def _scale(model: Estimates) -> float:
     return model.dispersion if model.dispersion > 0 else 1.0
 
 
-def _choose_test(study: Study, sum_coded: bool) -> _Test:
+def _choose_test(study: Study) -> _Test:
     model = study.estimates
     assert model.covariance
     # For least squares of full rank, Wald's test is the F test, and needs no pass over the rows.
     plain = model.pairing.is_linear and not study.solution.aliased and model.covariance.diagonal is None
     by_wald = model.setup.vcov != "model" or (plain and model.dispersion > 0)
     if not by_wald and model.setup.method == "ml":
-        return _by_refitting(study, sum_coded)
-    if sum_coded:
-        study = conduct(
-            study.rows,
-            study.rows.layout(sum_coded=True),
-            model.pairing,
-            replace(model.setup, theta_estimated=False),
-            [],
-        )
+        return _by_refitting(study)
 
     @cache
     def penalized(terms: frozenset[int]) -> float:
@@ -116,8 +110,8 @@ def _choose_test(study: Study, sum_coded: bool) -> _Test:
     return test
 
 
-def _by_refitting(study: Study, sum_coded: bool) -> _Test:
-    model, rows = study.estimates, study.rows
+def _by_refitting(study: Study) -> _Test:
+    model, rows, sum_coded = study.estimates, study.rows, study.solution.problem.layout.sum_coded
     aim = Aim(1e-10 / max(rows.facts.count, 1e3), finish=False)
 
     @cache

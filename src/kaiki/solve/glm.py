@@ -103,7 +103,9 @@ class _Search:
                 raise not_converged(pairing)
 
     def has_empty_levels(self) -> bool:
-        """A large factor with thin levels nearly always has one, and a count finds it sooner than iterating does."""
+        """A large factor with thin levels nearly always has one, and a count finds it sooner
+        than iterating does.
+        """
         newton = self.newton
         if not newton.point.gram or newton.point.gram.spine.min(initial=np.inf) > _THIN_LEVEL:
             return False

@@ -168,7 +168,8 @@ class _Search:
         nothing = (np.empty(0, np.intp), np.empty((0, len(self.norms))), np.empty(0))
         columns, vectors, cuts = (np.concatenate(parts) for parts in zip(nothing, *self.found, strict=True))
         noise = 4 * cuts / np.sqrt(self.gram.weight)
-        return Rank(self.basis, active, NullSpace(self.empty, columns, vectors, noise, self.norms), inverse)
+        nulls = NullSpace(self.empty, columns, vectors, noise, self.norms)
+        return Rank(self.basis, active, nulls, inverse)
 
 
 def _rounding(layout: Layout) -> Array:

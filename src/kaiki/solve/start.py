@@ -103,7 +103,9 @@ def _from_sample(rows: Rows, problem: Problem, aim: Aim) -> Newton | None:
     gram = search.point.gram.plus_diagonal(ridge)
     if problem.active is None and inflation(gram, invert_anyway(gram, None), problem.layout) > MAX_INFLATION:
         rank = settle(partial(problem.prior_gram, sample), problem.layout, as_r=False)
-        trial = trial.with_basis(rank.basis, rank.active)
+        # The whole must judge an aliased column for itself, and not by a remainder that is only noise.
+        basis = rank.basis.without(rank.nulls.columns) if rank.nulls else rank.basis
+        trial = trial.with_basis(basis, rank.active)
     if trial.ridge is not None or trial.basis is not problem.basis:
         search = from_constant(sample, trial, search.aim)
     if search.run(until_slow=True) is not Outcome.CONVERGED:

@@ -60,6 +60,7 @@ columns <- function(terms) {
 write_json(auto_unbox = TRUE, digits = I(12), na = "null", path = "r.json", list(
   models = list(
     describe("datasets", "mtcars", "mpg ~ wt * factor(cyl) + ns(hp, df = 2)", weights = "gear", cluster = "carb"),
+    describe("MASS", "birthwt", "low ~ (age + factor(smoke)):factor(race) + lwt", "quasibinomial"),
     describe("datasets", "warpbreaks", "breaks ~ wool * tension", "poisson"),
     describe("MASS", "birthwt", "low ~ age + I(age^2) + log(lwt) + factor(race) * smoke", "binomial", cluster = "ftv", effects = TRUE),
     describe("MASS", "birthwt", "low ~ lwt + ht", "binomial", "cauchit"),
@@ -72,7 +73,7 @@ write_json(auto_unbox = TRUE, digits = I(12), na = "null", path = "r.json", list
   formulas = lapply(c(
     "factor(cyl) / wt", "0 + factor(am) : factor(vs)", "(wt + hp + factor(am))^2 - wt:hp", "wt:factor(am) + hp %in% factor(vs)",
     "factor(am):factor(vs) + factor(am):factor(gear)", "0 + wt + wt:factor(am) + factor(vs)", "poly(wt, 3) * factor(am)",
-    "ns(wt, df = 4)", "ns(wt, knots = c(2, 3), Boundary.knots = c(1, 6))", "0 + ns(wt, df = 3, intercept = TRUE)",
+    "ns(wt, df = 4)", "ns(wt, knots = c(2.1, 4.7))", "ns(hp, df = 3) + wt", "ns(wt, knots = c(2, 3), Boundary.knots = c(1, 6))", "0 + ns(wt, df = 3, intercept = TRUE)",
     "bs(wt, df = 6)", "bs(wt, degree = 1, knots = 3)", "ns(gear, df = 2) + wt", "scale(wt) + I((hp - mean(hp)) / sd(hp))",
     "cut(hp, 3) + wt", "cut(hp, c(0, 110, Inf), right = FALSE)", "relevel(factor(cyl), ref = '6') + log(wt, 2)",
     "I(wt > 3 & !(cyl %in% c(4, 6))) + pmin(wt, 3) + ifelse(am == 1, hp, -hp^0.5)", "I(carb %% 2) + offset(2 * wt)"), columns)))
