@@ -148,7 +148,7 @@ def log_axis(axes: Axes, which: Literal["x", "y"], low: float, high: float) -> N
     if decades < 0.8:
         axis.set_major_locator(ticker.MaxNLocator(8, steps=[1, 2, 5, 10]))
     else:
-        steps = (1, 2, 5) if decades < 2.2 else (1, 3) if decades < 3 else (1,)
+        steps = (1, 2, 5) if decades < 1.7 else (1, 3) if decades < 2.5 else (1,)
         axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=6))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
     axis.set_minor_locator(ticker.NullLocator())
@@ -165,4 +165,5 @@ def _style(axes: Axes) -> None:
         if isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
             formatter.set_useOffset(False)
             formatter.set_useMathText(False)
+            formatter.set_powerlimits((-5, 12))
             axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10]))

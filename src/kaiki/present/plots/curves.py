@@ -1,7 +1,7 @@
 """The numbers of the fit plot: for each predictor, the fitted mean along it and the data around that."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -74,6 +74,15 @@ class Curves:
         self.panels = [self._panel(predictor) for predictor in shown or [_EVERY_ROW]]
         if self.is_binary:
             self._add_shares(study)
+
+    @cached_property
+    def ceiling(self) -> float:
+        """The highest point worth showing. A count of 1 against a mean of 0.001 is adjusted sky-high."""
+        if not self.is_adjusted or self.pairing.family.mean_range != (0, np.inf):
+            return np.inf
+        usual = [np.quantile(np.nan_to_num(panel.y), 0.98) for panel in self.panels]
+        means = [np.nan_to_num(curve.mean).max() for panel in self.panels for curve in panel.curves]
+        return float(3 * max(*usual, *means)) or np.inf
 
     def keys_of(self, panel: Panel) -> list[int]:
         """Those keys of the points whose extremes a panel shows: the residual, and its own predictor."""

@@ -1,6 +1,8 @@
 """Residuals against fitted values, the normal Q-Q plot, scale and location, and leverage."""
 
+from itertools import product
 from string import ascii_uppercase
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,13 +16,16 @@ from kaiki.present.plots.lettering import brief
 from kaiki.present.plots.points import MOST_POINTS
 from kaiki.present.plots.residuals import Residuals, smooth
 
+_NOTE: dict[str, Any] = {"textcoords": "offset points", "fontsize": SMALL, "color": VERMILION}
+
 
 class DiagnosticsChart(Chart):
     """The four classic panels, with the most influential rows lettered."""
 
     @staticmethod
     def applies(study: Study) -> bool:
-        return bool(study.estimates.df_residual > 0 and study.estimates.dispersion > 0)
+        model = study.estimates
+        return bool(model.df_residual > 0 and model.dispersion > 0 and model.deviance > 0)
 
     def __init__(self, study: Study) -> None:
         self.data, self.pairing, self.rank = Residuals(study), study.estimates.pairing, study.estimates.rank
@@ -41,8 +46,8 @@ class DiagnosticsChart(Chart):
         self._against_fitted(third, 2, as_scale=True)
         third.set_ylim(bottom=0)
         canvas.label(third, fitted, f"√|{canvas.say(standard)}|", Message("Scale and location"))
-        self._leverage(fourth, canvas)
-        pearson = standard if self.pairing.is_linear else Message("Standardized Pearson residual")
+        self._leverage(fourth)
+        pearson = standard if self.pairing.is_linear else Message("Std. Pearson residual")
         canvas.label(fourth, Message("Leverage"), pearson, Message("Residuals against leverage"))
         canvas.finish(self._caption())
 
@@ -61,7 +66,7 @@ class DiagnosticsChart(Chart):
         if self.data.is_quantile:
             return Message("Quantile residual"), Message("Quantile residual")
         if not self.pairing.is_linear:
-            return Message("Deviance residual"), Message("Standardized deviance residual")
+            return Message("Deviance residual"), Message("Std. deviance residual")
         residual = Message("Weighted residual") if self.is_weighted else Message("Residual")
         return residual, Message("Standardized residual")
 
@@ -72,7 +77,11 @@ class DiagnosticsChart(Chart):
         points = self.data.points
         x, y = place(points.values)
         points.scatter(axes, x, y, [0, 1])
-        grid, trend = smooth((np.log(x) if self.is_log else x)[points.sampled], y[points.sampled])
+        grid, trend = smooth(
+            (np.log(x) if self.is_log else x)[points.sampled],
+            y[points.sampled],
+            points.weight[points.sampled],
+        )
         axes.plot(np.exp(grid) if self.is_log else grid, trend, color=BLUE, lw=1.8, gid="trend")
         if self.is_log:
             log_axis(axes, "x", x.min(), x.max())
@@ -91,7 +100,7 @@ class DiagnosticsChart(Chart):
         ends = normal[[0, -1]]
         axes.plot(ends, heights.mean() + ends * np.ptp(heights) / np.ptp(quartiles), color=BLUE, lw=1.4)
 
-    def _leverage(self, axes: Axes, canvas: Canvas) -> None:
+    def _leverage(self, axes: Axes) -> None:
         """Cook's distance is D along r = ±√(D p (1 - h)/h)."""
         points = self.data.points
         points.scatter(axes, points.values[3], points.values[4], [2, 3])
@@ -102,13 +111,13 @@ class DiagnosticsChart(Chart):
         axes.locator_params("x", nbins=5)
         axes.ticklabel_format(axis="x", scilimits=(-4, 4))
         leverage = np.linspace(top / 100, min(top, 1), 100)
-        for distance, dashes in ((0.5, ":"), (1, "--")):
-            bound = np.sqrt(distance * self.rank * (1 - leverage) / leverage)
-            if 0 < bound[-2] < np.abs(axes.get_ylim()).max():
-                name = canvas.say(Message("Cook's distance {distance}", distance=distance))
-                axes.plot(leverage, bound, dashes, color=VERMILION, lw=1, label=name, gid="cook")
-                axes.plot(leverage, -bound, dashes, color=VERMILION, lw=1)
-                axes.legend(fontsize=SMALL, edgecolor="none", labelspacing=0.2)
+        low, high = axes.get_ylim()
+        for distance, sign in product((0.5, 1), (-1, 1)):
+            bound = sign * np.sqrt(distance * self.rank * (1 - leverage) / leverage)
+            if 0.95 * low < bound[-1] < 0.95 * high:
+                axes.plot(leverage, bound, ":", color=VERMILION, lw=1, gid="cook")
+                end = (leverage[-1], bound[-1])
+                axes.annotate(f"D = {distance}", end, (2, 0), va="center", **_NOTE)
 
     def _caption(self) -> list[Message]:
         data, said = self.data, []
@@ -123,7 +132,7 @@ class DiagnosticsChart(Chart):
             ]
             said.append(
                 Message(
-                    "The most influential rows are {rows}; A has a Cook's distance of {distance}.",
+                    "The most influential rows are {rows}; for A, Cook's distance D is {distance}.",
                     rows=rows,
                     distance=brief(data.marked[0].distance),
                 )
@@ -135,9 +144,9 @@ class DiagnosticsChart(Chart):
 
 
 def _letter(axes: Axes, places: list[tuple[Array, ...]]) -> None:
-    for letter, (x, y), shift in zip(ascii_uppercase, places, ((4, 3), (-10, 3), (4, -9)), strict=False):
+    """The letters lean away from one another: left, up and right in the order of their points."""
+    lettered = sorted(zip(places, ascii_uppercase, strict=False), key=lambda pair: pair[0][0])
+    for ((x, y), letter), shift in zip(lettered, ((-10, -3), (-3, 4), (4, -3)), strict=False):
         axes.plot(x, y, "o", color=VERMILION, ms=4.5)
-        axes.annotate(
-            letter, (float(x), float(y)), shift, textcoords="offset points", fontsize=SMALL, color=VERMILION
-        )
-    axes.margins(0.06, 0.08)
+        axes.annotate(letter, (float(x), float(y)), shift, **_NOTE)
+    axes.margins(0.07, 0.09)

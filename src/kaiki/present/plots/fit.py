@@ -95,7 +95,7 @@ class FitChart(Chart):
             log_axis(axes, "x", panel.grid[0], panel.grid[-1])
         else:
             whole, digits = bool((panel.x % 1 == 0).all()), len(brief(np.abs(panel.grid).max()))
-            bins = int(np.clip((room + 6) // (digits + 1), 4, 8))
+            bins = int(np.clip((room + 6) // (digits + 1), 3, 8))
             axes.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole))
 
     def _draw_levels(self, axes: Axes, panel: Panel) -> None:
@@ -128,7 +128,8 @@ class FitChart(Chart):
             alpha = float(np.clip(12 / np.sqrt(len(x)), 0.15, 0.7))
             axes.scatter(x, edges, 36, colors, marker="|", lw=0.8, alpha=alpha, gid="points")
         else:
-            points.scatter(axes, x, panel.y, self.data.keys_of(panel), colors)
+            y = np.where(panel.y > self.data.ceiling, np.nan, panel.y)
+            points.scatter(axes, x, y, self.data.keys_of(panel), colors)
 
     def _limits(self, all_axes: list[Axes]) -> tuple[float, float]:
         """One scale for all panels, so that effects can be compared. A runaway band does not set it."""
@@ -136,7 +137,7 @@ class FitChart(Chart):
             return -0.06 * self._highest_probability(), 1.06 * self._highest_probability()
         panels = self.data.panels
         core = np.concatenate([values for p in panels for values in (p.y, *(c.mean for c in p.curves))])
-        core = core[np.isfinite(core)]
+        core = core[np.isfinite(core) & (core <= self.data.ceiling)]
         limits, spare = np.array([axes.get_ylim() for axes in all_axes]), np.ptp(core) / 2 or np.inf
         return max(limits.min(), core.min() - spare), min(limits.max(), core.max() + spare)
 
@@ -179,6 +180,8 @@ class FitChart(Chart):
                     count=len(data.predictors),
                 )
             )
+        if hidden := np.any([panel.y > data.ceiling for panel in data.panels], axis=0).sum():
+            said.append(Message("{count} adjusted row(s) lie above the scale.", count=int(hidden)))
         if not data.is_binary:
             return said + data.points.caption(data.rows)
         if any(panel.ticks is None for panel in data.panels):
@@ -222,13 +225,13 @@ def _key_above(axes: Axes, panel: Panel, room: int) -> None:
         title=shorten(panel.moderator or "", room),
         loc="lower center",
         bbox_to_anchor=(0.5, 1),
-        ncols=max((room + 6) // (widest + 4), 1),
+        ncols=max((room + 6) // (widest + 5), 1),
         frameon=False,
         fontsize=SMALL,
         title_fontsize=SMALL,
         borderaxespad=0,
         columnspacing=0.8,
-        handletextpad=0,
+        handletextpad=0.3,
         labelspacing=0.2,
     )
 

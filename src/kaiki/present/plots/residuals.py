@@ -48,11 +48,11 @@ class Residuals:
     def __init__(self, study: Study) -> None:
         facts = study.rows.facts
         self.is_quantile = _has_quantile_residuals(study)
-        self.copies = min(_MOST_COPIES / facts.count, 1.0)
-        self.rows = int(facts.count) if self.copies == 1 else facts.rows
-        task = partial(
-            _visit, Inspector.of(study), study.rows.recipe, self.is_quantile, self.copies, self.rows
-        )
+        self.rows = int(facts.count)
+        share = min(_MOST_COPIES / facts.count, 1.0)
+        copies = max(facts.rows, min(self.rows, _MOST_COPIES))
+        task = partial(_visit, Inspector.of(study), study.rows.recipe, self.is_quantile, share, copies)
+
         self.points, leaders, (counts, totals) = study.rows.sum(task)
         self.marked: list[Marked] = leaders.rows
         if facts.count <= MOST_POINTS:
@@ -65,7 +65,7 @@ class Residuals:
         self.outside = counts[np.abs(self.ordered) > 2].sum() / counts.sum()
 
 
-def smooth(x: Array, y: Array) -> tuple[Array, Array]:
+def smooth(x: Array, y: Array, repeats: Array) -> tuple[Array, Array]:
     """Local linear regression, with tricube weights on the nearest three quarters of the points."""
     known = np.isfinite(x) & np.isfinite(y)
     x, y = x[known], y[known]
@@ -74,7 +74,7 @@ def smooth(x: Array, y: Array) -> tuple[Array, Array]:
     grid = np.unique(np.quantile(x, np.linspace(0.01, 0.99, 50), method="nearest"))
     gaps = x - grid[:, None]
     reach = np.maximum(1.001 * np.quantile(np.abs(gaps), 0.75, axis=1, keepdims=True), 1e-9 * np.ptp(x))
-    weights = np.maximum(1 - np.abs(gaps / reach) ** 3, 0) ** 3
+    weights = repeats[known] * np.maximum(1 - np.abs(gaps / reach) ** 3, 0) ** 3
     weights /= weights.sum(axis=1, keepdims=True)
     centre = (weights * gaps).sum(axis=1)
     gaps -= centre[:, None]
@@ -99,9 +99,9 @@ def _normal_scores(counts: Array) -> Array:
 
 
 def _visit(
-    inspect: Inspector, recipe: Recipe, is_quantile: bool, copies: float, rows: int, frame: Frame
+    inspect: Inspector, recipe: Recipe, is_quantile: bool, share: float, copies: int, frame: Frame
 ) -> tuple[Points, Leaders, Array]:
-    own, origins = _with_repeats_written_out(recipe, frame, copies)
+    own, origins = _with_repeats_written_out(recipe, frame, share)
     values = inspect(own)
     residual = values.quantile() if is_quantile else values.deviance
     standard = residual if is_quantile else values.std_residual
@@ -118,7 +118,10 @@ def _visit(
         marked.append(Marked(distances[row], frame.table.locate(origins[row]), np.array(of_rows(row))))
         distances[origins == origins[row]] = 0
     points = Points.of(
-        replace(own, weight=own.frequency), rows, [standard, values.fitted, pearson, values.leverage], of_rows
+        replace(own, weight=own.frequency),
+        copies,
+        [standard, values.fitted, pearson, values.leverage],
+        of_rows,
     )
     return points, Leaders(marked), _histogram(standard, own.frequency)
 
