@@ -40,7 +40,9 @@ def _html(part: Part, lang: str) -> str:
         case Bullets(items):
             return f"<ul>{''.join(_tag('li', item, lang) for item in items)}</ul>"
         case Formulas(lines):
-            return f'<div class="formulas">{"".join(_tag("p", line, lang) for line in lines)}</div>'
+            # A long equation breaks between its terms.
+            shown_lines = "".join(_tag("p", line, lang) for line in lines).replace(" × ", "&nbsp;×&nbsp;")
+            return f'<div class="formulas">{shown_lines}</div>'
         case Pairs(rows):
             return f'<table class="pairs">{"".join(_row(row, "<<", lang) for row in rows)}</table>'
         case Table(header, rows, align, caption):

@@ -47,12 +47,12 @@ def column(values: Iterable[float], digits: int = 4) -> list[str]:
 
 def with_limits(values: Sequence[float], null: float = 0.0) -> list[str]:
     """An estimate and its limits, with the digits that tell them apart, and from the value of no effect."""
-    estimate = values[0]
+    estimate, reach = values[0], max((abs(value - null) for value in values if isfinite(value)), default=0)
     for digits in range(3, _MOST_DIGITS):
         shown = [number(value, digits) for value in values]
         finite = [float(text) for text, value in zip(shown, values, strict=True) if isfinite(value)]
         # A ratio of 1.004 has only one digit that says anything.
-        moved = not isfinite(estimate) or abs(float(shown[0]) - estimate) <= 0.05 * abs(estimate - null)
+        moved = not isfinite(estimate) or abs(float(shown[0]) - estimate) <= 0.03 * reach
         if moved and len({null, *finite}) == len({null, *filter(isfinite, values)}):
             return shown
     return [number(value) for value in values]

@@ -24,15 +24,15 @@ def explain(study: Study, lang: str | None = None) -> Explanation:
         *warning_parts(model),
         *finding_parts(study),
         *note_parts(model),
-        Heading(Message("The working"), 1),
-        *working_parts(study),
     ]
+    if working := working_parts(study):
+        parts += [Heading(Message("The working"), 1), *working]
     return Explanation.of(parts, lang)
 
 
 def finding_parts(study: Study) -> list[Part]:
     """What the fit says."""
-    return [*equation_parts(study.estimates), *meaning_parts(study), *overall_parts(study.estimates)]
+    return [*equation_parts(study), *meaning_parts(study), *overall_parts(study.estimates)]
 
 
 def working_parts(study: Study) -> list[Part]:

@@ -8,7 +8,7 @@ import numpy as np
 from kaiki.design.design import Design
 from kaiki.families.pairing import Pairing
 from kaiki.formula.syntax import Call, Name, Node, is_call, label
-from kaiki.inference.records import Estimates
+from kaiki.inference.records import Estimates, Study
 from kaiki.messages import Message
 from kaiki.present.document import Formulas, Heading, Paragraph, Part, Text, clip, sentences
 from kaiki.present.naming import mean_name
@@ -52,9 +52,18 @@ def exposure(model: Estimates) -> str | None:
     return None
 
 
-def equation_parts(model: Estimates) -> list[Part]:
+def estimable_columns(study: Study) -> list[int]:
+    """The columns of X that are not aliased."""
+    kept = np.ones(study.estimates.design.width, bool)
+    if study.solution.aliased:
+        kept[study.solution.aliased.columns] = False
+    return [int(column) for column in np.flatnonzero(kept)]
+
+
+def equation_parts(study: Study) -> list[Part]:
     """The equation, and a key to what is in it."""
-    right = _right_side(model)
+    model, columns = study.estimates, estimable_columns(study)
+    right = _right_side(model, columns)
     lines: list[Text]
     if model.pairing.is_linear:
         lines = [Message("predicted {name} = {right}", name=clip(model.design.response_label), right=right)]
@@ -63,17 +72,16 @@ def equation_parts(model: Estimates) -> list[Part]:
         lines = [f"η = {formulas.link} = {right}"]
         lines += [f"μ = {formulas.inverse}"] if formulas.link != "μ" else []
     parts: list[Part] = [Heading(Message("The fitted equation")), Formulas(lines)]
-    key = list(_key(model))
+    key = list(_key(model, len(columns)))
     return [*parts, Paragraph(sentences(*key))] if key else parts
 
 
-def _right_side(model: Estimates) -> str:
+def _right_side(model: Estimates, columns: list[int]) -> str:
     design, estimates = model.design, model.equation.estimates
     # Where a column lies far from zero, the intercept and its slope nearly cancel.
     digits = 4 if model.equation.shift is None else 7
-    columns = np.flatnonzero(~np.isnan(estimates))
     text = ""
-    for column in columns[:_MOST_TERMS].tolist():
+    for column in columns[:_MOST_TERMS]:
         text += f" {'−' if estimates[column] < 0 else '+'} {short(abs(estimates[column]), digits)}"
         text += "" if design.intercept and not column else f" × {clip(design.names[column])}"
     text += " + …" if len(columns) > _MOST_TERMS else ""
@@ -81,8 +89,8 @@ def _right_side(model: Estimates) -> str:
     return (text[3:] if text.startswith(" +") else "−" + text[3:]) if text else "0"
 
 
-def _key(model: Estimates) -> Iterator[Message]:
-    design, estimates = model.design, model.equation.estimates
+def _key(model: Estimates, known: int) -> Iterator[Message]:
+    design = model.design
     if not model.pairing.is_linear:
         yield Message("Here μ is {mean}, and η is the linear predictor.", mean=mean_name(model))
     if model.pairing.link.name == "probit":
@@ -97,14 +105,16 @@ def _key(model: Estimates) -> Iterator[Message]:
                 level=clip(variable.levels.names[bool(term.contrasted)]),
             )
             break
-    if (known := int((~np.isnan(estimates)).sum())) > _MOST_TERMS:
+    if known > _MOST_TERMS:
         yield Message(
             "Only the first {shown} of {count} terms are written.", shown=_MOST_TERMS, count=whole(known)
         )
     if known < design.width:
-        yield Message("Terms that have no estimate are left out.")
-    if np.isinf(estimates).any():
-        yield Message("With an infinite coefficient, the equation holds only as a limit.")
+        yield Message("Terms that depend on the others are left out.")
+    if model.equation.limits:
+        yield Message(
+            "Under separation some coefficients are not finite, and the equation holds only as a limit."
+        )
     if per := exposure(model):
         yield Message(
             "The offset has its coefficient fixed at 1, so the model describes {name} per unit of "

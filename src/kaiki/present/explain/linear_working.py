@@ -8,6 +8,7 @@ import numpy as np
 from kaiki.inference.records import Estimates, Study
 from kaiki.messages import Message
 from kaiki.present.document import Formulas, Heading, Paragraph, Part, Text, clip, sentences
+from kaiki.present.explain.equation import estimable_columns
 from kaiki.present.explain.errors_working import (
     MOST_IN_A_MATRIX,
     bracketed,
@@ -25,7 +26,7 @@ _DIGITS = 6
 def steps(study: Study) -> Iterator[Part]:
     """The coefficients, the sums of squares, and the standard errors."""
     model = study.estimates
-    columns = np.flatnonzero(~np.isnan(model.equation.estimates)).tolist()
+    columns = estimable_columns(study)
     if columns:
         yield Heading(Message("Least squares"))
         yield Paragraph(sentences(*_setting(model, len(columns))))

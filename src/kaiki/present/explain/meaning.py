@@ -87,6 +87,14 @@ def _subject(model: Estimates, subject: Subject) -> Iterator[Message]:
 def _by_coefficient(model: Estimates, name: str, reading: Reading) -> Message:
     assert reading.change
     where, change = _where(reading.comparison), reading.change
+    if reading.entangled:
+        return Message(
+            "{where}, the data cannot tell this difference apart from those of other terms.", where=where
+        )
+    if isnan(change.estimate):
+        return Message(
+            "{where}, there is no finite estimate: separation leaves even its sign open.", where=where
+        )
     if isinf(change.estimate):
         way = Message("upward") if change.estimate > 0 else Message("downward")
         return Message(
@@ -94,15 +102,11 @@ def _by_coefficient(model: Estimates, name: str, reading: Reading) -> Message:
             where=where,
             way=way,
         )
-    if isnan(change.estimate) or reading.entangled:
-        return Message(
-            "{where}, the data cannot tell this difference apart from those of other terms.", where=where
-        )
     unsure = Message("The interval allows either direction.")
     return sentences(
         Message("{where}, {result}.", where=where, result=_result(model, change)),
-        _average(model, name, reading) if reading.average else None,
         unsure if change.low < 0 < change.high else None,
+        _average(model, name, reading) if reading.average else None,
     )
 
 
@@ -244,7 +248,8 @@ def _intercept(model: Estimates) -> Iterator[Message]:
         mean = float(model.pairing.link.inverse(np.array([eta]))[0])
     if not isfinite(mean):
         return
-    values = {"quantity": _rate_name(model), "value": number(mean, 3 if model.pairing.is_binomial else 4)}
+    shown = numerals.with_limits([mean], null=1)[0] if model.pairing.is_binomial else number(mean)
+    values = {"quantity": _rate_name(model), "value": shown}
     if not design.terms and (not design.offsets or exposure(model)):
         yield Message("With no predictors, {quantity} is {value}.", **values)
     elif all(variable.levels for variable in design.variables) and (not design.offsets or exposure(model)):

@@ -9,7 +9,7 @@ from kaiki.inference.records import Estimates
 from kaiki.inference.tables import f_test_p_value
 from kaiki.messages import Message
 from kaiki.present.document import Heading, Paragraph, Part, clip, sentences
-from kaiki.present.numerals import fixed, number, p_clause, whole
+from kaiki.present.numerals import fixed, number, p_clause
 
 
 class NullTest(NamedTuple):
@@ -75,9 +75,7 @@ def _overall(model: Estimates) -> Iterator[Message]:
             )
     elif model.null_deviance > model.deviance:
         yield Message(
-            "With the predictors, the deviance of {count} observations falls from {null} to {deviance}, "
-            "by {percent}%.",
-            count=whole(model.nobs),
+            "With the predictors, the deviance falls from {null} to {deviance}, by {percent}%.",
             null=number(model.null_deviance),
             deviance=number(model.deviance),
             percent=fixed(100 * (1 - model.deviance / model.null_deviance), 1),

@@ -68,7 +68,7 @@ class Comparison:
 class Reading:
     """A comparison with the change in η that goes with it, where one coefficient tells that.
 
-    `entangled` says that the coefficient has taken up that of an aliased column. `average` is on
+    `entangled` says that its column is aliased, or stands in for one that is. `average` is on
     the response's scale: a difference between levels, or a slope for each `per` of `column`.
     """
 
@@ -231,7 +231,7 @@ def _by_coefficients(study: Study, term: Term, change: Slope | Settings, average
     columns = list(span if len(span) < MOST_LEVELS else span[:_LEVELS_OF_A_LARGE_FACTOR])
     name, comparisons, factor = _of_variable(design, variable, change, len(columns))
     intervals, readings = _intervals(wald_rows(model, columns)), []
-    probe = model.equation.undetermined
+    probe = study.solution.aliased.probe() if study.solution.aliased else None
     for column, comparison, interval in zip(columns, comparisons, intervals, strict=True):
         entangled = bool(probe and probe.moves(np.eye(1, design.width, column))[0])
         reading = Reading(comparison, interval.times(factor), entangled)

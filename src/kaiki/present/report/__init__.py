@@ -4,13 +4,13 @@ import os
 from base64 import b64encode
 from dataclasses import replace
 from hashlib import sha256
+from importlib.metadata import version
 from importlib.resources import files
 from typing import NamedTuple
 
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from kaiki import __version__
 from kaiki.diagnostics.checks import Checks, run_checks
 from kaiki.files.output import atomic_write
 from kaiki.inference.records import Estimates, Study
@@ -18,12 +18,13 @@ from kaiki.messages import Message
 from kaiki.present import plots, summary
 from kaiki.present.as_html import as_html
 from kaiki.present.coefficients import coefficient_parts
-from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Text, clip, say
+from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Text, clip, say, sentences
 from kaiki.present.explain import finding_parts, working_parts
 from kaiki.present.language import choose_language
 from kaiki.present.naming import model_name
 from kaiki.present.numerals import whole
-from kaiki.present.report.reproduce import python_call, without_folders, without_folders_in
+from kaiki.present.report.folders import command_without_folders, study_without_folders
+from kaiki.present.report.reproduce import python_call
 
 _PLOT_TITLES = {
     "fit": Message("The data and the fit"),
@@ -61,7 +62,7 @@ def write_report(
     lang = choose_language(lang)
     # The file is opened first, so that a bad path is refused before any work is done.
     with atomic_write(path) as file:
-        page = _page(study.estimates, _sections(study, lang, command), lang)
+        page = _page(study.estimates, _sections(study_without_folders(study), lang, command), lang)
         file.write(page.encode(errors="backslashreplace"))
 
 
@@ -69,9 +70,7 @@ def _sections(study: Study, lang: str, command: str | None) -> list[Section]:
     checks = run_checks(study, lang)
     covered = {finding.code for finding in checks}
     notes = (note for note in study.estimates.notes if note.warning or note.code not in covered)
-    model = replace(
-        study.estimates, notes=tuple(replace(note, message=without_folders(note.message)) for note in notes)
-    )
+    model = replace(study.estimates, notes=tuple(notes))
     numbers = [*coefficient_parts(model), *summary.number_parts(model), *summary.residual_parts(model)]
     assumed = [Pairs(list(summary.head(model))), *summary.note_parts(model)]
     sections = [
@@ -92,9 +91,9 @@ def _cautions(model: Estimates, checks: Checks) -> list[Part]:
     """What may undo the findings comes before them."""
     if not checks:
         return summary.warning_parts(model)
-    found = Message(
-        "The checks found problems that bear on these findings: {titles}. See the checks below.",
-        titles=[finding.title for finding in checks],
+    found = sentences(
+        *(finding.evidence for finding in checks),
+        Message("This may put the findings in doubt. The checks below say what to do."),
     )
     return [*summary.warning_parts(model), Paragraph(found, "warning")]
 
@@ -121,7 +120,7 @@ def _reproduction(model: Estimates, command: str | None) -> Section:
     title = Message("How to reproduce this")
     if command is not None:
         advice = Message("Run this in the folder that holds the data.")
-        return Section("reproduce", title, [Paragraph(advice)], code=without_folders_in(command))
+        return Section("reproduce", title, [Paragraph(advice)], code=command_without_folders(command))
     advice = Message("Run this in Python, with data set to the same frame or file.")
     return Section("reproduce", title, [Paragraph(advice)], code=python_call(model))
 
@@ -144,7 +143,7 @@ def _page(model: Estimates, sections: list[Section], lang: str) -> str:
         rows=Message("Fitted on {used} of {total} rows.", **rows),
         contents=Message("Contents"),
         sections=sections,
-        footer=Message("Made with Kaiki {version}.", version=__version__),
+        footer=Message("Made with Kaiki {version}.", version=version("kaiki")),
         style=Markup(style),
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),
     )

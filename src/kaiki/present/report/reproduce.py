@@ -1,10 +1,7 @@
-"""The call that repeats a fit, and keeping the user's folders out of a file that they hand in."""
+"""The call that repeats a fit."""
 
-import os
-import re
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import PureWindowsPath
 
 from kaiki.design.design import Design
 from kaiki.families.continuous import Tweedie
@@ -12,11 +9,7 @@ from kaiki.families.counts import NegativeBinomial
 from kaiki.families.links import LINKS
 from kaiki.families.pairing import FAMILIES
 from kaiki.inference.records import Estimates
-from kaiki.messages import Message, inert
-
-# The root of an absolute path, at the start of an argument.
-_ROOT = re.compile(r"""(?<![^\s'"=])(?:/|~[/\\]|[A-Za-z]:[/\\]|\\\\)""")
-_SEPARATOR = re.compile(r"[/\\]+")
+from kaiki.messages import inert
 
 
 def python_call(model: Estimates) -> str:
@@ -24,34 +17,6 @@ def python_call(model: Estimates) -> str:
     arguments = [repr(model.design.formula), "data", *(f"{name}={value}" for name, value in _options(model))]
     lines = "".join(f"    {inert(argument)},\n" for argument in arguments)
     return f"import kaiki as kk\n\nfit = kk.{'lm' if model.pairing.is_linear else 'glm'}(\n{lines})"
-
-
-def without_folders(message: Message) -> Message:
-    """The message with only the names of the files that it mentions."""
-    return Message(message.template, **{key: _bare(key, value) for key, value in message.values.items()})
-
-
-def without_folders_in(command: str) -> str:
-    """The command less each absolute path's folder. Only a folder that exists is one, so `a /b` is safe."""
-    for root in reversed(list(_ROOT.finditer(command))):
-        ends = (separator.end() for separator in _SEPARATOR.finditer(command, root.end()))
-        folders = [end for end in ends if _is_folder(command[root.start() : end])]
-        if folders:
-            command = command[: root.start()] + command[folders[-1] :]
-    return "\n".join(map(inert, command.splitlines()))
-
-
-def _is_folder(name: str) -> bool:
-    return os.path.isdir(os.path.expanduser(name))  # noqa: PTH111, PTH112 (Path raises on a long name)
-
-
-def _bare(key: str, value: object) -> object:
-    if isinstance(value, Message):
-        return without_folders(value)
-    if isinstance(value, list | tuple):
-        return [_bare(key, item) for item in value]
-    # A Windows path takes either separator.
-    return PureWindowsPath(value).name if key in ("file", "path") and isinstance(value, str) else value
 
 
 def _options(model: Estimates) -> Iterator[tuple[str, str]]:
