@@ -58,6 +58,9 @@ class InMemory(Source):
     ) -> None:
         self.columns, self.size, self.origin, self._owners = columns, size, origin, owners
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_owners": None}
+
     def sum(self, task: Callable[[Table], T], block_rows: int) -> T | None:
         count = -(-self.size // block_rows)
         if count <= 1:

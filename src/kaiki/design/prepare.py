@@ -189,6 +189,7 @@ def _facts(tally: Tally, findings: Findings, outcomes: Levels | None) -> Facts:
         y_range=(float(extent.low), float(extent.high)) if extent else (0.0, 1.0),
         offset_mean=findings.offset_sum / findings.weight,
         fractional=bool(findings.fractional),
+        zero_one=not findings.graded,
         clusters=Levels(findings.clusters.present().labels) if findings.clusters else None,
     )
 

@@ -42,6 +42,7 @@ class Facts:
     y_range: tuple[float, float]
     offset_mean: float
     fractional: bool
+    zero_one: bool
     clusters: Levels | None
 
 

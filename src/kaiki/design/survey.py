@@ -40,7 +40,9 @@ class Findings(NamedTuple):
     y_sum: float
     y_extent: Extent | None
     offset_sum: float
+    #: The blocks with a count that is not whole, and those with a response that is not just 0 or 1.
     fractional: int
+    graded: int
 
 
 class Tally(NamedTuple):
@@ -114,14 +116,15 @@ class Survey:
             _require_whole(frequency, str(self.roles.frequency), table)
         y, trials = raw_response(formula.response, table, learned, self._two_valued(table, learned))
         weight = product(product(weights, trials), frequency)
-        outcomes, y_sum, extent, fractional = None, 0.0, None, False
+        outcomes, y_sum, extent, fractional, graded = None, 0.0, None, False, False
         if isinstance(y, Coded) and (self.pairing.is_binomial or y.labels.dtype == object):
             outcomes = Seen.of(y, weight if self.pairing.is_binomial else None)
         else:
             y = finite_numbers(formula.response, table, learned) if isinstance(y, Coded) else y
             y_sum, extent = weighted_sum(y, weight), Extent.of(y)
             check_range(y, extent.low, extent.high, formula.response, table, self.pairing)
-            fractional = self._fractional(y, weights if trials is None else trials)
+            graded = extent.low < 0 or extent.high > 1 or bool(y.dot(1 - y))
+            fractional = graded and self._fractional(y, weights if trials is None else trials)
         return Findings(
             rows=len(table),
             repeated_rows=len(table) if frequency is None else float(frequency.sum()),
@@ -138,6 +141,7 @@ class Survey:
                 weighted_sum(finite_numbers(node, table, learned), weight) for node in formula.offsets
             ),
             fractional=int(fractional),
+            graded=int(graded),
         )
 
     def _two_valued(self, table: Table, learned: Learned) -> bool:
@@ -152,7 +156,7 @@ class Survey:
             return False
         if not self.pairing.is_binomial:
             return has_fractions(y)
-        return bool(np.dot(y, 1 - y)) and (trials is None or has_fractions(trials * y * (y < 1)))
+        return trials is None or has_fractions(trials * y * (y < 1))
 
 
 def drop_reasons(dropped: dict[tuple[str, str], int]) -> list[Message]:

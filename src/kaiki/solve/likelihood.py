@@ -18,6 +18,8 @@ def log_likelihood(rows: Rows, solution: Solution) -> float:
     """The saturated model's log-likelihood less deviance/(2φ)."""
     family, facts = solution.problem.pairing.family, rows.facts
     dispersion = family.likelihood_dispersion(solution.deviance, facts.count, facts.weight)
+    if facts.zero_one and family.name == "binomial":
+        return -solution.deviance / 2
     if not dispersion:
         return np.inf if np.isfinite(family.saturated(np.ones(1), None, None, 1.0)[0]) else np.nan
 
@@ -37,6 +39,9 @@ def null_deviance(rows: Rows, solution: Solution) -> float:
         mean = rows.facts.y_mean
         if mean in pairing.family.mean_range:
             return 0.0
+        if rows.facts.zero_one:
+            at_zero, at_one = pairing.family.unit_deviance(np.array([0.0, 1.0]), np.full(2, mean))
+            return float(rows.facts.weight * (mean * at_one + (at_zero * (1 - mean) if mean < 1 else 0)))
         return rows.sum(
             lambda f: weighted_sum(pairing.family.unit_deviance(f.y, np.full(len(f), mean)), f.weight)
         )
