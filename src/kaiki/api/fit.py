@@ -96,7 +96,7 @@ class Fit(Model):
     def plot(self, kind: str = "fit", *, ax: Any = None, lang: str | None = None) -> Any:
         """A Matplotlib figure: "fit", "diagnostics", "coefficients", "roc", "calibration" or "rootogram".
 
-        A plot of one panel is drawn on `ax` if that is given.
+        To draw on axes of your own, pass `ax`: one Axes, or one for each panel.
         """
         from kaiki.present.plots import plot
 

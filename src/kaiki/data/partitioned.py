@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, TypeVar
 
 import dask
@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 _BRANCHES = 8
 _SAMPLE_EVERY = 8
+# The lengths of partitions are unknown, so each gets its own wide range of positions.
+_PARTITION_STRIDE = 1 << 36
 
 
 @dataclass
@@ -58,14 +60,15 @@ class Partitioned(Source):
 
 def _sum_partition(task: _Opaque, frame: Any, number: int, block_rows: int) -> _Opaque:
     columns = {str(name): column_from_pandas(str(name), series) for name, series in frame.items()}
-    rows = InMemory(columns, len(frame), Origin(partial(_locate, number)))
+    rows = InMemory(columns, len(frame), Origin(_locate))
     with Arithmetic():
-        return _Opaque(rows.sum_in_this_thread(task.value, block_rows))
+        return _Opaque(rows.sum_in_this_thread(task.value, block_rows, number * _PARTITION_STRIDE))
 
 
 def _add_all(*sums: _Opaque) -> _Opaque:
     return _Opaque(reduce(add, (part.value for part in sums)))
 
 
-def _locate(partition: int, position: int) -> Message:
+def _locate(place: int) -> Message:
+    partition, position = divmod(place, _PARTITION_STRIDE)
     return Message("row {number} of partition {partition}", number=position + 1, partition=partition)

@@ -68,10 +68,12 @@ class InMemory(Source):
         # An even number of equal blocks leaves no core idle at the end.
         return sum_in_threads(task, self.blocks(-(-self.size // (count + count % 2))), count)
 
-    def sum_in_this_thread(self, task: Callable[[Table], T], block_rows: int) -> T | None:
+    def sum_in_this_thread(
+        self, task: Callable[[Table], T], block_rows: int, first_position: int
+    ) -> T | None:
         """The same sum, for a worker that is given its threads by others."""
         total = None
-        for block in self.blocks(block_rows):
+        for block in self.blocks(block_rows, first_position):
             total = add(total, task(block))
         return total
 

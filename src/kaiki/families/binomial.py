@@ -90,7 +90,9 @@ class Binomial(QuasiBinomial):
     def cdf(self, y: Array, mu: Array, dispersion: Any, trials: Any) -> Any:
         from scipy.special import betainc
 
-        inside = betainc(np.maximum(trials - y, TINY), np.maximum(y + 1, TINY), 1 - mu)
+        inside = 1 - mu
+        if np.any(trials != 1):
+            inside = betainc(np.maximum(trials - y, TINY), np.maximum(y + 1, TINY), inside)
         return np.where(y < 0, 0.0, np.where(y >= trials, 1.0, inside))
 
 
