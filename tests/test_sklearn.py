@@ -163,6 +163,7 @@ def test_the_estimator_keeps_no_rows_and_leaves_them_alone(random, tmp_path):
         ({}, np.nan, None, "missing values"),
         ({}, 0, [-1, 1, 1, 1], "none negative"),
         ({"formula": "z ~ x0"}, 0, None, "only the terms"),
+        ({"formula": "x0 + log(y)"}, 0, None, 'no column "y"'),
         ({"method": "best"}, 0, None, "method="),
         ({"family": "poison"}, 0, None, "no family"),
     ],

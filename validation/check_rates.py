@@ -117,7 +117,9 @@ PLANTED = [
     Scenario(
         "logistic, x² left out", "binomial", lambda d: {"y": d.events(d.x + d.x**2 - 1)}, "curvature", TWO
     ),
-    Scenario("the same", "binomial", lambda d: {"y": d.events(d.x + d.x**2 - 1)}, "calibration", TWO),
+    Scenario(
+        "logistic, x² left out", "binomial", lambda d: {"y": d.events(d.x + d.x**2 - 1)}, "calibration", TWO
+    ),
     Scenario(
         "linear, log-normal errors",
         "gaussian",

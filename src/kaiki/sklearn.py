@@ -1,5 +1,6 @@
 """Kaiki's models as scikit-learn estimators."""
 
+import re
 import warnings
 from dataclasses import replace
 from typing import Any, Self
@@ -16,6 +17,7 @@ from kaiki.errors import KaikiError, KaikiWarning, missing_extra
 from kaiki.families.family import Family
 from kaiki.families.links import Link
 from kaiki.families.pairing import pair
+from kaiki.formula.names import fold
 from kaiki.inference.records import Equation, Later
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
@@ -74,12 +76,12 @@ class _GLM(BaseEstimator):  # type: ignore[misc]
             raise KaikiError(
                 'method= must be one of {known}, not "{value}".', known=_METHODS, value=self.method
             )
-        response, weight = (
-            _unused("y", columns),
-            None if weights is None else _unused("sample_weight", columns),
-        )
+        terms = self._terms()
+        # Were the formula able to name them, the response and the weights could serve as predictors.
+        taken = {*columns, *re.findall(r"\w+", fold(terms))}
+        response, weight = _unused("y", taken), None if weights is None else _unused("sample_weight", taken)
         data = columns | {response: _read_only(y)} | ({weight: weights} if weight else {})
-        formula = f"{response} ~ {self._terms()}"
+        formula = f"{response} ~ {terms}"
 
         def fit_by(method: str) -> Fit:
             with warnings.catch_warnings(action="ignore", category=KaikiWarning):
@@ -271,8 +273,8 @@ def _incomplete() -> KaikiError:
     return KaikiError("X has missing values (NaN). Impute them, or leave their rows out.")
 
 
-def _unused(name: str, columns: dict[str, Any]) -> str:
-    return _unused(name + "_", columns) if name in columns else name
+def _unused(name: str, taken: set[str]) -> str:
+    return _unused(name + "_", taken) if name in taken else name
 
 
 def _read_only(array: Array) -> Array:
