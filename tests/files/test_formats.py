@@ -162,3 +162,24 @@ def test_sas_transport_needs_its_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(KaikiError, match="stats-files"):
         load(path)
+
+
+def grades(values):
+    import pandas as pd
+
+    return pd.DataFrame({"g": pd.Categorical(values, ["low", "mid", "high"]), "y": range(len(values))})
+
+
+@pytest.mark.parametrize("method", ["to_parquet", "to_feather"])
+def test_pandas_categories_keep_their_order(tmp_path, method):
+    getattr(grades(["high", None, "low", "mid"]), method)(tmp_path / "t")
+    for frame in (load(tmp_path / "t").frame, *Scan(tmp_path / "t").select(["g"])):
+        assert frame["g"].dtype == pl.Enum(["low", "mid", "high"])
+        assert frame["g"].to_list() == ["high", None, "low", "mid"]
+
+
+@pytest.mark.parametrize("method", ["to_parquet", "to_feather"])
+def test_without_pyarrow_the_lost_order_is_named(tmp_path, monkeypatch, method):
+    getattr(grades(["high", "low"]), method)(tmp_path / "t")
+    monkeypatch.setattr("kaiki.files.columnar.find_spec", lambda name: None)
+    assert [(note.code, note.warning) for note in load(tmp_path / "t").notes] == [("level_order", True)]

@@ -263,3 +263,26 @@ def test_bad_options(option):
 def test_options_and_output_do_not_import_polars():
     code = "import sys, kaiki.files.options, kaiki.files.output; sys.exit('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "name", ["Größe", "Café", "São Paulo", "été", "Ñuñoa", "20°C", "µg", "½ £", "coding: cp1252 é"]
+)
+def test_utf8_with_few_accents_is_utf8(save, name):
+    loaded = load(save(f"a,b\n{name},1\nx,2\n"))
+    assert (loaded.frame["a"][0], codes(loaded)) == (name, set())
+
+
+def test_no_break_space_within_a_level(save):
+    assert load(save("a,b\nNew\u00a0York,1\nNew York,2\n")).frame["a"].to_list() == ["New York"] * 2
+
+
+@pytest.mark.parametrize("row", ["007,1", "1,007", '1,"007"', "1, 007"])
+@pytest.mark.parametrize("rows_before", [300, 999])
+def test_late_code_among_integers(save, small_blocks, row, rows_before):
+    assert "007" in load(save("a,b\n" + "1,2\n" * rows_before + f"{row}\n3,4\n")).frame.row(rows_before)
+
+
+def test_three_decimals_then_a_decimal_comma(save):
+    loaded = load(save("x,y\n" + "1.234,2\n" * 300 + '"3,5",1\n'))
+    assert codes(loaded) == {"ambiguous_column"}

@@ -37,6 +37,7 @@ def _run(argv: list[str]) -> int:
     try:
         with console.session():
             arguments = parse(argv, console.lang)
+            _hear_ctrl_c_while_waiting()
             import_module(f"kaiki.cli.{arguments.command}").run(arguments, console)
     except SystemExit as stop:  # after --help, or a request to terminate
         return int(stop.code or 0)
@@ -56,6 +57,14 @@ def _set_up_process() -> None:
     gc.set_threshold(200_000)
     # Leave by an exception, so that no draft of an output stays behind.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+
+
+def _hear_ctrl_c_while_waiting() -> None:
+    """Every command needs Polars, whose signal handler would resume a wait on a pipe."""
+    import polars  # noqa: F401
+
+    if hasattr(signal, "siginterrupt"):
+        signal.siginterrupt(signal.SIGINT, True)
 
 
 def _wind_up_process() -> None:

@@ -144,10 +144,10 @@ def _write_files(fit: Fit, arguments: Namespace, lang: str) -> None:
     if arguments.save:
         fit.save(arguments.save)
     if arguments.report:
-        fit.report(arguments.report, lang, command=_command(arguments.argv))
+        fit.report(arguments.report, lang, command=shell_command(arguments.argv))
 
 
-def _command(argv: list[str]) -> str:
+def shell_command(argv: list[str]) -> str:
     """The command for a shell. Double quotes work on Windows too, so they are used where they are safe."""
 
     def quoted(word: str) -> str:

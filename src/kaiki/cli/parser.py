@@ -34,7 +34,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, lang: str, purpose: Message, examples: Sequence[str], **settings: Any) -> None:
         super().__init__(
             description=purpose.render(lang),
-            epilog="\n  ".join([f"{Message('Examples').render(lang)}:", *examples]),
+            epilog="\n  ".join([Message("Examples").render(lang) + ":", *examples]),
             formatter_class=partial(argparse.RawTextHelpFormatter, max_help_position=27),
             add_help=False,
             allow_abbrev=False,

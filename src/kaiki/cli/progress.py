@@ -63,7 +63,7 @@ def _draw(progress: Progress, console: Console, finished: threading.Event) -> No
         redirect_stdout=False,
         redirect_stderr=False,
     )
-    bar.add_task("", total=None, seconds=PATIENCE)
+    bar.add_task(progress.stage.render(console.lang), total=None, seconds=PATIENCE)
     task = bar.tasks[0]
     with bar:
         while not finished.wait(_REDRAW):

@@ -9,6 +9,7 @@ from kaiki.files import dates, numerals
 
 # White space, and the invisible characters that exports leave around a cell.
 PADDING = " \t\n\r\f\v\0\x1a\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+NO_BREAK_SPACE = "\u00a0"
 
 MISSING = frozenset(
     ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "<NA>", "\\N"]
@@ -43,8 +44,8 @@ DECIMAL = Kind("number", frozenset("."), punctuation=".", whole=True)
 
 
 def tidy(cell: str) -> str:
-    """The cell without padding, and with its accents composed."""
-    return unicodedata.normalize("NFC", cell.strip(PADDING))
+    """The cell without padding, with plain spaces for no-break ones, and with its accents composed."""
+    return unicodedata.normalize("NFC", cell.strip(PADDING).replace(NO_BREAK_SPACE, " "))
 
 
 def classify(cell: str) -> Kind:

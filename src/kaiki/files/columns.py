@@ -8,7 +8,7 @@ from enum import Enum, auto
 import polars as pl
 
 from kaiki.files import dates, numerals
-from kaiki.files.cells import MISSING, PADDING, Kind
+from kaiki.files.cells import MISSING, NO_BREAK_SPACE, PADDING, Kind
 from kaiki.files.options import ReadOptions
 from kaiki.files.survey import Seen, Survey
 
@@ -49,6 +49,7 @@ class Rule:
     def _text(self, cells: pl.Series) -> pl.Series:
         if self.survey.padded:
             cells = cells.str.strip_chars(PADDING).str.normalize("NFC")
+            cells = cells.str.replace_all(NO_BREAK_SPACE, " ", literal=True)
         if self._any(lambda kind: kind.family in ("blank", "missing")):
             cells = cells.set(cells.is_in(list(MISSING)), None)
         return cells

@@ -66,7 +66,17 @@ def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True) -> None:
     if header:
         names = pl.DataFrame([frame.columns], orient="row")
         _write_rows(names.select(_inert(pl.all())), file)
-    _write_rows(frame.with_columns(_inert(text.cast(pl.String))), file)
+    cells = pl.DataFrame([_flat(column).alias(str(position)) for position, column in enumerate(frame)])
+    _write_rows(cells.with_columns(_inert(text.cast(pl.String))), file)
+
+
+def _flat(column: pl.Series) -> pl.Series:
+    """A column of a type that CSV lacks, such as lists, as text."""
+    import polars as pl
+
+    if not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration)):
+        return column
+    return pl.Series([None if value is None else str(value) for value in column.to_list()], dtype=pl.String)
 
 
 def _write_rows(frame: pl.DataFrame, file: BinaryIO) -> None:
