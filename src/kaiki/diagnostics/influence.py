@@ -1,7 +1,8 @@
 """What a fit says of each of its rows: residuals, leverage and Cook's distance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,17 @@ from kaiki.solve.firth import leverages
 from kaiki.solve.problem import Problem
 
 RESIDUAL_KINDS = ("response", "deviance", "pearson", "quantile")
+
+
+class _Once:
+    """A cached property without a lock. In Python 3.11 the standard one makes all threads queue."""
+
+    def __init__(self, compute: Callable[[Any], Array]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: object, owner: type) -> Array:
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +61,12 @@ class RowValues:
         self.fitted: Array = self.pairing.link.inverse(self.eta)
         self.prior = 1.0 if frame.prior is None else frame.prior
 
-    @cached_property
+    @_Once
     def response(self) -> Array:
         """y - μ."""
         return np.asarray(self.frame.y - self.fitted)
 
-    @cached_property
+    @_Once
     def deviance(self) -> Array:
         """sign(y - μ) √(w d(y, μ))."""
         if self.pairing.is_linear:
@@ -62,7 +74,7 @@ class RowValues:
         unit = np.where(np.isinf(self.eta), 0.0, self.pairing.working(self.eta, self.frame.y).deviance)
         return np.asarray(np.sign(self.response) * np.sqrt(self.prior * np.maximum(unit, 0)))
 
-    @cached_property
+    @_Once
     def pearson(self) -> Array:
         """(y - μ) √(w/V(μ))."""
         if self.pairing.is_linear:
@@ -72,7 +84,7 @@ class RowValues:
         )
         return np.asarray(self.response * np.sqrt(self.prior / np.maximum(variance, TINY)))
 
-    @cached_property
+    @_Once
     def leverage(self) -> Array:
         """h = w x′(X′WX)⁻¹x."""
         inspector, frequency = self.inspector, self.frame.frequency
@@ -81,12 +93,12 @@ class RowValues:
         hat = leverages(block, information, inspector.factor, inspector.diagonal)
         return np.where(hat > 1 - 1e-10, 1.0, hat)
 
-    @cached_property
+    @_Once
     def std_residual(self) -> Array:
         """The deviance residual over √(φ(1 - h))."""
         return np.asarray(self.deviance / np.sqrt(self.inspector.dispersion * self._room))
 
-    @cached_property
+    @_Once
     def cooks_distance(self) -> Array:
         """r² h / (φ p (1 - h)²), with Pearson's r."""
         scale = self.inspector.dispersion * self.inspector.rank

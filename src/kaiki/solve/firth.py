@@ -42,7 +42,9 @@ def fit_firth(rows: Rows, layout: Layout, pairing: Pairing) -> Solution:
         raise not_converged(pairing)
     penalized = search.point.deviance
     deviance = penalized + search.inverse.log_determinant()
-    solution = Solution(problem, search.coefficients, search.inverse, deviance, np.nan, rank.nulls)
+    solution = Solution(
+        problem, search.coefficients, search.inverse, deviance, search.point.pearson, rank.nulls
+    )
     return replace(solution, deviances=tuple(search.deviances), penalized_deviance=penalized)
 
 
