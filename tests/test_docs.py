@@ -9,6 +9,7 @@ A page has one namespace and one temporary folder, with a copy of examples/. `..
     python tests/test_docs.py [PAGE ...]    # rewrite the outputs that no longer match, then read the diff
 """
 
+import ast
 import doctest
 import os
 import re
@@ -30,6 +31,11 @@ import pytest
 
 import kaiki as kk
 from kaiki.cli import main
+from kaiki.design.response import AFFIRMATIVE
+from kaiki.diagnostics import free_checks
+from kaiki.files import rows
+from kaiki.formula.functions import FUNCTIONS
+from kaiki.messages import Message
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")])
@@ -163,6 +169,43 @@ def test_the_example_data_is_what_its_script_makes(tmp_path):
         for folder in (tmp_path, ROOT / "examples")
     )
     assert made == kept
+
+
+def read_page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def note_codes():
+    """The first argument of every `Note(...)` in the source."""
+    computed = {
+        "f'{rule.family}_format'": ["number_format", "date_format"],
+        "code": list(rows._sentences(Message("row"))),
+        "check.code": [check.code for check in free_checks.CHECKS if check.screen],
+        "note['code']": [],  # read back from a saved model
+    }
+    for path in Path(kk.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "Note":
+                code = node.args[0]
+                yield from [code.value] if isinstance(code, ast.Constant) else computed[ast.unparse(code)]
+
+
+def test_every_note_code_is_listed_once():
+    assert sorted(re.findall(r"(?m)^\| `(\w+)` \|", read_page("notes.md"))) == sorted(set(note_codes()))
+
+
+def test_every_formula_function_and_affirmative_word_is_listed():
+    page = read_page("formulas.md")
+    section = page.partition("## Functions")[2].partition("\n## ")[0]
+    listed = re.findall(r"`([\w.]+)\(", " ".join(re.findall(r"(?m)^\| (.*?) \|", section)))
+    assert set(listed) == {name for name in FUNCTIONS if name[0].isalpha()}
+    assert set(re.findall(r"`(.+?)`", " ".join(re.findall(r"(?m)^> .*", page)))) == AFFIRMATIVE
+
+
+def test_the_api_reference_is_current_and_has_every_public_name():
+    page = read_page("api.md")
+    assert page == runpy.run_path(str(ROOT / "docs/make_api.py"))["page"](), "run: python docs/make_api.py"
+    assert sorted(re.findall(r"(?m)^### `kk\.(\w+)", page)) == sorted(kk.__all__)
 
 
 if __name__ == "__main__":
