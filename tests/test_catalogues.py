@@ -1,19 +1,18 @@
 """Every sentence for users has exactly one translation in each language, with the same slots."""
 
+import ast
 import re
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
 import pytest
-from babel.messages.extract import extract_from_file
 from babel.messages.pofile import read_po
 
 import kaiki as kk
 from kaiki.messages import LANGUAGES
 
 PACKAGE = Path(kk.__file__).parent
-KEYWORDS = {"Message": None, "KaikiError": None}
 SLOT = re.compile(r"\{(\w+)\}")
 
 each_language = pytest.mark.parametrize("lang", [lang for lang in LANGUAGES if lang != "en"])
@@ -21,11 +20,14 @@ each_language = pytest.mark.parametrize("lang", [lang for lang in LANGUAGES if l
 
 @cache
 def templates():
-    """The place of each template in the source."""
+    """The place of each template in the source. Babel's extractor would miss some calls within calls."""
     return {
-        template: f"{path.relative_to(PACKAGE)}:{line}"
+        node.args[0].value: f"{path.relative_to(PACKAGE)}:{node.lineno}"
         for path in sorted(PACKAGE.rglob("*.py"))
-        for line, template, *_ in extract_from_file("python", path, KEYWORDS)
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Call)
+        and getattr(node.func, "id", None) in ("Message", "KaikiError")
+        and isinstance(node.args[0], ast.Constant)
     }
 
 
