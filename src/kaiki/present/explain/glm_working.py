@@ -17,6 +17,7 @@ from kaiki.present.explain.errors_working import bracketed, error_steps
 from kaiki.present.explain.forms import Form, form_of
 from kaiki.present.explain.overall import null_test
 from kaiki.present.explain.sums import response_totals
+from kaiki.present.naming import event_name
 from kaiki.present.numerals import short, whole
 
 _FIRST_STEPS, _LAST_STEPS = 7, 3
@@ -39,6 +40,9 @@ def _three_parts(model: Estimates, form: Form | None) -> Iterator[Part]:
     pairing, roles = model.pairing, model.setup.roles
     yield Heading(Message("The three parts of the model"))
     own = Message("your own family ({name}), known by its variance function v(μ)", name=pairing.family.name)
+    response: Text = clip(model.design.response_label)
+    if model.setup.outcomes:
+        response = Message("1 where {event} and 0 elsewhere", event=event_name(model))
     predictor = Message("η = Xb + offset") if model.design.offsets else "η = Xb"
     yield Pairs(
         [
@@ -53,7 +57,7 @@ def _three_parts(model: Estimates, form: Form | None) -> Iterator[Part]:
                 "The response y is {name}, and its mean is μ. X has a row for each of the n = {rows} "
                 "observations, "
                 "and a column for each of the p = {count} coefficients b.",
-                name=clip(model.design.response_label),
+                name=response,
                 rows=whole(model.nobs),
                 count=whole(model.rank),
             ),

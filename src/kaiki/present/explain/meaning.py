@@ -212,7 +212,7 @@ def _difference_in_mean(model: Estimates, change: Interval) -> Message:
 def _difference(quantity: Message, change: Interval, unit: Message | None = None) -> Message:
     estimate, low, high = numerals.with_limits(change)
     size = estimate.removeprefix("-")
-    amount = Message("{size} {unit}", size=size, unit=unit) if unit else size
+    amount = Message("{size} {unit}", size=size, unit=unit) if unit else Message("{size}", size=size)
     if change.estimate < 0:
         result = Message("{quantity} is {amount} lower", quantity=quantity, amount=amount)
     else:
