@@ -74,6 +74,11 @@ def test_ascii_console(kaiki, record):
     assert record(*words, stdin=JAPANESE, encoding="ascii")["coefficients"][1]["term"] == "身長"
 
 
+def test_formula_under_an_ascii_locale(record):
+    formula = "体重 ~ 身長".encode().decode("ascii", "surrogateescape")
+    assert record("fit", "-", formula, stdin=JAPANESE)["coefficients"][1]["term"] == "身長"
+
+
 @pytest.mark.parametrize(("encoding", "lang"), [("ascii", "en"), ("cp932", "ja")])
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_mathematics_is_spelled_out_where_it_must_be(kaiki, encoding, lang, family):

@@ -101,6 +101,19 @@ def test_text_stays_text_and_names_stay_distinct(predict):
     assert (header, row[1]) == (["speed", "prediction", "prediction_2"], "'=1+1")
 
 
+def test_unnamed_and_repeated_headings_are_echoed(predict):
+    header, row = predict(",a,a,speed\n1,x,y,21\n")
+    assert (header, row[:4]) == (["", "a", "a", "speed", "prediction"], ["1", "x", "y", "21"])
+
+
+def test_date_serials_are_not_taken_for_days_since_1970(refusal):
+    Path("train.csv").write_text("when,y\n2024-01-01,1\n2024-01-02,3\n2024-01-03,4\n")
+    kk.lm("y ~ when", "train.csv").save("m.json")
+    assert "line 2 of <stdin> has the number 45294" in refusal(
+        "predict", "m.json", "-", stdin=b"when\n45294\n"
+    )
+
+
 def test_header_alone(predict):
     assert predict("id,speed\n") == [["id", "speed", "prediction"]]
 

@@ -81,7 +81,7 @@ def test_missing_column_points_to_the_other_sheets(workbook):
     def choose(names):
         raise KaikiError("No column z.")
 
-    with pytest.raises(KaikiError, match=r"No column z\. Sheet a was read. To read another \(b\)"):
+    with pytest.raises(KaikiError, match=r"Sheet a was read. To read another \(b\).* No column z"):
         load(workbook(a=TABLE, b=TABLE), choose=choose)
 
 

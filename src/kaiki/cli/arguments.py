@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from kaiki import __version__
 from kaiki.cli.parser import Parser, Section
@@ -58,24 +58,28 @@ def parse(argv: Sequence[str], lang: str) -> Namespace:
     return arguments
 
 
+class _Command(NamedTuple):
+    purpose: Message
+    usage: str
+    sections: Sequence[Callable[[Parser], object]]
+
+
 def _command(commands: Any, name: str, lang: str) -> Parser:
     purpose, usage, sections = {
-        "fit": (
+        "fit": _Command(
             Message("Fit a model and print its summary."),
             "DATA FORMULA",
             (_one_formula, _model, _results, _files),
         ),
-        "compare": (
+        "compare": _Command(
             Message("Fit several formulas and test each against the one before."),
             "DATA FORMULA FORMULA...",
             (_formulas, _model),
         ),
-        "predict": (
-            Message("Print new data as CSV, with a saved model's predictions."),
-            "MODEL DATA",
-            (_predicting,),
+        "predict": _Command(
+            Message("Print new data as CSV, with a saved model's predictions."), "MODEL DATA", (_predicting,)
         ),
-        "inspect": (Message("Show each column's type, missing count and levels."), "DATA", (_data,)),
+        "inspect": _Command(Message("Show each column's type, missing count and levels."), "DATA", (_data,)),
     }[name]
     parser: Parser = commands.add_parser(
         name,
@@ -85,7 +89,6 @@ def _command(commands: Any, name: str, lang: str) -> Parser:
         purpose=purpose,
         examples=_EXAMPLES[name],
     )
-    add: Callable[[Parser], object]
     for add in (*sections, _reading):
         add(parser)
     general = _general(parser)

@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 from kaiki.errors import KaikiError
 from kaiki.messages import Message
 
+_PATHS = ("DATA", "MODEL", "HTML", "PNG", "FILE")
+
 
 class Section:
     """Arguments that the help lists under one heading."""
@@ -18,6 +20,7 @@ class Section:
 
     def option(self, names: str, value: str | None, help: Message, **settings: Any) -> None:
         """A flag that takes a `value`, or a positional argument shown as that."""
+        settings.setdefault("type", str if value in _PATHS else _in_utf8)
         self._add(names, help, metavar=value, **settings)
 
     def switch(self, names: str, help: Message, action: str = "store_true", **settings: Any) -> None:
@@ -63,6 +66,11 @@ class Parser(argparse.ArgumentParser):
         if close := get_close_matches(flag, re.findall(r"--[a-z-]+", self.format_help()), n=1, cutoff=0.7):
             self.refuse(Message("There is no option {flag}. Did you mean {close}?", flag=flag, close=close))
         self.refuse(Message("There is no option {flag}.", flag=flag))
+
+
+def _in_utf8(word: str) -> str:
+    """Under an ASCII locale, Python leaves the bytes of other characters undecoded."""
+    return word.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
 def _complaint(text: str) -> Message:

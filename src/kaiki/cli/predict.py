@@ -3,7 +3,7 @@
 import codecs
 import io
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, BinaryIO, TextIO, cast
@@ -42,8 +42,9 @@ def run(arguments: Namespace, console: Console) -> None:
         first = next(frames)  # most refusals come here, before anything is written
         with atomic_write(path) if path else _standard_output(console) as file:
             file.write(codecs.BOM_UTF8 if arguments.bom and not to_screen else b"")
-            for frame in chain([first], frames):
-                write_csv(frame, file, header=frame is first)
+            headings = pl.DataFrame([[job.echoed.get(name, name) for name in first.columns]], orient="row")
+            for frame in chain([headings, first], frames):
+                write_csv(frame, file, header=False)
     for note in job.notes():
         console.tell(note.message, note.warning)
 
@@ -52,7 +53,7 @@ class _Job:
     """A model matched with the columns of new data."""
 
     def __init__(self, model: Model, scan: Scan, arguments: Namespace) -> None:
-        self._model, self._arguments, self._echoed = model.estimates, arguments, scan.echoed
+        self._model, self._arguments, self.echoed = model.estimates, arguments, scan.echoed
         self._matches: dict[str, str] = {}
         self._notes: list[Note] = []
         self._blanks = 0
@@ -79,7 +80,7 @@ class _Job:
             start += batch.height
         if not start:
             empty = pl.DataFrame(schema=dict.fromkeys(self._batches.names, pl.Float64))
-            yield self._joined(pl.DataFrame(schema=self._echoed), self._predicted(empty, 0))
+            yield self._joined(pl.DataFrame(schema=list(self.echoed)), self._predicted(empty, 0))
 
     def notes(self) -> Iterator[Note]:
         """What was assumed, once all the frames are made."""
@@ -94,6 +95,9 @@ class _Job:
     @Arithmetic()
     def _predicted(self, batch: pl.DataFrame, start: int) -> Columns:
         origin = Origin(lambda row: self._batches.locate(start + row))
+        for own, kind in self._model.design.kinds.items():
+            if kind == "date":
+                _refuse_numbers_for_dates(batch[self._matches[own]], origin)
         source = InMemory({column.name: column_from_polars(column) for column in batch}, batch.height, origin)
         rows, arguments = prediction.NewRows(source, self._matches), self._arguments
         if not arguments.interval:
@@ -103,7 +107,7 @@ class _Job:
 
     def _joined(self, written: pl.DataFrame, predicted: Columns) -> pl.DataFrame:
         added = [
-            pl.Series(_unused(name, self._echoed), values, nan_to_null=True)
+            pl.Series(_unused(name, self.echoed), values, nan_to_null=True)
             for name, values in predicted.items()
         ]
         self._blanks += added[0].null_count()
@@ -121,7 +125,19 @@ def _refuse_strays(batches: Batches) -> None:
         )
 
 
-def _unused(name: str, taken: Sequence[str]) -> str:
+def _refuse_numbers_for_dates(column: pl.Series, origin: Origin) -> None:
+    """A model counts days from 1970, but in a file 45294 is a spreadsheet's serial and 20240103 a date."""
+    if column.dtype.is_numeric() and column.count():
+        row = column.is_not_null().arg_true()[0]
+        raise KaikiError(
+            "Column {column} must hold dates, but {place} has the number {value}. Write it as in 2024-01-05.",
+            column=column.name,
+            place=origin.locator(row),
+            value=column[row],
+        )
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
     """An input may have a `prediction` of its own, which is kept."""
     candidates = (name, *(f"{name}_{number}" for number in range(2, len(taken) + 2)))
     return next(candidate for candidate in candidates if candidate not in taken)

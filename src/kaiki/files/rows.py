@@ -75,10 +75,8 @@ class Sieve:
     def _without_filler(self, chunk: Chunk) -> tuple[Chunk, bool]:
         """Drop empty rows, remarks and repeats of the header. Also say if any cell may label a total."""
         cells = chunk.cells
-        texts = [column.name for column in cells if column.dtype == pl.String]
-        labelled = bool(texts) and any(
-            cells.select(pl.col(texts).unique().str.contains(totals.LABEL).any()).row(0)
-        )
+        texts = [_fewer_cells(column) for column in cells if column.dtype == pl.String]
+        labelled = bool(texts) and any(cells.select(t.str.contains(totals.LABEL).any() for t in texts).row(0))
         if not self._may_have_filler(cells):
             return chunk, labelled
         text = [pl.nth(i).cast(pl.String).str.strip_chars(PADDING).fill_null("") for i in range(cells.width)]
@@ -121,6 +119,12 @@ class Sieve:
                 break
             rows.append(row)
         return self._drop(chunk, "remark_row", rows[::-1])
+
+
+def _fewer_cells(column: pl.Series) -> pl.Expr:
+    """The distinct cells of a long column with few levels, which are quicker to find than to search all."""
+    cells = pl.col(column.name)
+    return cells.unique() if len(column) > 10_000 and column.head(200).n_unique() < 50 else cells
 
 
 def _is_footnote(cell: object, column: pl.Series) -> bool:

@@ -74,11 +74,11 @@ class Scan:
 
         The columns in `text` are known to be text, however much their cells look like numbers or dates.
         """
-        return self._select(names, self.echoed, text)
+        return self._select(names, list(self.echoed), text)
 
     @property
-    def echoed(self) -> list[str]:
-        """The names of the columns that `select_text` gives as written."""
+    def echoed(self) -> dict[str, str]:
+        """The heading of each column that `select_text` gives as written."""
         return echoed_names(self._tables)
 
     def check_unchanged(self) -> None:

@@ -43,7 +43,7 @@ def chosen_names(tables: Sequence[Table], choose: Choose) -> list[str]:
         notes = [note.message for note in tables[0].notes] if isinstance(tables[0], TextTable) else []
         if not notes:
             raise
-        raise KaikiError("{problem} {assumption}", problem=error.message, assumption=notes[0]) from error
+        raise KaikiError("{assumption} {problem}", problem=error.message, assumption=notes[0]) from error
 
 
 def check_names(tables: Sequence[Table], names: Sequence[str], strict: bool) -> None:
@@ -84,7 +84,8 @@ def _repeats(table: TextTable, names: Sequence[str]) -> Iterator[Message]:
         )
 
 
-def echoed_names(tables: Sequence[Table]) -> list[str]:
-    """The columns that every file has, to be written out again beside a prediction."""
-    shared = set.intersection(*(set(table.names) for table in tables))
-    return [name for name in all_names(tables) if name in shared]
+def echoed_names(tables: Sequence[Table]) -> dict[str, str]:
+    """The columns that every file has, each with its heading as written, which may be empty or repeated."""
+    first, shared = tables[0], set.intersection(*(set(table.names) for table in tables))
+    headings = first.header.written if isinstance(first, TextTable) else first.names
+    return {name: heading for name, heading in zip(first.names, headings, strict=True) if name in shared}
