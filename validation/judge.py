@@ -12,6 +12,7 @@ import kaiki as kk
 from validation.cases import THETA, Case
 from validation.kaiki_answers import fit_case, results
 from validation.likelihood import Problem, unit_deviance
+from validation.precise import precise_results
 from validation.r_answers import read_problem
 
 UNRESOLVED = "UNRESOLVED"
@@ -39,7 +40,7 @@ def judge(case: Case, r: dict, problem_file: Path) -> Verdict:
         if "names" not in r:
             return Verdict("both refuse the formula")
         if not read_problem(case, problem_file)[0].has_valid_means():
-            return Verdict("refused: no coefficients give valid means, confirmed by linear program")
+            return Verdict("refused: no coefficients give valid means, confirmed independently")
         return Verdict(UNRESOLVED, [f"refused: {refusal} (R: {r.get('error', r.get('converged'))})"])
     if "names" not in r:
         return Verdict("R refuses the formula, so there is no reference")
@@ -58,7 +59,7 @@ class _Comparison:
         self.keys = [
             key
             for key, value in r.items()
-            if key not in ("names", "converged", "error") and value is not None
+            if key not in ("names", "converged", "error", "design", "direct") and value is not None
         ]
 
     def verdict(self) -> Verdict:
@@ -80,7 +81,21 @@ class _Comparison:
         verdict = self._compare("agree", keys)
         if verdict.details and self._advantage(means) > 1e-8:
             return self._by_loss(means, "R stops short")
-        return verdict
+        return self._second_opinions(keys) or verdict if verdict.details else verdict
+
+    def _second_opinions(self, keys: list[str]) -> Verdict | None:
+        """Agreement once some of R's results give way to a more careful computation of the same thing."""
+        r, theta = self.r, self._theta(self.r.get("theta"))
+        direct = _by_kaikis_rules(self.case, r.get("direct", {}))
+        precise = precise_results(self.case, r, self.problem, _floats(r["coef"]), theta)
+        for label, better in (
+            ("marginaleffects differs; slopes from R's predict() agree", direct),
+            ("R loses digits; a 60-digit computation agrees", direct | precise),
+        ):
+            self.r = r | better
+            if not (verdict := self._compare(label, keys)).details:
+                return verdict
+        return None
 
     def _firth(self) -> Verdict:
         if "error" in self.r:
@@ -142,7 +157,11 @@ class _Comparison:
         other = self.problem.loss(
             self.problem.means(_floats(self.r["coef"])), self._theta(self.r.get("theta"))
         )
-        return (other - own) / (abs(own) + 1e-3) if np.isfinite(own) else -np.inf
+        return (other - own) / (abs(own) + self._least_deviance()) if np.isfinite(own) else -np.inf
+
+    def _least_deviance(self) -> float:
+        """Where the dispersion is 1, a deviance has an absolute scale, on which a millionth is nothing."""
+        return 1.0 if self.case.family in ("binomial", "poisson", "negbin", "negbin_fixed") else 1e-3
 
     def _theta(self, estimate: Any) -> float:
         return (

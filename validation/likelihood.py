@@ -18,7 +18,7 @@ MEANS = {
     "inverse_squared": lambda eta: eta**-0.5,
     "sqrt": lambda eta: np.where(eta > -1e-9, eta**2, np.nan),
 }
-_SLOPES = {
+SLOPES = {
     "identity": np.ones_like,
     "log": np.exp,
     "logit": lambda eta: special.expit(eta) * special.expit(-eta),
@@ -91,7 +91,7 @@ class Problem:
         x = self.x.toarray() if sparse.issparse(self.x) else self.x
         x, mu = np.where(np.isnan(coef), 0, x), self.means(coef)
         root = np.sqrt(self.weights / np.maximum(variance(self.family, mu, theta), 1e-300))
-        slope = _SLOPES[self.link](x @ np.nan_to_num(coef) + self.offset)
+        slope = SLOPES[self.link](x @ np.nan_to_num(coef) + self.offset)
         return x * (root * slope)[:, None], root * (self.y - mu)
 
     def newton_step(self, coef: np.ndarray, theta: float = np.inf) -> tuple[np.ndarray, float]:
@@ -104,6 +104,8 @@ class Problem:
         """Whether some coefficients put every η strictly inside its range: maximize the margin."""
         binomial = "binomial" in self.family
         positive = self.link in ("identity", "sqrt", "inverse", "inverse_squared")
+        if self.link.startswith("inverse") and not (abs(self.x).sum(axis=1) + abs(self.offset)).all():
+            return False  # a row whose η is 0 whatever the coefficients
         sides = [(-1, 0)] * (positive and self.family not in ("lm", "gaussian"))
         sides += [(1, int(positive))] * (binomial and self.link in ("identity", "log"))
         if not sides:

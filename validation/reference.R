@@ -53,6 +53,8 @@ prepare <- function(case, stem) {
   roles <- unlist(case$options[c("weights", "frequency", "cluster")])
   scope <- freezing()
   formula <- formula(terms(as.formula(case$formula, scope), data = data[setdiff(names(data), roles)]))
+  # A column that is taken out, as in `. - z`, drops no rows.
+  if (grepl(". - ", case$formula, fixed = TRUE)) formula <- formula(terms(formula, simplify = TRUE))
   times <- as.integer(complete.cases(data[c(all.vars(formula), roles)]))
   if (!is.null(case$options$weights)) times[which(data[[case$options$weights]] == 0)] <- 0
   if (!is.null(case$options$frequency)) times[times > 0] <- data[[case$options$frequency]][times > 0]
@@ -123,6 +125,11 @@ numbers <- function(fit, case) {
     f_statistic = if (!is_robust(case)) about$fstatistic[[1]])
 }
 
+columns_at <- function(fit, rows) {
+  terms <- delete.response(terms(fit))
+  model.matrix(terms, model.frame(terms, rows, xlev = fit$xlevels))[, !is.na(coef(fit)), drop = FALSE]
+}
+
 predictions <- function(fit, case, new, v) {
   if (case$family == "lm" && !is_robust(case)) {
     mean <- predict(fit, new, interval = "confidence", se.fit = TRUE, rankdeficient = "NA")
@@ -131,8 +138,7 @@ predictions <- function(fit, case, new, v) {
       out$predict_new_high <- predict(fit, new, interval = "prediction", rankdeficient = "NA")[, 3]
     return(out)
   }
-  terms <- delete.response(terms(fit))
-  x <- model.matrix(terms, model.frame(terms, new, xlev = fit$xlevels))[, !is.na(coef(fit)), drop = FALSE]
+  x <- columns_at(fit, new)
   eta <- predict(fit, new, rankdeficient = "NA")
   se <- sqrt(rowSums((x %*% v) * x))
   link <- family(fit)
@@ -178,11 +184,33 @@ profile_limits <- function(fit, x, offset) {
   list(profile_low = sapply(seq_along(se), polish, 1), profile_high = sapply(seq_along(se), polish, 2))
 }
 
+# An average slope from predict() and model.matrix(), with the exact gradient in the coefficients.
+direct_slope <- function(name, fit, data, v) {
+  step <- 1e-5 * sd(data[[name]])
+  sums <- function(side) {
+    data[[name]] <- data[[name]] + side * step
+    eta <- c(predict(fit, data))
+    c(mean(family(fit)$linkinv(eta)), colMeans(columns_at(fit, data) * family(fit)$mu.eta(eta)))
+  }
+  slope <- unname(sums(1) - sums(-1)) / (2 * step)
+  c(slope[1], sqrt(slope[-1] %*% v %*% slope[-1]))
+}
+
 effects <- function(fit, data, v) {
+  # Differences are from the model's baseline, which relevel() has moved if it is the only use of `a`.
+  uses <- grep("\\ba\\b", rownames(attr(terms(fit), "factors")), value = TRUE)
+  if (length(uses) == 1 && startsWith(uses, "relevel")) {
+    scope <- environment(formula(fit))
+    scope$data$a <- data$a <- relevel(data$a, "q")
+    if (!is.null(fit$data)) fit$data <- data
+  }
   table <- marginaleffects::avg_slopes(fit, newdata = data, vcov = v, numderiv = "fdcenter")
   contrast <- table$contrast %||% "dY/dX"
   names <- paste(table$term, ifelse(contrast == "dY/dX", "slope", contrast))
-  list(effects = by_name(table$estimate, names), effects_se = by_name(table$std.error, names))
+  tables <- function(values) list(effects = by_name(values[, 1], names), effects_se = by_name(values[, 2], names))
+  values <- direct <- cbind(table$estimate, table$std.error)
+  for (row in which(endsWith(names, " slope"))) direct[row, ] <- direct_slope(table$term[row], fit, data, v)
+  c(tables(values), list(direct = tables(direct)))
 }
 
 # Standard errors are from X'WX at logistf's estimate: logistf's own add the leverages to the weights.
@@ -219,16 +247,19 @@ results <- function(case, scope, problem, stem) {
   known <- !is.na(coef(fit))
   v <- attempt(covariance(fit, case))
   se <- replace(coef(fit), known, attempt(sqrt(diag(v))) %||% NA)
+  new <- read_rows(paste0(stem, ".new.csv"), case)
   first <- head(which(!duplicated(scope$rows)), 200)
   out <- c(list(coef = coef(fit), se = se, p_value = 2 * pt(-abs(coef(fit) / se), test_df(fit, case)),
                 converged = !isFALSE(fit$converged) && is.null(fit$th.warn)), numbers(fit, case),
-    attempt(predictions(fit, case, read_rows(paste0(stem, ".new.csv"), case), v)),
+    attempt(predictions(fit, case, new, v)),
     attempt({
       influence <- influence(fit, do.coef = FALSE)
       list(leverage = influence$hat[first], std_residual = rstandard(fit, influence)[first],
            cooks_distance = cooks.distance(fit, influence)[first])
     }))
   if (!out$converged) return(out)
+  out$design <- attempt(list(new = columns_at(fit, new), eta = predict(fit, new), test_df = test_df(fit, case),
+    terms = I(c("", attr(terms(fit), "term.labels"))[attr(problem$x, "assign")[known] + 1])))
   if (attr(terms(fit), "intercept"))
     out$vif <- attempt(with(list(gvif = as.matrix(car::vif(fit))), by_name(gvif[, 1], rownames(gvif))))
   # The refits of a GLM have glm.fit's own rank tolerance, which is too fine to find aliased columns surely.
