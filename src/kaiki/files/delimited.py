@@ -179,14 +179,15 @@ class _Parser:
         return bool(re.match(rb"0[0-9]", block)) or _may_hold(block, f"{before}0[0-9]")
 
     def _read(self, block: bytes, types: Types) -> pl.DataFrame | None:
+        """Looking for quotes, or for NA, adds up to half to the time, so it is done only if need be."""
         try:
             return pl.read_csv(
                 block,
                 has_header=False,
                 separator=self.dialect.separator,
-                quote_char='"' if b'"' in block else None,  # looking for quotes takes a third of the time
+                quote_char='"' if b'"' in block else None,
                 schema=text_schema(self.width) | types,
-                null_values=dict.fromkeys(types, "NA") or None,
+                null_values=dict.fromkeys(types, "NA") if types and b"N" in block else None,
                 decimal_comma=self.mark == "," and bool(types),
             )
         except pl.exceptions.PolarsError:
