@@ -161,6 +161,7 @@ def test_any_text_gives_a_fit_or_a_refusal(text, as_response):
         ("poly(x,2) + I(z**2)", ["poly(x, 2)[1]", "poly(x, 2)[2]", "I(z^2)"]),
         ("cut(z, c(0, 2.5, 9))", ["cut(z, c(0, 2.5, 9))[(2.5,9]]"]),
         ("x　＋　ｚ", ["x", "z"]),
+        ("splines::ns(x, 1)", ["ns(x, 1)"]),
         ("I(day >= '2024-01-20')", ['I(day >= "2024-01-20")[TRUE]']),
     ],
 )
@@ -193,6 +194,7 @@ def test_odd_and_loosely_written_names():
         ("normal ~ relevel(a, 'zz')", "not a level"),
         ("normal ~ ns(x, degree = 2)", "takes these arguments"),
         ("a ~ x", "is text"),
+        ("normal ~ x + z > 2", "whole sum"),
         ("normal ~ " + "(" * 500 + "x" + ")" * 500, "nested"),
         ("normal ~ " + "x + " * 60_000 + "x", "longer"),
         ("normal ~ (" + " + ".join(f"I(x^{n})" for n in range(30)) + ")^20", "limit of 10000 terms"),

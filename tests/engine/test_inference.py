@@ -229,3 +229,19 @@ def test_tests_of_terms_under_separation_and_aliasing(every_path):
     assert table["df"].tolist() == [0, 0, 2]
     assert table["statistic"][2] == pytest.approx(without.deviance - fit.deviance)
     assert {"aliased", "separation"} <= set(codes(fit))
+
+
+def test_an_impossible_prediction_is_warned_of():
+    fit = kk.glm("y ~ x", {"x": [0, 0, 1, 1], "y": [2, 4, 5, 7]}, "poisson", link="identity")
+    with pytest.warns(kk.KaikiWarning, match="For 1 of these rows, the first being row 2"):
+        assert fit.predict({"x": [0, -2]}) == pytest.approx([3, -3])
+
+
+def test_a_rate_weighted_by_its_exposure_is_the_model_with_an_offset():
+    rate = kk.glm("I(count / z) ~ x", DATA, "poisson", weights="z")
+    assert rate.se == pytest.approx(kk.glm("count ~ x + offset(log(z))", DATA, "poisson").se)
+
+
+def test_exactly_collinear_terms_have_infinite_inflation():
+    found = kk.lm("normal ~ x + I(2 * x) + z", DATA).vif()["vif"].tolist()
+    assert found == pytest.approx([np.inf, np.inf, 1 / (1 - DATA.x.corr(DATA.z) ** 2)])

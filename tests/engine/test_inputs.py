@@ -187,6 +187,8 @@ def test_text_with_digits_is_a_factor(labels):
         ("gamma", [1, 0, 2, 3], {}, "above 0"),
         ("poisson", [1, 2, 2, 3], {"weights": "x"}, "x is -1"),
         ("poisson", [1, 2, 2, 3], {"frequency": "half"}, "whole number"),
+        ("binomial", ["Yes", "no", "yes", "no"], {}, "Spell them alike"),
+        ("quasipoisson", [1, 2, 2, 3], {"link": "logit"}, "for probabilities"),
         ("poison", [1, 2, 2, 3], {}, "no family"),
         ("gamma", [1, 2, 2, 3], {"method": "firth"}, "binomial"),
     ],

@@ -113,3 +113,10 @@ def test_firth_adds_a_half_to_each_cell_of_a_table(every_path):
     assert values(fit.coef) == pytest.approx(np.log([0.5 / 9.5, 7.5 / 3.5 * 9.5 / 0.5]))
     counts = kk.glm("yes ~ drug", data, "poisson", method="firth")
     assert values(counts.coef) == pytest.approx(np.log([0.5 / 2, 7.5 / 0.5]))
+
+
+def test_a_prediction_in_the_gap_is_warned_of():
+    fit = quietly(kk.glm, "y ~ x", {"x": [1, 2, 3, 4], "y": [0, 0, 1, 1]}, "binomial")
+    assert fit.predict({"x": [-9, 2, 3, 9]}).tolist() == [0, 0, 1, 1]
+    with pytest.warns(kk.KaikiWarning, match="cannot estimate 2 of these rows"):
+        fit.predict({"x": [1, 2.3, 2.8]})

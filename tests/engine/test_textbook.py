@@ -75,6 +75,8 @@ def test_a_published_equation_with_a_factor(reference):
     assert model.predict({"x": [1, 1], "g": ["a", "b"]}).tolist() == [3, 113]
     with pytest.raises(kk.KaikiError, match="has not seen"):
         model.predict({"x": [1, 1], "g": ["a", "typo"]})
+    with pytest.raises(kk.KaikiError, match="has not seen"):
+        model.predict({"x": [1, 1], "g": ["B", "b"]})
 
 
 def test_given_coefficients_must_match_the_formula():

@@ -1,6 +1,6 @@
 """A model from given coefficients."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 
 import numpy as np
 
@@ -41,6 +41,10 @@ def assumed_estimates(
         isinstance(dispersion, int | float | np.number) and float(dispersion) >= 0
     ):
         raise KaikiError("The dispersion must be a number of 0 or more, not {value}.", value=dispersion)
+    if not pairing.family.has_dispersion and dispersion not in (None, 1):
+        raise KaikiError("The {family} family's dispersion is 1.", family=pairing.family.name)
+    if not isinstance(coef, Sized) or isinstance(coef, str):
+        raise KaikiError("Give the coefficients as a dict by name, or as a list.")
     if isinstance(coef, Mapping) or hasattr(coef, "items"):
         coef = {
             INTERCEPT if name == "Intercept" and Name(name) not in formula.variables else name: v

@@ -187,7 +187,7 @@ class Model:
         write_model(self.estimates, self._pandas, path)
 
     def _profile_limits(self, level: float) -> Columns:
-        raise KaikiError("Profile intervals need the data, which a loaded model does not have.")
+        raise KaikiError("Profile intervals need the data, which only a fit has.")
 
     def _columns(self, wanted: Sequence[str] | None) -> Array:
         design = self.estimates.design

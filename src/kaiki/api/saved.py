@@ -241,7 +241,7 @@ def _design(formula: str, record: dict[str, Any]) -> Design:
 
 def _estimates(parts: dict[str, Any], pairing: Pairing) -> Estimates:
     def direction(record: dict[str, Any]) -> Direction:
-        return Direction(np.array(record["vector"], dtype=float), record["noise"])
+        return Direction(np.array(record["vector"], dtype=float), record["noise"], record["least"])
 
     design, own, spread = _design(parts["formula"], parts["design"]), parts["equation"], parts["covariance"]
     equation = Equation(

@@ -6,9 +6,9 @@ from kaiki.api.fit import Fit
 from kaiki.api.model import Model
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
+from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.present.document import Text
-from kaiki.present.language import choose_language
 from kaiki.present.model_table import ModelTable
 from kaiki.present.model_table_crude import crude_and_adjusted
 from kaiki.present.model_table_side import Entry, side_by_side

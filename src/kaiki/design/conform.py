@@ -7,6 +7,13 @@ from kaiki.data.table import Array, Coded, Column, Kind, Table, booleans, kind_o
 from kaiki.design.sieve import cell_text
 from kaiki.errors import KaikiError
 from kaiki.formula.values import as_factor, numbers
+from kaiki.messages import Message
+
+_KINDS = {
+    "number": Message("numeric values"),
+    "date": Message("dates or times"),
+    "boolean": Message("TRUE or FALSE"),
+}
 
 
 def conform(table: Table, name: str, wanted: Kind) -> Column:
@@ -25,7 +32,7 @@ def conform(table: Table, name: str, wanted: Kind) -> Column:
             "Column {column} must hold the same kind of values as when the model was fitted "
             '({kind}), but it has "{value}".',
             column=name,
-            kind=wanted,
+            kind=_KINDS[wanted],
             value=_first_misfit(column, name, wanted, np.flatnonzero(present)),
         ) from None
 

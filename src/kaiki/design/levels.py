@@ -96,8 +96,9 @@ class Levels:
                 None if same else smallest_codes(np.append(places, -1), len(self)),
             )
         codes = factor.codes if last[1] is None else last[1].take(factor.codes)
-        if self.open_baseline and len(np.unique(factor.codes[codes == UNSEEN])) == 1:
-            codes = np.where(codes == UNSEEN, 0, codes)
+        if self.open_baseline and len(others := np.unique(factor.codes[codes == UNSEEN])) == 1:
+            is_misspelt_level = self.find(factor.labels[others[0]]) is not None
+            codes = codes if is_misspelt_level else np.where(codes == UNSEEN, 0, codes)
         return smallest_codes(codes, len(self))
 
     def _places_of(self, factor: Coded) -> Array:

@@ -229,9 +229,12 @@ def _notes(recipe: Recipe, tally: Tally, findings: Findings, survey: Survey) -> 
     for name, kind in design.kinds.items():
         if kind == "date" and name in as_numbers:
             notes.append(
-                Note("date_as_days", Message("{name} is counted in days since 1970-01-01.", name=name))
+                Note(
+                    "date_as_days",
+                    Message("{name} is counted in days: since 1970-01-01, if it is a date.", name=name),
+                )
             )
-    if findings.fractional:
+    if findings.fractional_totals:
         message = Message(
             "The response {name} does not give whole counts, so the {family} family has no "
             "likelihood for it and "

@@ -65,6 +65,13 @@ def check_range(y: Array, low: float, high: float, response: Node, table: Table,
             least=least,
             **facts,
         )
+    if most == np.inf:
+        raise KaikiError(
+            "The response {name} is {value} in {row}, but the {family} family needs values of "
+            "{least} or more.",
+            least=least,
+            **facts,
+        )
     raise KaikiError(
         "The response {name} is {value} in {row}, but the {family} family needs values from "
         "{least} to {most}.",
@@ -83,6 +90,12 @@ def choose_outcomes(seen: Seen, response: Node, event: object) -> Levels:
     """The response's two values, with the event second."""
     values = Levels(seen.labels if seen.labels.dtype == bool else seen.present().labels)
     facts = {"name": label(response), "values": values.names}
+    if len(values) > 2 >= len(set(map(fold, values.names))):
+        raise KaikiError(
+            "The response {name} has values that differ only in case, width or spaces: {values}. "
+            "Spell them alike.",
+            **facts,
+        )
     if len(values) > 2:
         raise KaikiError(
             "The response {name} has {count} different values ({values}), and a binomial one needs two. "

@@ -40,8 +40,9 @@ class Findings(NamedTuple):
     y_sum: float
     y_extent: Extent | None
     offset_sum: float
-    #: The blocks with a count that is not whole, and those with a response that is not just 0 or 1.
+    #: The blocks with a count that is not whole; not whole even times its weight; and not just 0 or 1.
     fractional: int
+    fractional_totals: int
     graded: int
 
 
@@ -116,7 +117,7 @@ class Survey:
             _require_whole(frequency, str(self.roles.frequency), table)
         y, trials = raw_response(formula.response, table, learned, self._two_valued(table, learned))
         weight = product(product(weights, trials), frequency)
-        outcomes, y_sum, extent, fractional, graded = None, 0.0, None, False, False
+        outcomes, y_sum, extent, fractional, graded = None, 0.0, None, (False, False), False
         if isinstance(y, Coded) and (self.pairing.is_binomial or y.labels.dtype == object):
             outcomes = Seen.of(y, weight if self.pairing.is_binomial else None)
         else:
@@ -124,7 +125,8 @@ class Survey:
             y_sum, extent = weighted_sum(y, weight), Extent.of(y)
             check_range(y, extent.low, extent.high, formula.response, table, self.pairing)
             graded = extent.low < 0 or extent.high > 1 or bool(y.dot(1 - y))
-            fractional = graded and self._fractional(y, weights if trials is None else trials)
+            if graded and self.pairing.family.discrete:
+                fractional = self._fractional(y, weights if trials is None else trials)
         return Findings(
             rows=len(table),
             repeated_rows=len(table) if frequency is None else float(frequency.sum()),
@@ -140,7 +142,8 @@ class Survey:
             offset_sum=sum(
                 weighted_sum(finite_numbers(node, table, learned), weight) for node in formula.offsets
             ),
-            fractional=int(fractional),
+            fractional=int(fractional[0]),
+            fractional_totals=int(fractional[1]),
             graded=int(graded),
         )
 
@@ -151,12 +154,13 @@ class Survey:
             return False
         return self.event is not None or isinstance(evaluate(response, table.columns, learned), Coded)
 
-    def _fractional(self, y: Array, trials: Array | None) -> bool:
-        if not self.pairing.family.discrete:
-            return False
-        if not self.pairing.is_binomial:
-            return has_fractions(y)
-        return trials is None or has_fractions(trials * y * (y < 1))
+    def _fractional(self, y: Array, sizes: Array | None) -> tuple[bool, bool]:
+        """A rate that is weighted by its exposure has no likelihood, but is a sound Poisson model."""
+        if self.pairing.is_binomial:
+            broken = sizes is None or has_fractions(sizes * y * (y < 1))
+            return broken, broken
+        broken = has_fractions(y)
+        return broken, broken and (sizes is None or has_fractions(sizes * y))
 
 
 def drop_reasons(dropped: dict[tuple[str, str], int]) -> list[Message]:

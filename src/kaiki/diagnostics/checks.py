@@ -11,9 +11,9 @@ from kaiki.diagnostics import free_checks
 from kaiki.diagnostics.case import Case, Check, Tally, Verdict
 from kaiki.diagnostics.findings import Checks, Finding
 from kaiki.diagnostics.influence import Inspector
-from kaiki.errors import KaikiError
 from kaiki.inference.records import Study
-from kaiki.messages import LANGUAGES, Message, default_language
+from kaiki.language import choose_language
+from kaiki.messages import Message
 from kaiki.notes import Note
 
 __all__ = ["Checks", "Finding", "free_notes", "run_checks"]
@@ -24,9 +24,7 @@ def run_checks(study: Study, lang: str | None = None) -> Checks:
     """Every check that applies to the fit. The result prints in `lang`."""
     from kaiki.diagnostics import curvature_checks, design_checks, residual_checks, response_checks
 
-    lang = default_language() if lang is None else lang
-    if lang not in LANGUAGES:
-        raise KaikiError('There is no language "{lang}". Use one of {known}.', lang=lang, known=LANGUAGES)
+    lang = choose_language(lang)
     modules = (free_checks, curvature_checks, residual_checks, design_checks, response_checks)
     checks = [check for module in modules for check in module.CHECKS]
     findings = []

@@ -12,7 +12,7 @@ from kaiki.solve.basis import Basis
 def variance_inflation(study: Study) -> Columns:
     """GVIF = |V_tt| |H_tt| for each term t, where V = (X′WX)⁻¹ and H is X′WX about the weighted means.
 
-    For one column this is 1/(1 - R²) of it on the others. A term with no estimable column gets NaN.
+    For one column this is 1/(1 - R²) of it on the others. It is infinite for exactly collinear terms.
     """
     solution, design = study.solution, study.estimates.design
     problem, covariance = solution.problem, Covariance.unscaled(solution)
@@ -23,9 +23,13 @@ def variance_inflation(study: Study) -> Columns:
         _log_variance(covariance.of_columns(own)) + _log_information(gram, own) if len(own) else np.nan
         for own in groups
     ]
+    inflation = np.exp(logs)
+    if solution.aliased:
+        collinear = np.abs(solution.aliased.vectors).sum(axis=0)
+        inflation[[bool(collinear[span.start : span.stop].any()) for span in design.spans]] = np.inf
     return {
         "term": [design.term_label(term) for term in design.terms],
-        "vif": np.exp(logs),
+        "vif": inflation,
         "df": [len(own) for own in groups],
     }
 

@@ -66,7 +66,10 @@ def _transpose_times_each(block: Block, vectors: Array) -> Array:
 
 @CHECKS.add("curvature", Message("Curvature"), _tally)
 def curvature(case: Case, sums: tuple[Array, Array, Array, float]) -> Verdict | None:
-    """With z̃ the part of z that X leaves, adding z gains (z̃′s)²/z̃′Wz̃. The best z is judged, by Bonferroni."""
+    """With z̃ the part of z that X leaves, adding z gains (z̃′s)²/z̃′Wz̃.
+
+    The best z is judged, by Bonferroni.
+    """
     crossed, squares, scores, weight = sums
     fits = np.array([case.study.solution.inverse.solve(row) for row in crossed[:-1]])
     information = squares - np.einsum("ij,ij->i", fits, crossed[:-1])

@@ -79,13 +79,22 @@ def influential_rows(case: Case, sums: tuple[Extent, _Influential]) -> Verdict:
     """Cook's distance says how far the estimates move without a row, against their own uncertainty."""
     largest, found = sums
     measures = {"max_cooks_distance": largest.high, "influential_rows": found.count}
+
+    def shown(distance: float) -> float | Message:
+        adjusted = case.scale > 1.05 * case.model.dispersion
+        return (
+            Message("{distance} (allowing for overdispersion)", distance=distance) if adjusted else distance
+        )
+
     if not found.worst:
-        evidence = Message("The largest Cook's distance is {distance}.", distance=rounded(largest.high, 2))
+        evidence = Message(
+            "The largest Cook's distance is {distance}.", distance=shown(rounded(largest.high, 2))
+        )
         return Verdict(evidence, None, measures)
     rows = [
         Message("{row} alone fixes a coefficient", row=row)
         if distance == np.inf
-        else Message("{row} has a Cook's distance of {distance}", row=row, distance=rounded(distance))
+        else Message("{row} has a Cook's distance of {distance}", row=row, distance=shown(rounded(distance)))
         for distance, row in found.worst
     ]
     evidence = Message(

@@ -10,6 +10,7 @@ from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.errors import KaikiError
 from kaiki.families.family import TINY
+from kaiki.inference.prediction import checked_seed
 from kaiki.inference.records import Columns, Equation, Study
 from kaiki.solve.firth import leverages
 from kaiki.solve.problem import Problem
@@ -135,7 +136,7 @@ def residuals(study: Study, kind: str, seed: int) -> Array:
         raise KaikiError(
             'There are no "{kind}" residuals. Use one of {kinds}.', kind=kind, kinds=RESIDUAL_KINDS
         )
-    inspect = Inspector.of(study)
+    inspect, seed = Inspector.of(study), int(np.random.default_rng(checked_seed(seed)).integers(1 << 62))
     values = study.rows.per_row(
         lambda f: inspect(f).quantile(seed) if kind == "quantile" else getattr(inspect(f), kind)
     )

@@ -39,6 +39,9 @@ class Family(ABC):
     #: Whether the response is a whole number: a count, or a count of successes.
     discrete = False
 
+    def __repr__(self) -> str:
+        return f"<{self.name} family>"
+
     @abstractmethod
     def variance(self, mu: Array) -> Any:
         """V(μ), where Var(y) = φ V(μ)."""

@@ -26,6 +26,9 @@ class Link(ABC):
     #: The open interval of η on which `inverse` is defined and monotone.
     domain = (-np.inf, np.inf)
 
+    def __repr__(self) -> str:
+        return f"<{self.name} link>"
+
     @abstractmethod
     def link(self, mu: Array) -> Any:
         """η = g(μ)."""

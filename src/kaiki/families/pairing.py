@@ -27,6 +27,7 @@ FAMILIES: dict[str, Family] = {
         InverseGaussian(),
     )
 }
+_R_SPELLINGS = {"inverse.gaussian": "inverse_gaussian", "1/mu^2": "inverse_squared"}
 _PROBABILITY_LINKS = ("logit", "probit", "cloglog", "cauchit")
 
 
@@ -110,9 +111,9 @@ def pair(family: str | Family, link: str | Link | None = None) -> Pairing:
 def _pair(family: object, link: object) -> Pairing:
     chosen: Family = _find(family, Family, FAMILIES)
     pairing = Pairing(chosen, _find(chosen.default_link if link is None else link, Link, LINKS))
-    if pairing.link.name in _PROBABILITY_LINKS and chosen.discrete and not pairing.is_binomial:
+    if pairing.link.name in _PROBABILITY_LINKS and chosen.mean_range == (0, np.inf):
         raise KaikiError(
-            "The {link} link is for probabilities, and the {family} family is for counts. Use the log link.",
+            "The {link} link is for probabilities, and the {family} family is not. Use the log link.",
             link=pairing.link.name,
             family=chosen.name,
         )
@@ -127,7 +128,7 @@ def _find(choice: object, base: type, known: dict[str, Any]) -> Any:
         raise KaikiError("Pass an instance, such as {name}(...), and not the class.", name=choice.__name__)
     if isinstance(choice, base):
         return choice
-    if isinstance(choice, str) and (name := choice.lower().replace(".", "_")) in known:
+    if isinstance(choice, str) and (name := _R_SPELLINGS.get(choice, choice.lower())) in known:
         return known[name]
     if base is Link:
         raise KaikiError(

@@ -14,12 +14,12 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
-def nearest(name: str, choices: Iterable[str]) -> str | None:
+def nearest(name: str, choices: Iterable[str], likeness: float = 0.5) -> str | None:
     """The choice that a name is most likely a slip for."""
     from difflib import get_close_matches
 
     by_fold = {fold(choice): choice for choice in choices}
-    close = get_close_matches(fold(name)[:100], by_fold, n=1, cutoff=0.5)
+    close = get_close_matches(fold(name)[:100], by_fold, n=1, cutoff=likeness)
     return by_fold[close[0]] if close else None
 
 

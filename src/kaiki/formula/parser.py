@@ -18,6 +18,7 @@ _ASCII_MARKS = str.maketrans(
 _WORD = r"[^\s!-\-/:-@\[-^`{-~\x00-\x1f]"
 _TOKEN = re.compile(
     rf"""(?P<number>(?:\d+[.．]?\d*|[.．]\d+)(?:[eE][-+]?\d+)?L?(?!{_WORD}))
+    |(?P<package>(?:splines|stats|base)::)
     |(?P<name>{_WORD}+)
     |(?P<operator>%in%|%/%|%%|\*\*|[<>=!]=|&&?|\|\|?|[-~+*/:^(),=<>!])
     |(?P<quoted>[`"'])
@@ -187,6 +188,8 @@ def _tokenize(text: str) -> list[_Token]:
     plain, tokens, place = text.translate(_ASCII_MARKS), [], 0
     while found := _TOKEN.search(plain, place):
         kind, word, place = found.lastgroup or "", found[0], found.end()
+        if kind == "package":
+            continue
         if kind == "quoted":
             # An ASCII mark is closed only by its like, so that a name may hold typographic ones.
             haystack = text if text[found.start()] == word else plain

@@ -86,7 +86,7 @@ def _unknown_function(name: str) -> Message:
     if name in ("offset", "cbind"):
         return Message("offset() must be a term of its own, and cbind() the whole response.")
     known = [function for function in FUNCTIONS if function[0].isalpha()]
-    if close := nearest(name.rpartition(".")[2], known):
+    if close := nearest(name.removeprefix("np.").removeprefix("math."), known, likeness=0.75):
         return Message("There is no function {name}(). Did you mean {known}()?", name=name, known=close)
     return Message("There is no function {name}(). Compute that column before the fit.", name=name)
 
@@ -160,6 +160,9 @@ class _Expansion:
                 return self.power(base, exponent, keep)
             case Call("*" | ":" | "/" | "%in%", (left, right)):
                 return self.combine(node, self.operand(left, keep), self.operand(right, keep))
+            case Call("<" | ">" | "<=" | ">=" | "==" | "!=", (Sum(), _) | (_, Sum())):
+                problem = Message("This compares a whole sum of terms. Put the comparison inside I().")
+                raise error_at(self.text, node.at, problem)
             case Call("|"):
                 problem = Message(
                     "Random effects (x | group) are not supported. Use group as a factor, or cluster=."

@@ -49,7 +49,7 @@ def _require_same_rows(first: Study, second: Study) -> None:
     sums = [(facts.weight, facts.y_mean, *facts.y_range) for facts in (one, other)]
     if not np.allclose(sums[0], sums[1], rtol=1e-9, atol=1e-12 * max(np.abs(one.y_range))):
         raise KaikiError(
-            "The fits have different responses or weights ({first} and {second}), so they cannot "
+            "The fits differ in their responses ({first} and {second}), events or weights, so they cannot "
             "be compared.",
             first=first.estimates.design.response_label,
             second=second.estimates.design.response_label,

@@ -93,8 +93,8 @@ def _product(rest: str, names: list[str], text: str) -> tuple[float, int, str]:
                 weight / float(number[0]) if divides else weight * float(number[0]),
                 rest[number.end() :].lstrip(),
             )
-        elif word := re.split(r"[=+*/]|\s-", rest)[0].strip():
-            close = nearest(word, names[:5000])
+        elif word := re.split(r"^\(|[=+*/]|\s-", rest)[0].strip():
+            close = nearest(word, names[:5000], likeness=0.65)
             raise KaikiError(
                 'There is no coefficient "{name}". Use one such as {names}.',
                 name=word,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,8 @@ from kaiki.messages import Message
 from kaiki.notes import Note, warn
 
 _Task = Callable[[Frame, Block, Array], Array]
-_Piece = tuple[list[Array], int, First | None]
+# A block's values, and for each kind of doubt the number of rows and the first of them.
+_Piece = tuple[list[Array], dict[str, tuple[int, First]]]
 
 
 class NewRows:
@@ -36,21 +38,20 @@ class NewRows:
     def map(self, equation: Equation, task: _Task, width: int) -> Array:
         """`width` values for each row, from its frame, its row of X and its η; NaN for an incomplete row."""
         visit = partial(_visit, equation, self.names, task, width)
-        pieces, doubtful, first = self.source.sum(visit, block_rows(equation.design)) or (
-            [np.empty((width, 0))],
-            0,
-            None,
-        )
-        if first:
-            message = Message(
-                "The fit cannot estimate {count} of these rows, the first being {row}: they break "
-                "a relation between "
-                "the columns that held in its data. Their predictions take the missing coefficients as zero.",
-                count=doubtful,
-                row=first.value,
-            )
-            warn([Note("not_estimable", message, warning=True)])
+        pieces, doubts = self.source.sum(visit, block_rows(equation.design)) or ([np.empty((width, 0))], {})
+        warn(_doubt(code, count, first.value, equation.pairing) for code, (count, first) in doubts.items())
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
+
+
+def checked_seed(seed: Any) -> Any:
+    """A seed that NumPy will take."""
+    if not (
+        seed is None
+        or isinstance(seed, np.random.Generator)
+        or (isinstance(seed, int | np.integer) and seed >= 0)
+    ):
+        raise KaikiError("The seed must be a whole number of 0 or more, not {value}.", value=seed)
+    return seed
 
 
 def optional_columns(model: Estimates) -> list[str]:
@@ -82,7 +83,7 @@ def predict_interval(model: Estimates, rows: NewRows, kind: str, level: float) -
         raise KaikiError("A model made from coefficients has no covariance, so it gives no intervals.")
     if kind == "prediction" and equation.pairing.is_binomial:
         raise KaikiError(
-            'A new 0/1 response has no useful interval. Use kind="confidence" for its probability.'
+            'A binomial model has no prediction interval. Use kind="confidence" for the probability.'
         )
     critical = critical_value(level, model.test_df)
 
@@ -137,7 +138,7 @@ def simulate(model: Estimates, rows: NewRows, seed: int | np.random.Generator | 
         )
     mu, sizes, drawn = mu[known], sizes[known], np.where(sizes == 0, 0.0 if trials else np.nan, np.nan)
     whole = np.where(sizes == np.rint(sizes), sizes, 1.0)
-    values = family.draw(np.random.default_rng(seed), mu, model.dispersion / sizes, whole)
+    values = family.draw(np.random.default_rng(checked_seed(seed)), mu, model.dispersion / sizes, whole)
     drawn[known] = np.rint(values * whole) if trials else values
     return drawn
 
@@ -146,18 +147,43 @@ def _visit(equation: Equation, names: dict[str, str], task: _Task, width: int, t
     table = Table({own: table.columns[given] for own, given in names.items()}, table.positions, table.locator)
     frame = new_frame(equation.design, table)
     if frame is None:
-        return [np.full((width, len(table)), np.nan)], 0, None
+        return [np.full((width, len(table)), np.nan)], {}
     block, eta = equation.eta(frame)
     values = task(frame, block, eta).reshape(width, -1)
     if len(frame) < len(table):
         found, values = values, np.full((width, len(table)), np.nan)
         values[:, as_index(np.asarray(frame.table.positions) - table.positions[0])] = found
-    if (
-        equation.undetermined
-        and (doubtful := (equation.undetermined.margins(block) != 0) & np.isfinite(eta)).any()
-    ):
-        return [values], int(doubtful.sum()), First(frame.table.locate(int(doubtful.argmax())))
-    return [values], 0, None
+    doubts = {}
+    if equation.undetermined:
+        doubts["not_estimable"] = equation.is_undetermined(block, eta)
+    if equation.pairing.is_bounded:
+        low, high = equation.pairing.eta_range
+        doubts["impossible_mean"] = (eta < low) | (eta > high)
+    locate = frame.table.locate
+    return [values], {
+        code: (int(at.sum()), First(locate(int(at.argmax())))) for code, at in doubts.items() if at.any()
+    }
+
+
+def _doubt(code: str, count: int, row: Message, pairing: Pairing) -> Note:
+    if code == "not_estimable":
+        message = Message(
+            "The fit cannot estimate {count} of these rows, the first being {row}: they break a relation "
+            "between the columns that held in its data, or lie in the gap between separated rows. "
+            "Their predictions are arbitrary.",
+            count=count,
+            row=row,
+        )
+        return Note("not_estimable", message, warning=True)
+    message = Message(
+        "For {count} of these rows, the first being {row}, the {link} link gives no mean that the {family} "
+        "family can have. They lie beyond where the model holds.",
+        count=count,
+        row=row,
+        link=pairing.link.name,
+        family=pairing.family.name,
+    )
+    return Note("impossible_mean", message, warning=True)
 
 
 def _row_weights(frame: Frame, column: str | None) -> Array | float:

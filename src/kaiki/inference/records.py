@@ -67,6 +67,16 @@ class Equation:
             eta = np.where(signs == 0, eta, signs * np.inf)
         return block, eta
 
+    def is_undetermined(self, block: Block, eta: Array) -> Array:
+        """The rows that the data do not settle: off its span, or in the gap between separated rows."""
+        assert self.undetermined
+        doubtful, open_rows = (self.undetermined.margins(block) != 0) & np.isfinite(eta), np.isinf(eta)
+        for direction in self.limits:
+            sizes = np.abs(direction.margins(block))
+            doubtful |= open_rows & (sizes > 0) & (sizes < 0.999 * direction.least)
+            open_rows &= sizes == 0
+        return np.asarray(doubtful)
+
     def mean_slope(self, eta: Array) -> Array:
         """dμ/dη, which is 0 in the limit."""
         slope = self.pairing.link.derivative(eta)

@@ -5,12 +5,12 @@ from math import isnan
 
 from kaiki.inference.records import Estimates
 from kaiki.inference.tables import f_test_p_value
+from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.notes import Note
 from kaiki.present import numerals
 from kaiki.present.coefficients import coefficient_parts
 from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Table, Text, clip
-from kaiki.present.language import choose_language
 from kaiki.present.naming import family_name, level_name, model_name, plain_event
 from kaiki.present.numerals import fixed, number, whole
 from kaiki.present.printed import Printed

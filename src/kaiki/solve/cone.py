@@ -1,12 +1,14 @@
 """The directions that move no row the wrong way, searched by linear programs on a working set of rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from kaiki.data.sums import Extent
 from kaiki.data.table import Array
 from kaiki.design.block import Block
 from kaiki.design.frames import Frame
@@ -28,10 +30,13 @@ class Cone:
         self._rules = _Rules(layout, signs, nulls)
         self._working: Any = None
 
-    def moves_rows(self, coordinates: Array) -> bool:
-        """Whether a direction is in the cone and moves at least one row."""
-        wrong, right = self.rows.sum(partial(self._rules.count, self.nulls.direction(coordinates)))
-        return bool(right and not wrong)
+    def separating(self, coordinates: Array | None) -> Direction | None:
+        """The direction with these coordinates, if it is in the cone and moves at least one row."""
+        if coordinates is None:
+            return None
+        direction = self.nulls.direction(coordinates)
+        extent = self.rows.sum(partial(self._rules.moves, direction))
+        return replace(direction, least=float(extent.low)) if extent and extent.low > 0 else None
 
     @property
     def constraints(self) -> Any:
@@ -40,7 +45,7 @@ class Cone:
             self._working = distinct_rows(sparse.vstack(self.rows.sum(self._rules.spread), format="csr"))
         return self._working
 
-    def widest(self) -> Array | None:
+    def widest(self) -> Direction | None:
         """A direction that moves as many rows as any does, or None if none moves a row.
 
         Maximize Σ tᵢ subject to Az ≥ t and 0 ≤ t ≤ 1. The sum of all rows is one of the
@@ -49,8 +54,7 @@ class Cone:
         total = self.rows.sum(self._rules.total) @ self._rules.matrix
         total[np.abs(total) < 1e-9 * np.abs(self.constraints).max(axis=0).toarray().ravel()] = 0
         self._working = sparse.vstack([self.constraints, sparse.csr_array(total[None])], format="csr")
-        found = self._search(None)
-        return found if found is not None and self.moves_rows(found) else None
+        return self.separating(self._search(None))
 
     def furthest(self, objective: Array) -> Array:
         """The direction, within a box, that goes furthest along `objective`."""
@@ -83,10 +87,10 @@ class _Rules:
         rows = signs.nonzero()[0]
         return self.layout.block(frame).rows(rows), signs[rows]
 
-    def count(self, direction: Direction, frame: Frame) -> tuple[int, int]:
+    def moves(self, direction: Direction, frame: Frame) -> Extent | None:
         block, signs = self.in_question(frame)
-        moves = direction.signs(block) * signs
-        return int((moves < 0).sum()), int((moves > 0).sum())
+        moves = direction.margins(block) * signs
+        return Extent.of(moves[moves != 0]) if moves.any() else None
 
     def total(self, frame: Frame) -> Array:
         block, signs = self.in_question(frame)

@@ -13,10 +13,14 @@ _NEGLIGIBLE = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Direction:
-    """Coefficients d for which x′d counts as zero when it is within `noise` and its own rounding error."""
+    """Coefficients d for which x′d counts as zero when it is within `noise` and its own rounding error.
+
+    If it separates rows, `least` is the smallest |x′d| among them.
+    """
 
     vector: Array
     noise: float
+    least: float = 0.0
 
     def signs(self, block: Block) -> Array:
         """The sign of x′d in each row."""

@@ -59,10 +59,9 @@ def find_direction(rows: Rows, problem: Problem, coefficients: Array, step: Arra
     cone = Cone(rows, problem.layout, suspects, nulls)
     # Newton's own heading usually is one, which saves the linear program.
     for guess in (coefficients, step):
-        if cone.moves_rows(coordinates := problem.basis.to_design(guess)[nulls.columns]):
-            return nulls.direction(coordinates)
-    found = cone.widest()
-    return None if found is None else nulls.direction(found)
+        if direction := cone.separating(problem.basis.to_design(guess)[nulls.columns]):
+            return direction
+    return cone.widest()
 
 
 def pure_cells(rows: Rows, problem: Problem) -> list[PureCells]:

@@ -1,13 +1,13 @@
 """What a fit's numbers mean in plain sentences, and the working behind them."""
 
 from kaiki.inference.records import Study
+from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.present.document import Heading, Part
 from kaiki.present.explain import glm_working, linear_working
 from kaiki.present.explain.equation import equation_parts
 from kaiki.present.explain.meaning import meaning_parts
 from kaiki.present.explain.overall import overall_parts
-from kaiki.present.language import choose_language
 from kaiki.present.printed import Printed
 from kaiki.present.summary import note_parts, warning_parts
 

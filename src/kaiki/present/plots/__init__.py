@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
 from kaiki.inference.records import Study
+from kaiki.language import choose_language
 from kaiki.present.document import sentences
-from kaiki.present.language import choose_language
 from kaiki.present.plots.canvas import Canvas, Chart, to_png
 from kaiki.present.plots.classification import CalibrationChart, RocChart
 from kaiki.present.plots.diagnostics import DiagnosticsChart

@@ -14,13 +14,13 @@ from markupsafe import Markup
 from kaiki.diagnostics.checks import Checks, run_checks
 from kaiki.files.output import atomic_write
 from kaiki.inference.records import Estimates, Study
+from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.present import plots, summary
 from kaiki.present.as_html import as_html
 from kaiki.present.coefficients import coefficient_parts
 from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Text, clip, say, sentences
 from kaiki.present.explain import finding_parts, working_parts
-from kaiki.present.language import choose_language
 from kaiki.present.naming import model_name
 from kaiki.present.numerals import whole
 from kaiki.present.report.folders import command_without_folders, study_without_folders
