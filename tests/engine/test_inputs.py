@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from oracle import codes, dummies, survey, values
+from oracle import codes, dummies, quietly, survey, values
 
 import kaiki as kk
 from kaiki.data import from_pandas, from_polars
@@ -211,3 +211,18 @@ def test_new_data_must_be_of_the_same_kind():
     for changes, message in [({"x": ["1", "tall"]}, "tall"), ({"a": ["p", "zz"]}, '"zz" in row 2')]:
         with pytest.raises(kk.KaikiError, match=message):
             fit.predict({"x": [1, 2], "a": ["p", "p"], "w": 1} | changes)
+
+
+def test_a_file_of_new_rows_is_typed_as_the_model_needs(tmp_path):
+    data = {
+        "code": ["1.50", "x", "y"] * 2,
+        "day": np.datetime64("2024-01-01") + np.arange(6) ** 2,
+        "y": [1, 3, 2, 5, 4, 7],
+    }
+    fit, path = kk.lm("y ~ code + day", data), tmp_path / "new.csv"
+    path.write_text("code,day\n1.50,2024/1/1\n")
+    assert fit.predict(path) == pytest.approx(fit.fitted[:1])
+    assert fit.predict(kk.scan(path)) == pytest.approx(fit.fitted[:1])
+    path.write_text("code,day\nx,45294\n")
+    with pytest.raises(kk.KaikiError, match=r"must hold dates, but line 2 of new\.csv"):
+        quietly(fit.predict, path)

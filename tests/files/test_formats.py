@@ -60,7 +60,7 @@ def test_offset_table_with_title_total_and_late_stray(workbook):
     loaded = load(path)
     assert (loaded.frame.columns, loaded.frame.height) == (["shop", "x", "y"], 1201)
     assert loaded.strays == {"x": (1200, "oops")}
-    assert str(loaded.locate(1200)) == f"row 1205 of sheet 売上 in {path}"
+    assert str(loaded.locate(1200)) == f"row 1205 of sheet 売上 in {path.name}"
 
 
 def test_first_visible_table_is_read_and_others_can_be_asked_for(workbook):
@@ -81,7 +81,7 @@ def test_missing_column_points_to_the_other_sheets(workbook):
     def choose(names):
         raise KaikiError("No column z.")
 
-    with pytest.raises(KaikiError, match=r"Sheet a was read. To read another \(b\).* No column z"):
+    with pytest.raises(KaikiError, match=r"No column z.\nSheet a was read. To read another \(b\)"):
         load(workbook(a=TABLE, b=TABLE), choose=choose)
 
 
@@ -123,7 +123,7 @@ def test_typed_files_are_known_by_content(tmp_path, write):
     loaded = load(path)
     assert loaded.frame.rows() == [(1.5, "1,234", 1.25, "s"), (None, "NA", None, "l")]
     assert loaded.frame.dtypes == [pl.Float64, pl.String, pl.Float64, pl.Enum(["s", "l"])]
-    assert str(loaded.locate(1)) == f"row 2 of {path}"
+    assert str(loaded.locate(1)) == f"row 2 of {path.name}"
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(KaikiError, match="cut short or damaged"):
         load(path)

@@ -145,7 +145,7 @@ def test_western_and_declared_encodings(save):
 def test_lines_count_titles_gaps_and_breaks_within_cells(save):
     path = save('Title\n\nnote,x\n"a\nb",1\n\nc,2\nd,oops\ne,4\n')
     loaded = load(path)
-    assert [str(loaded.locate(row)) for row in range(4)] == [f"line {n} of {path}" for n in (4, 7, 8, 9)]
+    assert [str(loaded.locate(row)) for row in range(4)] == [f"line {n} of {path.name}" for n in (4, 7, 8, 9)]
     assert loaded.strays == {"x": (2, "oops")}
 
 
@@ -228,7 +228,7 @@ def test_glob_is_one_table_typed_from_all_files(save, tmp_path):
     second = save("Title\ny,x\n007,2.5\n", "b.csv")
     loaded = load(tmp_path / "*.csv")
     assert loaded.frame.rows() == [(1.0, "10"), (2.5, "007")]
-    assert str(loaded.locate(1)) == f"line 3 of {second}"
+    assert str(loaded.locate(1)) == f"line 3 of {second.name}"
     save("x\n1\n", "c.csv")
     with pytest.raises(KaikiError, match=r"c\.csv has no column y"):
         load(tmp_path / "*.csv")

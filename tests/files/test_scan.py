@@ -74,7 +74,9 @@ def test_untidy_csv_streams_as_it_loads(save, encoding, end):
     assert_frame_equal(pl.concat(batches), loaded.frame)
     assert loaded.frame.row(-1) == ("上1", 19990, "1999.5", "1999")
     assert (batches.notes, batches.strays, batches.codes) == (loaded.notes, {"気温": (1500, "壊")}, {"番号"})
-    assert [str(batches.locate(row)) for row in (1499, 1999)] == [f"line {n} of {path}" for n in (1502, 2003)]
+    assert [str(batches.locate(row)) for row in (1499, 1999)] == [
+        f"line {n} of {path.name}" for n in (1502, 2003)
+    ]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Windows names its temporary files")
@@ -97,7 +99,7 @@ def test_compatible_schemas_are_joined(tmp_path):
         part.write_parquet(tmp_path / f"{i}.parquet")
     batches = Scan(tmp_path / "*.parquet").select(["x", "g"])
     assert pl.concat(batches).rows() == [(1, "a"), (2.5, "c"), (None, None)]
-    assert str(batches.locate(1)) == f"row 1 of {tmp_path / '2.parquet'}"
+    assert str(batches.locate(1)) == "row 1 of 2.parquet"
 
 
 def test_disagreeing_schemas_are_refused_by_name(tmp_path):

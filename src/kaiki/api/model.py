@@ -14,8 +14,9 @@ from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
 from kaiki.families.family import Family
 from kaiki.families.links import Link
-from kaiki.formula.names import ColumnNames, nearest
+from kaiki.formula.names import nearest
 from kaiki.inference import prediction, tables
+from kaiki.inference.new_rows import Matcher, NewRows
 from kaiki.inference.records import Columns, Estimates
 from kaiki.notes import Note, warn
 
@@ -207,18 +208,11 @@ class Model:
                 )
         return np.array([column for name in wanted for column in known[name]], dtype=np.intp)
 
-    def _new_rows(self, data: Any, optional: Sequence[str] = ()) -> prediction.NewRows:
-        matches: dict[str, str] = {}
-
-        def choose(names: list[str]) -> list[str]:
-            columns = ColumnNames(names)
-            matches.update({own: columns.require(own) for own in self.estimates.design.kinds})
-            matches.update({own: given for own in optional if (given := columns.find(own)) is not None})
-            return list(dict.fromkeys(matches.values()))
-
-        source = open_source(data, choose)
+    def _new_rows(self, data: Any, optional: Sequence[str] = ()) -> NewRows:
+        matcher = Matcher(self.estimates.design, optional)
+        source = open_source(data, matcher, matcher.text)
         warn(source.origin.notes)
-        return prediction.NewRows(source, matches)
+        return NewRows(source, matcher.names)
 
 
 def load(path: str | os.PathLike[str], family: Family | None = None, link: Link | None = None) -> Model:

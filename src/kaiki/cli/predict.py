@@ -20,9 +20,9 @@ from kaiki.data.source import InMemory, Origin
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
 from kaiki.files.output import atomic_write, write_csv
-from kaiki.files.scan import Batches, Scan
-from kaiki.formula.names import ColumnNames
+from kaiki.files.scan import Scan
 from kaiki.inference import prediction
+from kaiki.inference.new_rows import Matcher, NewRows
 from kaiki.inference.records import Columns
 from kaiki.messages import Message, inert
 from kaiki.notes import Note
@@ -54,23 +54,9 @@ class _Job:
 
     def __init__(self, model: Model, scan: Scan, arguments: Namespace) -> None:
         self._model, self._arguments, self.echoed = model.estimates, arguments, scan.echoed
-        self._matches: dict[str, str] = {}
-        self._notes: list[Note] = []
-        self._blanks = 0
-        names, kinds = scan.choose(self._match), self._model.design.kinds
-        # A few new rows may hold only levels that look like numbers, such as 10 and 1.50.
-        text = [self._matches[own] for own, kind in kinds.items() if kind == "text"]
-        self._batches, self._written = scan.select_text(names, text)
-        _refuse_strays(self._batches)
-
-    def _match(self, names: list[str]) -> list[str]:
-        columns = ColumnNames(names)
-        self._matches = {own: columns.require(own) for own in self._model.design.kinds}
-        if self._arguments.interval == "prediction":
-            optional = prediction.optional_columns(self._model)
-            self._matches |= {own: given for own in optional if (given := columns.find(own)) is not None}
-        self._notes = list(columns.notes.values())
-        return list(self._matches.values())
+        optional = prediction.optional_columns(self._model) if arguments.interval == "prediction" else ()
+        self._matcher, self._blanks = Matcher(self._model.design, optional), 0
+        self._batches, self._written = scan.select_text(scan.choose(self._matcher), self._matcher.text)
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """The rows to write. There is at least one frame, if only for its header."""
@@ -84,7 +70,7 @@ class _Job:
 
     def notes(self) -> Iterator[Note]:
         """What was assumed, once all the frames are made."""
-        yield from (*self._batches.notes, *self._notes)
+        yield from (*self._batches.notes, *self._matcher.notes)
         if self._blanks:
             message = Message(
                 "Rows without a prediction, as a predictor is missing or out of range: {count}.",
@@ -94,12 +80,10 @@ class _Job:
 
     @Arithmetic()
     def _predicted(self, batch: pl.DataFrame, start: int) -> Columns:
-        origin = Origin(lambda row: self._batches.locate(start + row))
-        for own, kind in self._model.design.kinds.items():
-            if kind == "date":
-                _refuse_numbers_for_dates(batch[self._matches[own]], origin)
+        strays = {} if start else self._batches.strays
+        origin = Origin(lambda row: self._batches.locate(start + row), strays=strays, is_file=True)
         source = InMemory({column.name: column_from_polars(column) for column in batch}, batch.height, origin)
-        rows, arguments = prediction.NewRows(source, self._matches), self._arguments
+        rows, arguments = NewRows(source, self._matcher.names), self._arguments
         if not arguments.interval:
             return {"prediction": prediction.predict(self._model.equation, rows, arguments.scale)}
         columns = prediction.predict_interval(self._model, rows, arguments.interval, arguments.level)
@@ -112,29 +96,6 @@ class _Job:
         ]
         self._blanks += added[0].null_count()
         return written.hstack(added)
-
-
-def _refuse_strays(batches: Batches) -> None:
-    for column, (row, text) in batches.strays.items():
-        raise KaikiError(
-            'Column {column} is mostly numbers or dates, but {place} has "{value}". '
-            "Correct or empty that cell.",
-            column=column,
-            place=batches.locate(row),
-            value=text,
-        )
-
-
-def _refuse_numbers_for_dates(column: pl.Series, origin: Origin) -> None:
-    """A model counts days from 1970, but in a file 45294 is a spreadsheet's serial and 20240103 a date."""
-    if column.dtype.is_numeric() and column.count():
-        row = column.is_not_null().arg_true()[0]
-        raise KaikiError(
-            "Column {column} must hold dates, but {place} has the number {value}. Write it as in 2024-01-05.",
-            column=column.name,
-            place=origin.locator(row),
-            value=column[row],
-        )
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -29,8 +29,11 @@ class DataFile:
         self.path, self.options = path, options or ReadOptions()
 
 
-def open_source(data: Any, choose: Chooser) -> Source:
-    """The columns that `choose` picks from the data's names."""
+def open_source(data: Any, choose: Chooser, text: Collection[str] = ()) -> Source:
+    """The columns that `choose` picks from the data's names.
+
+    A file's columns in `text` stay text whatever they look like. `choose` may add to that set.
+    """
     if _is_instance(data, "pandas", "DataFrame"):
         return _from_pandas(data, choose)
     if isinstance(data, Mapping):
@@ -43,7 +46,7 @@ def open_source(data: Any, choose: Chooser) -> Source:
     if isinstance(data, str | os.PathLike):
         data = DataFile(data)
     if isinstance(data, DataFile):
-        return _from_file(data, choose)
+        return _from_file(data, choose, text)
     if _is_instance(data, "polars", "LazyFrame"):
         from kaiki.files.scan import Scan
 
@@ -51,7 +54,7 @@ def open_source(data: Any, choose: Chooser) -> Source:
     if _is_instance(data, "kaiki.files.scan", "Scan"):
         from kaiki.data.streamed import Streamed
 
-        return Streamed(data.select(_chosen_keys(data.names, choose)))
+        return Streamed(data.select(data.choose(lambda names: choose(names) or names[:1]), text))
     return _from_arrow(data, choose)
 
 
@@ -109,15 +112,15 @@ def _from_mapping(mapping: Mapping[Any, Any], choose: Chooser) -> InMemory:
     return InMemory(columns | repeated, size, Origin(), owners=held)
 
 
-def _from_file(file: DataFile, choose: Chooser) -> Source:
+def _from_file(file: DataFile, choose: Chooser, text: Collection[str]) -> Source:
     from kaiki.files.reader import fits_in_memory, load
 
     if not fits_in_memory(file.path):
         from kaiki.files.scan import Scan
 
-        return open_source(Scan(file.path, file.options), choose)
-    loaded = load(file.path, file.options, lambda names: choose(names) or names[:1])
-    return _from_polars(loaded.frame, Origin(loaded.locate, loaded.notes, loaded.strays))
+        return open_source(Scan(file.path, file.options), choose, text)
+    loaded = load(file.path, file.options, lambda names: choose(names) or names[:1], text)
+    return _from_polars(loaded.frame, Origin(loaded.places.locate, loaded.notes, loaded.strays, is_file=True))
 
 
 def _from_arrow(data: Any, choose: Chooser) -> InMemory:

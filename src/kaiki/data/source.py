@@ -28,6 +28,7 @@ class Origin:
     locator: Locator = locate_by_position
     notes: tuple[Note, ...] = ()
     strays: Mapping[str, tuple[int, str]] = field(default_factory=dict)
+    is_file: bool = False
     pandas: bool = False
     index: Any = None
 

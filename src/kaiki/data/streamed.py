@@ -20,11 +20,11 @@ _SAMPLE_CELLS = 8_000_000
 class Streamed(Source):
     """Batches of a scan. The first pass also keeps a thin sample of them, to start a fit from."""
 
-    def __init__(self, batches: Batches) -> None:
+    def __init__(self, batches: Batches, sampled: bool = True) -> None:
         self._batches = batches
         self._sample: InMemory | None = None
-        self._size: int | None = None
-        self.origin = Origin(batches.locate, tuple(batches.notes), batches.strays)
+        self._size: int | None = None if sampled else 0
+        self.origin = Origin(batches.locate, tuple(batches.notes), batches.strays, is_file=True)
 
     def sum(self, task: Callable[[Table], T], block_rows: int) -> T | None:
         refuse_polars_after_fork()
@@ -37,7 +37,7 @@ class Streamed(Source):
         return self._sample if self._sample.size >= size else None
 
     def narrowed(self, names: list[str]) -> Source:
-        return self
+        return Streamed(self._batches.only(names), sampled=False)
 
     def _blocks(self, block_rows: int) -> Iterator[Table]:
         position, share = 0, 0.25

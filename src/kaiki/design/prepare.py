@@ -225,6 +225,10 @@ def _notes(recipe: Recipe, tally: Tally, findings: Findings, survey: Survey) -> 
             )
         if variable.levels and variable.levels.labels.dtype == object:
             notes += text_checks.look_alike_levels(variable.label, variable.levels.names)
+    if findings.clusters and findings.clusters.labels.dtype == object:
+        notes += text_checks.look_alike_levels(
+            str(survey.roles.cluster), findings.clusters.present().labels.tolist()
+        )
     as_numbers = {name for variable in design.variables if not variable.levels for name in variable.columns}
     for name, kind in design.kinds.items():
         if kind == "date" and name in as_numbers:

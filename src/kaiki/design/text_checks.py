@@ -68,7 +68,7 @@ def look_alike_levels(name: str, levels: list[str]) -> list[Note]:
     """A warning about levels that differ only in letter case, width or outer spaces."""
     groups: dict[str, list[str]] = {}
     for level in levels:
-        groups.setdefault(fold(level), []).append(level)
+        groups.setdefault(" ".join(fold(level).rstrip(".。").split()), []).append(level)
     alike = [" / ".join(f'"{level}"' for level in group) for group in groups.values() if len(group) > 1]
     if not alike:
         return []

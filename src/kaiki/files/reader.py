@@ -1,6 +1,6 @@
 """Loading a file, or several, into memory."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -40,15 +40,18 @@ class Loaded:
         return self.places.locate(row)
 
 
-def load(path: StrPath, options: ReadOptions = _DEFAULTS, choose: Choose | None = None) -> Loaded:
+def load(
+    path: StrPath, options: ReadOptions = _DEFAULTS, choose: Choose | None = None, text: Collection[str] = ()
+) -> Loaded:
     """Read a file, the files of a glob, or standard input ("-").
 
     `choose` picks the needed columns from the header's names. The others are not typed and cause no refusal,
     and a chosen one that is ambiguous is refused. Without `choose`, such a column stays text with a warning.
+    The columns in `text` stay text in any case.
     """
     sources = find(path)
     tables = [open_table(source, options) for source in sources]
-    text, typed = by_kind(tables)
+    untyped, typed = by_kind(tables)
     names = list(dict.fromkeys(chosen_names(tables, choose))) if choose else all_names(tables)
     check_names(tables, names, strict=bool(choose))
     if typed:
@@ -56,7 +59,7 @@ def load(path: StrPath, options: ReadOptions = _DEFAULTS, choose: Choose | None 
         frame = pl.concat(typed_reading.read_rows(table, schema, 0, table.height) for table in typed)
     else:
         chunks: list[pl.DataFrame] = []
-        reading = read_cells(text, names, options, chunks, strict=bool(choose))
+        reading = read_cells(untyped, names, options, chunks, strict=bool(choose), text=text)
         frame = pl.concat(map(reading.convert, chunks))
     for source in sources:
         source.check_unchanged()

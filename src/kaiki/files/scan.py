@@ -63,9 +63,9 @@ class Scan:
         """The batches of every column. As in `load`, an ambiguous one stays text with a warning."""
         return self._select(all_names(self._tables), strict=False)[0]
 
-    def select(self, names: Sequence[str]) -> "Batches":
-        """The batches of some columns. Text is parsed here, once."""
-        return self._select(names)[0]
+    def select(self, names: Sequence[str], text: Collection[str] = ()) -> "Batches":
+        """The batches of some columns. Text is parsed here, once; the columns in `text` stay text."""
+        return self._select(names, text=text)[0]
 
     def select_text(
         self, names: Sequence[str], text: Collection[str] = ()
@@ -136,6 +136,10 @@ class Batches(ABC):
         """Where a row, counted from 0 through all batches, is in its file."""
         return self._places.locate(row)
 
+    def only(self, names: Sequence[str]) -> "Batches":
+        """The same rows with fewer columns, if that makes them cheaper to read."""
+        return self
+
     def __iter__(self) -> Iterator[pl.DataFrame]:
         self._scan.check_unchanged()
         try:
@@ -168,6 +172,9 @@ class _FileBatches(Batches):
     def __init__(self, scan: Scan, names: list[str], tables: list[TypedTable], rows: int) -> None:
         super().__init__(scan, names, typed_reading.describe(tables, names), rows)
         self._tables, self._schema = tables, typed_reading.shared_schema(tables, names)
+
+    def only(self, names: Sequence[str]) -> Batches:
+        return self._scan.select(names)
 
     def _read(self) -> Iterator[pl.DataFrame]:
         step = self._rows * _BATCHES_PER_READ

@@ -43,7 +43,7 @@ def chosen_names(tables: Sequence[Table], choose: Choose) -> list[str]:
         notes = [note.message for note in tables[0].notes] if isinstance(tables[0], TextTable) else []
         if not notes:
             raise
-        raise KaikiError("{assumption} {problem}", problem=error.message, assumption=notes[0]) from error
+        raise KaikiError("{problem}\n{assumption}", problem=error.message, assumption=notes[0]) from error
 
 
 def check_names(tables: Sequence[Table], names: Sequence[str], strict: bool) -> None:

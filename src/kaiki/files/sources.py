@@ -7,7 +7,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -89,7 +89,10 @@ def find(path: StrPath) -> list[Source]:
         if sys.stdin is None or sys.stdin.isatty():
             raise KaikiError("Nothing is piped to standard input. Give a file name in place of -.")
         return [_copied("<stdin>", sys.stdin.buffer)]
-    return [_source(match) for match in expand(name)]
+    matches = expand(name)
+    # Notes end up in reports and saved models, so a name tells the files apart and no more.
+    folder = os.path.commonpath([Path(match).parent for match in matches])
+    return [replace(_source(match), name=os.path.relpath(match, folder or ".")) for match in matches]
 
 
 def expand(name: str) -> list[str]:

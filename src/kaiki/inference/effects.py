@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kaiki.data.sums import product, weighted_sum
-from kaiki.data.table import Array, Coded, Column
+from kaiki.data.table import Array, Coded, Column, Days
 from kaiki.design.block import Block
 from kaiki.design.frames import Frame
 from kaiki.errors import KaikiError
 from kaiki.formula.names import ColumnNames
 from kaiki.formula.syntax import Name, columns_in
-from kaiki.formula.values import numbers
+from kaiki.formula.values import as_factor, numbers
 from kaiki.inference.contrasts import Settings, Slope, changes_of, given_values, with_values
 from kaiki.inference.records import Columns, Equation, Estimates, Study
 from kaiki.inference.tables import exponentiated, wald_columns
@@ -99,7 +99,8 @@ def _grid(model: Estimates, at: Mapping[str, object]) -> list[dict[str, Column]]
 
 
 def _shown(value: Column) -> Any:
-    return (value.labels[value.codes] if isinstance(value, Coded) else value).tolist()[0]
+    named = as_factor(value) if isinstance(value, Days) else value
+    return (named.labels[named.codes] if isinstance(named, Coded) else named).tolist()[0]
 
 
 def _totals(

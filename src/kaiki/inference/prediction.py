@@ -1,46 +1,22 @@
 """Predictions, their intervals and simulated responses for new rows."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from kaiki.data.source import Source
-from kaiki.data.sums import First
-from kaiki.data.table import Array, Table
+from kaiki.data.table import Array
 from kaiki.design.block import Block
 from kaiki.design.conform import conform
-from kaiki.design.frames import Frame, new_frame
+from kaiki.design.frames import Frame
 from kaiki.design.response import trials_node
-from kaiki.design.rows import as_index, block_rows
 from kaiki.errors import KaikiError
 from kaiki.families.pairing import Pairing
 from kaiki.formula.evaluate import evaluate
 from kaiki.formula.syntax import columns_in
 from kaiki.formula.values import numbers
 from kaiki.inference.distributions import critical_value
+from kaiki.inference.new_rows import NewRows
 from kaiki.inference.records import Columns, Equation, Estimates
-from kaiki.messages import Message
-from kaiki.notes import Note, warn
-
-_Task = Callable[[Frame, Block, Array], Array]
-# A block's values, and for each kind of doubt the number of rows and the first of them.
-_Piece = tuple[list[Array], dict[str, tuple[int, First]]]
-
-
-class NewRows:
-    """A source of rows to predict, with its name for each of the model's columns."""
-
-    def __init__(self, source: Source, names: dict[str, str]) -> None:
-        self.source, self.names = source, names
-
-    def map(self, equation: Equation, task: _Task, width: int) -> Array:
-        """`width` values for each row, from its frame, its row of X and its η; NaN for an incomplete row."""
-        visit = partial(_visit, equation, self.names, task, width)
-        pieces, doubts = self.source.sum(visit, block_rows(equation.design)) or ([np.empty((width, 0))], {})
-        warn(_doubt(code, count, first.value, equation.pairing) for code, (count, first) in doubts.items())
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
 
 
 def checked_seed(seed: Any) -> Any:
@@ -141,49 +117,6 @@ def simulate(model: Estimates, rows: NewRows, seed: int | np.random.Generator | 
     values = family.draw(np.random.default_rng(checked_seed(seed)), mu, model.dispersion / sizes, whole)
     drawn[known] = np.rint(values * whole) if trials else values
     return drawn
-
-
-def _visit(equation: Equation, names: dict[str, str], task: _Task, width: int, table: Table) -> _Piece:
-    table = Table({own: table.columns[given] for own, given in names.items()}, table.positions, table.locator)
-    frame = new_frame(equation.design, table)
-    if frame is None:
-        return [np.full((width, len(table)), np.nan)], {}
-    block, eta = equation.eta(frame)
-    values = task(frame, block, eta).reshape(width, -1)
-    if len(frame) < len(table):
-        found, values = values, np.full((width, len(table)), np.nan)
-        values[:, as_index(np.asarray(frame.table.positions) - table.positions[0])] = found
-    doubts = {}
-    if equation.undetermined:
-        doubts["not_estimable"] = equation.is_undetermined(block, eta)
-    if equation.pairing.is_bounded:
-        low, high = equation.pairing.eta_range
-        doubts["impossible_mean"] = (eta < low) | (eta > high)
-    locate = frame.table.locate
-    return [values], {
-        code: (int(at.sum()), First(locate(int(at.argmax())))) for code, at in doubts.items() if at.any()
-    }
-
-
-def _doubt(code: str, count: int, row: Message, pairing: Pairing) -> Note:
-    if code == "not_estimable":
-        message = Message(
-            "The fit cannot estimate {count} of these rows, the first being {row}: they break a relation "
-            "between the columns that held in its data, or lie in the gap between separated rows. "
-            "Their predictions are arbitrary.",
-            count=count,
-            row=row,
-        )
-        return Note("not_estimable", message, warning=True)
-    message = Message(
-        "For {count} of these rows, the first being {row}, the {link} link gives no mean that the {family} "
-        "family can have. They lie beyond where the model holds.",
-        count=count,
-        row=row,
-        link=pairing.link.name,
-        family=pairing.family.name,
-    )
-    return Note("impossible_mean", message, warning=True)
 
 
 def _row_weights(frame: Frame, column: str | None) -> Array | float:

@@ -23,7 +23,7 @@ from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Tex
 from kaiki.present.explain import finding_parts, working_parts
 from kaiki.present.naming import model_name
 from kaiki.present.numerals import whole
-from kaiki.present.report.folders import command_without_folders, study_without_folders
+from kaiki.present.report.folders import command_without_folders
 from kaiki.present.report.reproduce import python_call
 
 _PLOT_TITLES = {
@@ -62,7 +62,7 @@ def write_report(
     lang = choose_language(lang)
     # The file is opened first, so that a bad path is refused before any work is done.
     with atomic_write(path) as file:
-        page = _page(study.estimates, _sections(study_without_folders(study), lang, command), lang)
+        page = _page(study.estimates, _sections(study, lang, command), lang)
         file.write(page.encode(errors="backslashreplace"))
 
 
