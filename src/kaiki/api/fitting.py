@@ -1,7 +1,9 @@
 """`lm`, `glm` and `compare`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kaiki.api.fit import Fit
@@ -141,10 +143,13 @@ def _fit(
     survey = Survey(binder.formula, binder.roles, pairing, event)
     notes = [*source.origin.notes, *binder.notes, *binder.formula.notes]
     with Arithmetic():
-        quick = trusting(survey, source) if pairing.is_linear else survey
-        study = _study(quick, source, setup, reference or {}, notes) or (
-            quick.trusted and _study(survey, source, setup, reference or {}, notes)
-        )
+        attempt = partial(_study, source=source, setup=setup, reference=reference or {}, notes=notes)
+        study = None
+        if pairing.is_linear and (quick := trusting(survey, source)).trusted:
+            # A row at fault may be one that the full survey would drop.
+            with suppress(KaikiError):
+                study = attempt(quick)
+        study = study or attempt(survey)
         if not study:
             raise KaikiError("The data's values are too large to square and add. Change their units.")
         if advice := free_notes(study):

@@ -104,6 +104,10 @@ def _from_mapping(mapping: Mapping[Any, Any], choose: Chooser) -> InMemory:
             and getattr(values, "shape", None) != ()
         ):
             sizes[name] = len(values)
+    if any(
+        not series.index.equals(held[0].index) and set(series.index) == set(held[0].index) for series in held
+    ):
+        raise KaikiError("The pandas series have their index in different orders. Put them in one DataFrame.")
     if len(set(sizes.values())) > 1:
         lengths = [f"{name} ({size})" for name, size in sizes.items()]
         raise KaikiError("The columns differ in length: {lengths}.", lengths=lengths)

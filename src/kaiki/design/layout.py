@@ -53,9 +53,8 @@ class Layout:
         """The relative rounding error of each column."""
         precision = np.full(self.design.width, 2.0**-53)
         for term, span in zip(self.design.terms, self.design.spans, strict=True):
-            precision[span.start : span.stop] = max(
-                self.design.variables[v].precision for v in term.variables
-            )
+            if len(term.variables) == 1:  # products are taken in float64
+                precision[span.start : span.stop] = self.design.variables[term.variables[0]].precision
         return precision
 
     def uncentred(self, coefficients: Array) -> Array:

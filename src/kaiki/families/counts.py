@@ -69,12 +69,13 @@ class NegativeBinomial(Poisson):
         return mean.slope / mean.value / (1 + mean.value / self.theta)
 
     def unit_deviance(self, y: Array, mu: Array) -> Any:
-        """2(y log(y/μ) - (y + θ) log((y + θ)/(μ + θ)))."""
+        """2(y log(y/μ) - (y + θ) log((y + θ)/(μ + θ))), regrouped so that no large terms cancel."""
         if self._poisson:
             return poisson_deviance(y, mu)
         theta = self.theta
-        log_ratio = log_of_ratio(y + theta, mu + theta, y - mu)
-        return 2 * (y * np.log(y / (y + theta) * (1 + theta / mu) + TINY) - theta * log_ratio)
+        top, bottom, residual = y + theta, mu + theta, y - mu
+        log_shares = log_of_ratio(y / top + TINY, mu / bottom, residual / bottom * (theta / top))
+        return 2 * (y * log_shares - theta * log_of_ratio(top, bottom, residual))
 
     def log_density(self, y: Array, mu: Array, dispersion: float) -> Any:
         from scipy.special import betaln, xlogy

@@ -7,7 +7,7 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.errors import KaikiError
-from kaiki.families.links import Link, Mean
+from kaiki.families.links import EXP_LIMIT, Link, Mean
 
 TINY = 1e-300
 
@@ -92,9 +92,14 @@ class Family(ABC):
         mean = link.mean(eta)
         deviance = self.unit_deviance(y, mean.value)
         if link.name == self.canonical_link == "log":
-            return Working(deviance, y - mean.value, mean.slope)
-        ratio = self.slope_over_variance(mean)
-        return Working(deviance, (y - mean.value) * ratio, mean.slope * ratio)
+            score, information = y - mean.value, mean.slope
+        else:
+            ratio = self.slope_over_variance(mean)
+            score, information = (y - mean.value) * ratio, mean.slope * ratio
+        if link.name == "log" and np.minimum.reduce(eta) < -EXP_LIMIT:
+            # The mean has stopped at its floor, but the deviance goes on along its tangent.
+            deviance = deviance + 2 * np.maximum(score, 0) * np.clip(-EXP_LIMIT - eta, 0, 1e300)
+        return Working(deviance, score, information)
 
     def slope_over_variance(self, mean: Mean) -> Any:
         """μ′/V. A family may override this where V alone would overflow."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from kaiki.data.table import Array
 
-# exp() of this neither overflows nor leaves the normal floats.
-EXP_LIMIT = 690.0
+# exp() of this, even times a huge count, neither overflows nor leaves the normal floats.
+EXP_LIMIT = 600.0
 
 
 class Mean(NamedTuple):

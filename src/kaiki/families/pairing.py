@@ -53,6 +53,16 @@ class Pairing:
         """Whether the observed information is the expected one."""
         return self.link.name == self.family.canonical_link
 
+    @property
+    def is_convex(self) -> bool:
+        """Whether the deviance is known to be convex in η, so that a local optimum is the global one."""
+        name, family = self.link.name, self.family
+        if self.is_binomial:
+            return name in ("logit", "probit", "cloglog", "log", "identity")
+        if family.canonical_link == "log" and name in ("identity", "sqrt"):
+            return True
+        return self.is_canonical or (name == "log" and (family.discrete or getattr(family, "power", 3) <= 2))
+
     @cached_property
     def ends(self) -> tuple[float, float]:
         """η at the lower and the upper end of the mean's range. NaN where the link does not get there."""

@@ -46,7 +46,15 @@ def _require_same_rows(first: Study, second: Study) -> None:
             first=one.count,
             second=other.count,
         )
-    sums = [(facts.weight, facts.y_mean, *facts.y_range) for facts in (one, other)]
+    sums: list[tuple[float, ...]] = [(facts.weight, facts.y_mean, *facts.y_range) for facts in (one, other)]
+    if (
+        first.estimates.design.response != second.estimates.design.response
+        and one.input_rows == other.input_rows
+    ):
+        sums = [
+            (*own, study.rows.sum(_response_mark) / one.rows)
+            for own, study in zip(sums, (first, second), strict=True)
+        ]
     if not np.allclose(sums[0], sums[1], rtol=1e-9, atol=1e-12 * max(np.abs(one.y_range))):
         raise KaikiError(
             "The fits differ in their responses ({first} and {second}), events or weights, so they cannot "
@@ -60,6 +68,11 @@ def _row_marks(frame: Frame) -> tuple[int, int]:
     """Two sums that differ between different sets of positions, but for a freak."""
     positions = np.asarray(frame.table.positions, dtype=np.int64)
     return int(positions.sum()), int((positions % 1_000_003 * positions % 2_147_483_647).sum())
+
+
+def _response_mark(frame: Frame) -> float:
+    """A sum that differs between responses which hold the same values in another order."""
+    return float(frame.y @ np.sin(np.asarray(frame.table.positions)))
 
 
 def _test(first: Study, second: Study, models: list[Estimates]) -> tuple[float, float, float]:

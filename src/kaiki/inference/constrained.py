@@ -35,7 +35,12 @@ def hold(study: Study, fixed: Array, values: Array, start: Array) -> Newton | No
         search = Newton(study.rows, solution.problem, start, aim, solution.inverse)
     else:
         search = penalized_search(study.rows, solution.problem, start, aim)
-    return search if search.is_valid and search.run() is Outcome.CONVERGED else None
+    return (
+        search
+        if search.is_valid
+        and search.run(until_blocked=solution.problem.pairing.is_bounded) is Outcome.CONVERGED
+        else None
+    )
 
 
 def deviance_without(study: Study, columns: Array) -> float:

@@ -1,7 +1,8 @@
 """Average marginal effects, with delta-method errors: the variance of a(b) is ∇a′ V ∇a."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import product as combinations_of
 from typing import Any, NamedTuple
 
@@ -9,8 +10,8 @@ import numpy as np
 
 from kaiki.data.sums import product, weighted_sum
 from kaiki.data.table import Array, Coded, Column, Days
-from kaiki.design.block import Block
 from kaiki.design.frames import Frame
+from kaiki.design.layout import Layout
 from kaiki.errors import KaikiError
 from kaiki.formula.names import ColumnNames
 from kaiki.formula.syntax import Name, columns_in
@@ -88,7 +89,7 @@ def _grid(model: Estimates, at: Mapping[str, object]) -> list[dict[str, Column]]
         raise KaikiError(
             "at= takes columns and their values, such as {example}.", example='{"age": [30, 50]}'
         )
-    names = [ColumnNames(model.design.kinds).require(name) for name in at]
+    names = [ColumnNames(model.design.kinds).require(str(name)) for name in at]
     columns = [
         given_values(model.design, name, values) for name, values in zip(names, at.values(), strict=True)
     ]
@@ -111,7 +112,7 @@ def _totals(
         frame = with_values(
             design, frame, {name: value[np.zeros(len(frame), np.intp)] for name, value in point.items()}
         )
-    plain = {} if ratio else _plain_slopes(equation, frame)
+    slopes = cache(partial(_Slopes, equation, frame))
     totals = []
     for change in changes:
         if isinstance(change, Settings):
@@ -120,15 +121,13 @@ def _totals(
                     _mean(equation, change.frame(design, frame, place)) for place in range(len(change.names))
                 )
             )
-        elif change.column in plain:
-            totals.append((plain[change.column],))
         elif ratio:
             raised = with_values(
                 design, frame, {change.column: numbers(frame.table.columns[change.column]) + 1}
             )
             totals.append((_mean(equation, frame), _mean(equation, raised)))
         else:
-            totals.append((_slope(equation, frame, change),))
+            totals.append((slopes().of(change),))
     return tuple(totals)
 
 
@@ -140,55 +139,55 @@ def _mean(equation: Equation, frame: Frame) -> Total:
     return Total(total, block.transpose_times(slopes), int(np.isinf(eta).sum()) if equation.limits else 0)
 
 
-def _slope(equation: Equation, frame: Frame, change: Slope) -> Total:
-    """Σ ∂μ/∂x, by a central difference that passes through every transformation and the offset."""
-    values = numbers(frame.table.columns[change.column])
-    steps = change.steps(values)
+class _Slopes:
+    """Σ ∂μ/∂v = Σ μ′ ∂η/∂v on one frame, for any column v. Its gradient is Σ μ″ (∂η/∂v) x + μ′ ∂x/∂v."""
 
-    def at(side: Array) -> tuple[Block, Array]:
-        return equation.eta(with_values(equation.design, frame, {change.column: side}, hold_factors=True))
+    def __init__(self, equation: Equation, frame: Frame) -> None:
+        self.equation, self.frame = equation, frame
+        self.block, eta = equation.eta(frame)
+        self.slopes = np.asarray(product(equation.mean_slope(eta), frame.frequency))
+        self.bends = np.where(self.slopes != 0, self.slopes * equation.pairing.link.bend(eta), 0.0)
+        self.total, self.bend_sums = self.slopes.sum(), self.block.transpose_times(self.bends)
 
-    below, above = values - steps, values + steps
-    try:
-        low_block, low = at(below)
-    except KaikiError:
-        # sqrt(x) and the like may end at the least value, so there the step is one-sided.
-        below = np.maximum(below, change.least)
-        low_block, low = at(below)
-    high_block, high = at(above)
-    weights = np.asarray(product(1 / (above - below), frame.frequency))
-    inverse = equation.pairing.link.inverse
-    gradient = high_block.transpose_times(equation.mean_slope(high) * weights)
-    gradient -= low_block.transpose_times(equation.mean_slope(low) * weights)
-    return Total(float((inverse(high) - inverse(low)) @ weights), gradient, 0)
+    def of(self, change: Slope) -> Total:
+        design = self.equation.design
+        users = {
+            place for place, variable in enumerate(design.variables) if change.column in variable.columns
+        }
+        places = [place for place, term in enumerate(design.terms) if not users.isdisjoint(term.variables)]
+        columns = np.array([column for place in places for column in design.spans[place]])
+        terms, centred = tuple(design.terms[place] for place in places), self.equation.centred[columns]
+        nodes = [design.variables[place].node for term in terms for place in term.variables]
+        if nodes == [Name(change.column)] and change.column not in columns_in(*design.offsets):
+            value, gradient, own = centred[0] * self.total, centred[0] * self.bend_sums, self.total
+        else:
+            rises, own = self._differences(
+                change, Layout(replace(design, terms=terms, intercept=False)), centred
+            )
+            value, gradient = rises @ self.slopes, self.block.transpose_times(self.bends * rises)
+        gradient[columns] += own
+        return Total(
+            np.nan if np.isinf(self.equation.estimates[columns]).any() else float(value), gradient, 0
+        )
 
-
-def _plain_slopes(equation: Equation, frame: Frame) -> dict[str, Total]:
-    """A column that enters once and as itself has the slope βμ′. All such share their sums."""
-    design, uses = equation.design, dict.fromkeys(columns_in(*equation.design.offsets), 2)
-    for term in design.terms:
-        for name in (name for place in term.variables for name in design.variables[place].columns):
-            uses[name] = uses.get(name, 0) + len(term.variables)
-    lone = (
-        (variable.node.name, span.start)
-        for term, span in zip(design.terms, design.spans, strict=True)
-        if isinstance((variable := design.variables[term.variables[0]]).node, Name) and not variable.levels
-    )
-    if not (columns := {name: column for name, column in lone if uses[name] == 1}):
-        return {}
-    block, eta = equation.eta(frame)
-    slopes = np.asarray(product(equation.mean_slope(eta), frame.frequency))
-    total, bends = (
-        slopes.sum(),
-        block.transpose_times(np.where(slopes != 0, slopes * equation.pairing.link.bend(eta), 0.0)),
-    )
-    found = {}
-    for name, column in columns.items():
-        gradient = equation.centred[column] * bends
-        gradient[column] += total
-        unbounded = not np.isfinite(equation.estimates[column])
-        found[name] = Total(np.nan if unbounded else equation.centred[column] * total, gradient, 0)
-    return found
+    def _differences(self, change: Slope, layout: Layout, coefficients: Array) -> tuple[Array, Any]:
+        """∂η/∂v and Σ μ′ ∂x/∂v by central differences, in v's own terms so that no others swamp them."""
+        values = numbers(self.frame.table.columns[change.column])
+        sides = [values + sign * change.steps(values) for sign in (-1, 1)]
+        widths = sides[1] - sides[0]
+        try:
+            low, high = (
+                with_values(layout.design, self.frame, {change.column: side}, hold_factors=True)
+                for side in sides
+            )
+        except KaikiError:
+            return widths * np.nan, np.nan  # sqrt(x) has no slope at 0
+        below, above = layout.block(low), layout.block(high)
+        rises = above.times(coefficients) - below.times(coefficients)
+        if low.offset is not None and high.offset is not None:
+            rises += high.offset - low.offset
+        weights = self.slopes / widths
+        return rises / widths, above.transpose_times(weights) - below.transpose_times(weights)
 
 
 def _contrasts(

@@ -46,12 +46,21 @@ def of_solution(rows: Rows, solution: Solution, equation: Equation, setup: Setup
             rank=solution.rank,
         )
         notes.append(Note("no_residual_df", message, warning=True))
-    elif pairing.is_linear and solution.deviance <= 1e-29 * facts.weight * max(np.abs(facts.y_range)) ** 2:
+    elif pairing.family.has_dispersion and not solution.unbounded and _is_exact(rows, solution):
         message = Message(
             "The fit is exact to rounding error, so its standard errors and tests mean nothing."
         )
         notes.append(Note("perfect_fit", message, warning=True))
     return notes
+
+
+def _is_exact(rows: Rows, solution: Solution) -> bool:
+    """Whether the residuals are no more than the rounding error of the largest response."""
+    pairing, largest = solution.problem.pairing, np.abs(rows.facts.y_range).max(keepdims=True)
+    scale = rows.facts.weight * (
+        1.0 if pairing.is_binomial else largest**2 / pairing.family.variance(largest)
+    )
+    return bool(solution.pearson <= (1e-29 if pairing.is_linear else 1e-24) * scale)
 
 
 def _aliased(nulls: NullSpace, layout: Layout) -> list[Note]:

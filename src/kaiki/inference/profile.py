@@ -7,6 +7,8 @@ from kaiki.errors import KaikiError
 from kaiki.inference.constrained import best_deviance, hold, working_rows
 from kaiki.inference.distributions import critical_value
 from kaiki.inference.records import Columns, Study
+from kaiki.messages import Message
+from kaiki.notes import Note, warn
 
 MAX_PROFILED = 1000
 
@@ -29,11 +31,21 @@ def profile_limits(study: Study, level: float) -> Columns:
             limit=MAX_PROFILED,
             count=model.design.width,
         )
+    if study.solution.on_boundary:
+        raise KaikiError(
+            "Profile intervals need an optimum inside the valid range, and this one is on the boundary."
+        )
     critical = critical_value(level, np.inf)
     limits = np.full((2, model.design.width), np.nan)
     for column in np.flatnonzero(model.standard_errors > 0).tolist():
         fixed = working_rows(study, np.array([column]))
         limits[:, column] = [_limit(study, fixed, column, side * critical) for side in (-1, 1)]
+    if len(lost := np.flatnonzero(np.isnan(limits).any(axis=0) & (model.standard_errors > 0))):
+        message = Message(
+            "A profile limit of {names} could not be reached: the profile leaves the valid means.",
+            names=[model.design.names[column] for column in lost],
+        )
+        warn([Note("profile_incomplete", message, warning=True)])
     return {"conf_low": limits[0], "conf_high": limits[1]}
 
 
@@ -51,7 +63,7 @@ def _limit(study: Study, fixed: Array, column: int, target: float) -> float:
         if search is None:
             # Too long a move, or past the edge of the valid means.
             far, distance = min(far, distance * 1.5), (near + distance) / 2
-            if distance - near < 1e-9:
+            if distance - near < 1e-3:
                 break
             continue
         start = search.point.coefficients

@@ -9,7 +9,7 @@ from kaiki.design.layout import Layout
 from kaiki.design.rows import Rows
 from kaiki.families.pairing import Pairing
 from kaiki.solve.basis import Basis
-from kaiki.solve.failure import not_converged
+from kaiki.solve.failure import NoOptimum, not_converged
 from kaiki.solve.inverse import invert, invert_anyway
 from kaiki.solve.linear import fit_linear
 from kaiki.solve.newton import Aim, Newton, Outcome
@@ -17,10 +17,11 @@ from kaiki.solve.nulls import NullSpace
 from kaiki.solve.problem import Problem, Want
 from kaiki.solve.rank import MAX_INFLATION, Rank, inflation, settle
 from kaiki.solve.solution import Solution
-from kaiki.solve.start import begin, from_constant, inner_eta
+from kaiki.solve.start import begin, from_constant, from_responses, inner_eta
 
 # A level with more information than this is all but sure to hold both outcomes.
 _THIN_LEVEL = 10
+_SECOND_START_ROWS = 20_000
 _BARRIERS = (1e-2, 3e-4, 1e-5, 3e-7, 1e-8, 1e-9)
 
 
@@ -28,9 +29,23 @@ def fit(rows: Rows, layout: Layout, pairing: Pairing, aim: Aim | None = None) ->
     """The maximum likelihood estimates."""
     if pairing.is_linear:
         return fit_linear(rows, layout)
-    search = _Search(
-        begin(rows, Problem(Basis.plain(layout), pairing, inner_eta(pairing, rows.facts)), aim or Aim())
-    )
+    problem, aim = Problem(Basis.plain(layout), pairing, inner_eta(pairing, rows.facts)), aim or Aim()
+    if pairing.is_convex or rows.facts.rows > _SECOND_START_ROWS:
+        return _solve(begin(rows, problem, aim))
+    # The deviance may have several dips, so a small fit starts from the responses too.
+    solutions, failure = [], not_converged(pairing)
+    for start in (begin, from_responses):
+        try:
+            solutions.append(_solve(start(rows, problem, aim)))
+        except NoOptimum as error:
+            failure = error if start is begin else failure
+    if not solutions:
+        raise failure
+    return solutions[-1] if solutions[-1].deviance < solutions[0].deviance * (1 - 1e-9) else solutions[0]
+
+
+def _solve(newton: Newton) -> Solution:
+    search = _Search(newton)
     search.settle_rank()
     return search.conclude()
 
@@ -38,10 +53,11 @@ def fit(rows: Rows, layout: Layout, pairing: Pairing, aim: Aim | None = None) ->
 def refit(rows: Rows, earlier: Solution, pairing: Pairing, aim: Aim) -> Solution:
     """The estimates under a like family, starting from `earlier` and keeping its rank and separation."""
     problem = replace(earlier.problem, pairing=pairing)
-    search = _Search(
-        Newton(rows, problem, earlier.working, aim, earlier.inverse), earlier.aliased, earlier.unbounded
-    )
-    return search.conclude(seek_separation=False)
+    if earlier.on_boundary:
+        newton = from_constant(rows, problem, aim)
+    else:
+        newton = Newton(rows, problem, earlier.working, aim, earlier.inverse)
+    return _Search(newton, earlier.aliased, earlier.unbounded).conclude(seek_separation=False)
 
 
 class _Search:
@@ -52,7 +68,7 @@ class _Search:
         self.aliased, self.unbounded = aliased, unbounded
         self.estimable = newton.problem.active
         self.deviances: list[float] = []
-        self.reconditioned = False
+        self.reconditioned = self.blunted = False
 
     @property
     def problem(self) -> Problem:
@@ -95,6 +111,8 @@ class _Search:
             doubtful = outcome is not Outcome.CONVERGED or self.problem.barrier or self.near_a_limit()
             if doubtful and seek_separation and self.set_aside_separated_rows():
                 continue
+            if doubtful and outcome is Outcome.CONVERGED and self.gets_past_far_rows():
+                continue
             if self.lost_digits(outcome):
                 continue
             if outcome is Outcome.CONVERGED:
@@ -127,6 +145,24 @@ class _Search:
         if rank.nulls is None:
             self.restart(problem, rank)
         return rank.nulls is None
+
+    def gets_past_far_rows(self) -> bool:
+        """Try once without the curvature of rows that are already fitted.
+
+        One absurd x, such as -1e38 for "missing", can own the curvature and make every step look tiny.
+        """
+        if self.blunted or self.problem.barrier:
+            return False
+        self.blunted, point = True, self.newton.point
+        search = Newton(
+            self.rows, replace(self.problem, blunt=True), point.coefficients, Aim(1e-10, finish=False)
+        )
+        search.run(until_slow=True)
+        if not search.point.deviance < point.deviance * (1 - 1e-9):
+            return False
+        self.deviances += self.newton.deviances
+        self.newton = Newton(self.rows, self.problem, search.point.coefficients, self.aim)
+        return True
 
     def near_a_limit(self) -> bool:
         """Whether some mean is so near 0 or 1 that a small decrement does not rule out separation."""

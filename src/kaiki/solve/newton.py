@@ -67,6 +67,7 @@ class Newton:
         self._signal = _signal(rows, problem)
         self._pairs: list[tuple[Array, Array, float]] = []
         self._previous, self._was_fresh = inf, False
+        self._least, self._least_at = inf, 0
         self.crawls = self._blocks = 0
         self.step, self.decrement = np.zeros(len(start)), inf
         self.point = self._evaluate(start, Want.NONE if inverse and self._cost else Want.EXPECTED)
@@ -118,8 +119,15 @@ class Newton:
 
     def _stalled(self) -> bool:
         """Whether rounding error, and not distance, is what keeps the decrement up."""
-        negligible = 1e-15 * abs(self.point.deviance) + 1e-21 * self._signal
-        return self._was_fresh and 0.9 * self._previous <= self.decrement <= negligible
+        deviance = abs(self.point.deviance)
+        if (
+            self._was_fresh
+            and 0.9 * self._previous <= self.decrement <= 1e-15 * deviance + 1e-21 * self._signal
+        ):
+            return True
+        if self.decrement < self._least / 2:
+            self._least, self._least_at = self.decrement, len(self.deviances)
+        return len(self.deviances) - self._least_at >= 8 and self.decrement <= 1e-9 * self._scale()
 
     def _next_want(self) -> Want:
         """Which curvature the next point should bring, judged by the decrement that is expected there."""
@@ -137,7 +145,9 @@ class Newton:
     def _advance(self, want: Want) -> bool:
         """Shorten the step until every mean is valid and the deviance falls by a fair part of the promise."""
         start, length, blocked = self.point, 1.0, False
-        allowance = start.deviance + 1e-12 * abs(start.deviance) + 1e-15 * self._signal
+        # A promise this small may be lost in the deviance's rounding error.
+        slack = 1e-7 if self.decrement <= 1e-9 * self._scale() else 1e-12
+        allowance = start.deviance + slack * abs(start.deviance) + 1e-15 * self._signal
         for attempt in range(64):
             trial = self._evaluate(start.coefficients + length * self.step, want)
             if trial.deviance <= allowance - 0.1 * length * self.decrement:

@@ -67,6 +67,8 @@ class Problem:
     limits: tuple[Direction, ...] = ()
     barrier: float = 0.0
     ridge: Array | None = None
+    #: Whether rows that are fitted all but exactly are left out of the curvature.
+    blunt: bool = False
 
     @property
     def layout(self) -> Layout:
@@ -146,6 +148,8 @@ class Problem:
         deviances, scores, information = working
         if want is Want.OBSERVED:
             information = self.pairing.observed_information(eta, working)
+        if self.blunt:
+            information = information * (np.maximum(np.abs(scores), information) > 1e-9)
         if self.barrier:
             deviances, scores, information = self._with_barrier(eta, Working(deviances, scores, information))
         deviance = weighted_sum(deviances, weights)

@@ -50,6 +50,17 @@ def from_constant(rows: Rows, problem: Problem, aim: Aim) -> Newton:
     raise no_valid_mean(problem.pairing)
 
 
+def from_responses(rows: Rows, problem: Problem, aim: Aim) -> Newton:
+    """A search from the weighted least squares fit of η to the linked responses."""
+    toward = replace(problem, pairing=Pairing(_Toward(problem.pairing, problem.inner_eta), LINKS["identity"]))
+    first = Newton(rows, toward, np.zeros(problem.basis.shape.width), Aim(1e-12, finish=False))
+    if first.is_valid and first.run() is Outcome.CONVERGED:
+        search = Newton(rows, problem, first.coefficients, aim)
+        if search.is_valid:
+            return search
+    raise no_valid_mean(problem.pairing)
+
+
 def _guesses(rows: Rows, problem: Problem) -> Iterator[Array]:
     coefficients = np.zeros(problem.basis.shape.width)
     if problem.layout.design.intercept and (problem.active is None or problem.active[0]):
@@ -87,6 +98,21 @@ class _Within(Gaussian):
         return Working(gap**2 + self._PULL * drift**2, gap + self._PULL * drift, outside + self._PULL)
 
 
+class _Toward(Gaussian):
+    """Not a distribution: the weighted squared distance of η from g(y), or from a valid point near it."""
+
+    def __init__(self, pairing: Pairing, inner: float) -> None:
+        self.pairing, self.mean = pairing, pairing.link.inverse(np.array([inner]))
+
+    def working(self, link: Link, eta: Array, y: Array) -> Working:
+        (low, high), linked = self.pairing.eta_range, self.pairing.link.link
+        target = linked(self.mean)
+        for mu in ((y + self.mean) / 2, y):
+            target = np.where((low < linked(mu)) & (linked(mu) < high), linked(mu), target)
+        weight = self.pairing.working(target, y).information
+        return Working(weight * (target - eta) ** 2, weight * (target - eta), weight)
+
+
 def _from_sample(rows: Rows, problem: Problem, aim: Aim) -> Newton | None:
     """Fit a sample, with a weak ridge on factor levels, which it may hold few rows of or none."""
     shape, facts = problem.basis.shape, rows.facts
@@ -111,7 +137,7 @@ def _from_sample(rows: Rows, problem: Problem, aim: Aim) -> Newton | None:
     if search.run(until_slow=True) is not Outcome.CONVERGED:
         return None
     # The sample's curvature can stand in for the whole's only if it has seen enough of every level.
-    representative = trial.active is None and (gram.diagonal() >= 10 * ridge).all()
+    representative = trial.active is None and (gram.diagonal() > 10 * ridge).all()
     inverse = search.inverse.divided_by(facts.weight / sample.facts.weight) if representative else None
     search = Newton(
         rows, replace(problem, basis=trial.basis), search.point.coefficients + search.step, aim, inverse
