@@ -127,3 +127,11 @@ def test_counts_that_span_twelve_orders_of_magnitude():
     fit = kk.glm("y ~ x", {"x": x, "y": y}, "poisson")
     assert values(fit.coef) == pytest.approx([0, np.log(1e12)], abs=1e-8)
     assert values(fit.se) == pytest.approx([0.5, 0.5], rel=1e-8)
+
+
+def test_a_product_of_float32_columns_keeps_its_digits():
+    data = (
+        survey(60).eval("x = 35.68 + x / 100\nz = 139.7 + z / 100").astype({"x": "float32", "z": "float32"})
+    )
+    x, z = data.x.astype(float), data.z.astype(float)
+    assert_exact(kk.lm("normal ~ x * z", data), np.c_[np.ones(60), x, z, x * z], data.normal)

@@ -166,3 +166,35 @@ def test_collinearity_is_found_when_the_start_comes_from_a_sample():
     fit = kk.glm("count ~ total + z + x", data, "poisson")
     beta, _ = canonical_fit(np.c_[np.ones(len(data)), data.total, data.z], data["count"], "poisson")
     np.testing.assert_allclose(values(fit.coef), [*beta, np.nan], rtol=1e-8)
+
+
+@pytest.mark.parametrize(("response", "family"), [("binary", "binomial"), ("count", "poisson")])
+def test_a_rare_column_that_the_sample_misses(response, family):
+    data = survey(60_000).assign(rare=lambda d: 1.0 * d.index.isin([777, 778, 9001]))
+    data.loc[[777, 778, 9001], response] = 1, 0, 0
+    beta, _ = canonical_fit(np.c_[np.ones(len(data)), data.x, data.rare], data[response], family)
+    assert values(kk.glm(f"{response} ~ x + rare", data, family).coef) == pytest.approx(beta)
+
+
+def test_a_code_for_missing_that_drives_a_mean_below_the_floats():
+    data = survey(60_000)
+    data.loc[777, ["x", "count"]] = -9999, 1
+    beta, _ = canonical_fit(np.c_[np.ones(len(data)), data.x], data["count"], "poisson")
+    assert beta @ [1, -9999] < -750
+    assert values(kk.glm("count ~ x", data, "poisson").coef) == pytest.approx(beta)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_negative_binomial_on_huge_counts(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=60)
+    y = random.poisson(1e7 * np.exp(2 * x - 4) * random.gamma(3, 1 / 3, 60))
+    fit = kk.glm("y ~ x", {"x": x, "y": y}, "negbin")
+    assert x @ ((y - fit.fitted) / (1 + fit.fitted / fit.theta)) == pytest.approx(0, abs=1e-6)
+
+
+def test_gamma_levels_that_start_far_too_low():
+    data = survey(3000, levels=200).assign(o=np.random.default_rng(1).normal(0, 4, 3000))
+    fit = kk.glm("amount ~ 0 + g + offset(o)", data, "gamma", link="log")
+    expected = np.log((data.amount / np.exp(data.o)).groupby(data.g, observed=True).mean())
+    assert values(fit.coef) == pytest.approx(expected.to_numpy())

@@ -245,3 +245,9 @@ def test_a_rate_weighted_by_its_exposure_is_the_model_with_an_offset():
 def test_exactly_collinear_terms_have_infinite_inflation():
     found = kk.lm("normal ~ x + I(2 * x) + z", DATA).vif()["vif"].tolist()
     assert found == pytest.approx([np.inf, np.inf, 1 / (1 - DATA.x.corr(DATA.z) ** 2)])
+
+
+def test_a_slope_is_not_swamped_by_a_large_response():
+    fit = kk.lm("I(normal + 1e8) ~ x + I(x^2)", DATA)
+    assert fit.effects(at={"x": 0})["estimate"][0] == pytest.approx(fit.coef["x"])
+    assert np.isnan(kk.lm("normal ~ sqrt(w - 1)", DATA).effects()["estimate"][0])

@@ -74,7 +74,7 @@ def test_a_response_of_zeros_alone():
     assert (fit.deviance, fit.null_deviance) == (0, 0)
 
 
-@pytest.mark.parametrize("far", [50, 5e3, 1e9])
+@pytest.mark.parametrize("far", [50, 5e3, 1e9, 3e37])
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 def test_a_far_point_that_is_well_predicted_changes_nothing(far, link):
     data = survey(60)[["x", "binary"]]
@@ -120,3 +120,8 @@ def test_a_prediction_in_the_gap_is_warned_of():
     assert fit.predict({"x": [-9, 2, 3, 9]}).tolist() == [0, 0, 1, 1]
     with pytest.warns(kk.KaikiWarning, match="cannot estimate 2 of these rows"):
         fit.predict({"x": [1, 2.3, 2.8]})
+
+
+def test_a_column_that_separates_alone_is_named():
+    with pytest.warns(kk.KaikiWarning, match="rows: z can predict"):
+        kk.glm("I(z > 2) ~ x + z + a", survey(), "binomial")

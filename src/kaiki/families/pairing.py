@@ -27,6 +27,11 @@ FAMILIES: dict[str, Family] = {
         InverseGaussian(),
     )
 }
+_MEANT = {
+    **dict.fromkeys(["logistic", "logit", "probit", "bernoulli", "binary"], "binomial"),
+    **dict.fromkeys(["nb", "negative_binomial", "negative.binomial", "negativebinomial"], "negbin"),
+    **dict.fromkeys(["normal", "linear"], "gaussian"),
+}
 _R_SPELLINGS = {"inverse.gaussian": "inverse_gaussian", "1/mu^2": "inverse_squared"}
 _PROBABILITY_LINKS = ("logit", "probit", "cloglog", "cauchit")
 
@@ -100,9 +105,9 @@ class Pairing:
         return self.family.working(self.link, eta, y)
 
     def observed_information(self, eta: Array, working: Working) -> Any:
-        """-ds/dη = w - s(μ″/μ′ - μ′V′/V)."""
+        """-ds/dη = w - s(μ″/μ′ - μ′V′/V), with a trace more of w so that it never cancels to nothing."""
         change = self.link.bend(eta) - self.family.log_variance_slope(self.link, eta)
-        return working.information - np.where(working.score != 0, working.score * change, 0.0)
+        return (1 + 1e-9) * working.information - np.where(working.score != 0, working.score * change, 0.0)
 
     def log_information_slope(self, eta: Array) -> Any:
         """d log w/dη = 2μ″/μ′ - μ′V′/V."""
@@ -140,6 +145,8 @@ def _find(choice: object, base: type, known: dict[str, Any]) -> Any:
         return choice
     if isinstance(choice, str) and (name := _R_SPELLINGS.get(choice, choice.lower())) in known:
         return known[name]
+    if isinstance(choice, str) and (close := _MEANT.get(choice.lower())) in known:
+        raise KaikiError('For "{name}", write "{known}".', name=choice, known=close)
     if base is Link:
         raise KaikiError(
             'There is no link "{name}". Use one of {known}, or a kk.Link.', name=choice, known=[*known]

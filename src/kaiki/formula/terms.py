@@ -88,7 +88,11 @@ def _unknown_function(name: str) -> Message:
     known = [function for function in FUNCTIONS if function[0].isalpha()]
     if close := nearest(name.removeprefix("np.").removeprefix("math."), known, likeness=0.75):
         return Message("There is no function {name}(). Did you mean {known}()?", name=name, known=close)
-    return Message("There is no function {name}(). Compute that column before the fit.", name=name)
+    return Message(
+        "There is no function {name}(). Compute that column before the fit, or, if this is a "
+        "column's name, put `backticks` around it.",
+        name=name,
+    )
 
 
 @lru_cache(maxsize=64)

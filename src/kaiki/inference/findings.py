@@ -109,11 +109,7 @@ def _separation(rows: Rows, solution: Solution, equation: Equation) -> Note:
     count = separated_rows(rows, solution.problem)
     causes, explained = _pure_cell_causes(rows, solution, design)
     if explained < count:
-        terms = [
-            design.term_label(t)
-            for t, span in zip(design.terms, design.spans, strict=True)
-            if set(span) & set(columns)
-        ]
+        terms = _separating_terms(rows, solution, columns)
         causes.append(
             Message(
                 "{terms} can predict {response} without error", terms=terms, response=design.response_label
@@ -123,14 +119,25 @@ def _separation(rows: Rows, solution: Solution, equation: Equation) -> Note:
         )
     message = Message(
         "Separation in {count} of {total} rows: {causes}. "
-        "There is no finite estimate for {names}; the others are "
-        'those of the remaining rows. For finite estimates use method="firth", or merge sparse levels.',
+        "There is no finite estimate for {names}, and any other "
+        'estimates come from the other rows. For finite estimates use method="firth", or merge '
+        "sparse levels.",
         count=count,
         total=rows.facts.count,
         causes=causes,
         names=[design.names[column] for column in columns],
     )
     return Note("separation", message, warning=True)
+
+
+def _separating_terms(rows: Rows, solution: Solution, columns: list[int]) -> list[str]:
+    """One numeric column that splits the outcomes by itself, if there is one; else every term concerned."""
+    from kaiki.solve.separation import lone_splitters
+
+    design = solution.problem.layout.design
+    concerned = set(lone_splitters(rows, solution.problem)) or set(columns)
+    spans = zip(design.terms, design.spans, strict=True)
+    return [design.term_label(term) for term, span in spans if not concerned.isdisjoint(span)]
 
 
 def _pure_cell_causes(rows: Rows, solution: Solution, design: Design) -> tuple[list[Message], float]:

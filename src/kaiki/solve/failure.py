@@ -27,6 +27,10 @@ def not_converged(pairing: Pairing) -> NoOptimum:
 
 def no_valid_mean(pairing: Pairing) -> NoOptimum:
     """The refusal for a model that cannot even start."""
+    if pairing.link.name == "log" and not pairing.is_bounded:
+        return NoOptimum(
+            Message("The offset is too large for the log link. For an exposure, write offset(log(...)).")
+        )
     return NoOptimum(
         Message(
             "No coefficients give every row a valid mean under the {link} link: the model lies outside the "

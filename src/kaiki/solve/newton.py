@@ -145,12 +145,15 @@ class Newton:
     def _advance(self, want: Want) -> bool:
         """Shorten the step until every mean is valid and the deviance falls by a fair part of the promise."""
         start, length, blocked = self.point, 1.0, False
+        step = self._tempered(self.step)
+        if not (promise := float(step.dot(start.score))) > 0:
+            step, promise = self.step, self.decrement
         # A promise this small may be lost in the deviance's rounding error.
         slack = 1e-7 if self.decrement <= 1e-9 * self._scale() else 1e-12
         allowance = start.deviance + slack * abs(start.deviance) + 1e-15 * self._signal
         for attempt in range(64):
-            trial = self._evaluate(start.coefficients + length * self.step, want)
-            if trial.deviance <= allowance - 0.1 * length * self.decrement:
+            trial = self._evaluate(start.coefficients + length * step, want)
+            if trial.deviance <= allowance - 0.1 * length * promise:
                 break
             blocked |= trial.deviance == inf
             length *= 0.5 ** (1 + attempt // 3)
@@ -162,13 +165,27 @@ class Newton:
             self.crawls = self.crawls + 1 if self.decrement > 0.1 * self._previous else 0
         self._previous, self._was_fresh = self.decrement, start.gram is not None
         if not trial.gram or self._always_update:
-            moved, change = length * self.step, start.score - trial.score
+            moved, change = length * step, start.score - trial.score
             if (curvature := float(moved.dot(change))) > 0:
                 self._pairs = [*self._pairs[-_MEMORY:], (moved, change, curvature)]
         self.point, self.decrement = trial, inf
         self.deviances.append(trial.deviance)
         self._take_curvature()
         return True
+
+    def _tempered(self, step: Array) -> Array:
+        """Under a log link, a level that is k times too low needs log k, while Newton's step is k - 1.
+
+        Among thousands of levels some always overshoot, and the rest would pay for it in the line search.
+        """
+        levels = self.problem.basis.shape.eliminated
+        if not len(levels) or self.problem.pairing.link.name != "log" or self.aim.fixed is not None:
+            return step
+        moving = levels[step[levels] != 0]
+        typical = np.median(step[moving]) if len(moving) else 0.0
+        own, tempered = step[moving] - typical, step.copy()
+        tempered[moving] = typical + np.where(own > 0, np.log1p(np.abs(own)), np.maximum(own, -5))
+        return tempered
 
     def _take_curvature(self) -> None:
         point, active = self.point, self.problem.active

@@ -11,7 +11,7 @@ from math import prod
 import numpy as np
 from scipy import sparse
 
-from kaiki.data.sums import weighted_sum
+from kaiki.data.sums import Extent, weighted_sum
 from kaiki.data.table import Array
 from kaiki.design.design import Term
 from kaiki.design.frames import Frame
@@ -102,6 +102,22 @@ def rows_within(rows: Rows, pure: list[PureCells]) -> float:
     return rows.sum(
         lambda f: weighted_sum(1.0 * np.any([cells.holds(f) for cells in pure], axis=0), f.frequency)
     )
+
+
+def lone_splitters(rows: Rows, problem: Problem) -> list[int]:
+    """The numeric columns in which all successes lie on one side of all failures."""
+    layout = problem.layout
+
+    def extents(frame: Frame) -> dict[int, Extent]:
+        dense = layout.block(frame).dense
+        return {
+            y: Extent.of(dense[:, among]) for y, among in enumerate((frame.y < 1, frame.y > 0)) if among.any()
+        }
+
+    if not problem.pairing.is_binomial or len(found := rows.sum(extents)) < 2:
+        return []
+    apart = (found[0].high < found[1].low) | (found[1].high < found[0].low)
+    return [int(column) for column in layout.shape.dense_columns[apart]]
 
 
 def separated_rows(rows: Rows, problem: Problem) -> float:
