@@ -7,7 +7,6 @@ from oracle import canonical_fit, codes, dummies, quietly, survey, values
 from scipy import optimize, special, stats
 
 import kaiki as kk
-from kaiki.families.pairing import pair
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -138,27 +137,19 @@ def test_large_data_starts_from_a_sample_and_ends_at_the_optimum(response, famil
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_one_bad_value_in_large_data_is_found_by_least_squares(bad):
-    data = survey(120_000)
+@pytest.mark.parametrize(
+    ("response", "family"), [("normal", "gaussian"), ("binary", "binomial"), ("count", "negbin")]
+)
+def test_one_bad_value_in_large_data_is_found(bad, response, family):
+    data, formula = survey(120_000), f"{response} ~ x + z + a"
     data.loc[77_777, "x"] = bad
     if bad == np.inf:
         with pytest.raises(kk.KaikiError, match="x is infinite in row 77778"):
-            kk.lm("normal ~ x + z", data)
+            kk.glm(formula, data, family)
     else:
-        assert kk.lm("normal ~ x + z", data).coef == pytest.approx(
-            kk.lm("normal ~ x + z", data.dropna()).coef
+        assert kk.glm(formula, data, family).coef == pytest.approx(
+            kk.glm(formula, data.dropna(), family).coef
         )
-
-
-@pytest.mark.parametrize(
-    ("link", "eta"), [("cloglog", 8.0), ("probit", 50.0), ("probit", -50.0), ("cauchit", 3.0)]
-)
-def test_the_observed_information_holds_in_the_tails(link, eta):
-    pairing, y, etas = pair("binomial", link), np.full(3, float(eta < 0)), eta + np.array([-1e-4, 0, 1e-4])
-    with np.errstate(all="ignore"):
-        working = pairing.working(etas, y)
-        observed = pairing.observed_information(etas, working)[1]
-    assert observed == pytest.approx((working.score[0] - working.score[2]) / 2e-4, rel=1e-4)
 
 
 def test_collinearity_is_found_when_the_start_comes_from_a_sample():

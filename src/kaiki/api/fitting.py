@@ -145,7 +145,7 @@ def _fit(
     with Arithmetic():
         attempt = partial(_study, source=source, setup=setup, reference=reference or {}, notes=notes)
         study = None
-        if pairing.is_linear and (quick := trusting(survey, source)).trusted:
+        if (quick := trusting(survey, source)).trusted:
             # A row at fault may be one that the full survey would drop.
             with suppress(KaikiError):
                 study = attempt(quick)

@@ -85,31 +85,31 @@ class Block:
 
     def gram(self, weights: Array | None, signed: bool = False) -> GramSums:
         """X'WX. Weights may be negative only if `signed`. This must be the block's last use."""
-        dense = weighted = self.dense
+        dense, columns = self.dense, len(self.dense)
         if weights is None:
             core = _symmetric_product(dense)
         elif (
             self.codes
-            or len(dense) < _SYMMETRIC_FROM_COLUMNS
             or not self.disposable
+            or columns < _SYMMETRIC_FROM_COLUMNS
             or (signed and weights.min() < 0)
         ):
-            weighted = dense * weights
-            core = np.dot(weighted, dense.T)
+            core = np.dot(dense * weights, dense.T)
         else:
             dense *= np.sqrt(weights)
             core = _symmetric_product(dense)
         total = core[0, 0] if self.shape.intercept else len(self) if weights is None else weights.sum()
         if not self.codes:
             return GramSums(total, core, (), (), ())
-        with_dense, own = [], []
+        by_row, with_dense, own = np.ascontiguousarray(dense.T), [], []
         for strip, codes, multiplier in self.strips():
-            tables = [np.bincount(codes, product(row, multiplier), strip.size) for row in weighted]
-            with_dense.append(np.array(tables).reshape(len(dense), strip.size))
+            values = product(weights, multiplier)
+            # One sparse product serves every dense column, and unlike bincount it lets other threads run.
+            with_dense.append((_membership(strip, codes, values).T @ by_row).T)
             if self.shape.intercept and multiplier is None:
-                own.append(tables[0])
+                own.append(with_dense[-1][0])
             else:
-                own.append(np.bincount(codes, product(weights, product(multiplier, multiplier)), strip.size))
+                own.append(np.bincount(codes, product(values, multiplier), strip.size))
         pairs = (_cross_table(*pair, weights) for pair in combinations(self.strips(), 2))
         return GramSums(total, core, tuple(with_dense), tuple(own), tuple(pairs))
 
@@ -123,10 +123,16 @@ class Block:
         )
         matrix = sparse.csr_array(self.dense.T) @ placing
         for strip, codes, multiplier in self.strips():
-            values = np.ones(len(self)) if multiplier is None else multiplier
-            cells = sparse.csr_array((values, codes, np.arange(len(self) + 1)), shape=(len(self), strip.size))
-            matrix += cells @ strip.sparse_coding(width)
+            matrix += _membership(strip, codes, multiplier) @ strip.sparse_coding(width)
         return matrix
+
+
+def _membership(strip: Strip, codes: Array, values: Array | None) -> Any:
+    """A sparse matrix of rows by cells, with each row's value in its cell."""
+    from scipy.sparse import csr_array
+
+    entries = np.ones(len(codes)) if values is None else values
+    return csr_array((entries, codes, np.arange(len(codes) + 1)), shape=(len(codes), strip.size))
 
 
 def _symmetric_product(rows: Array) -> Array:

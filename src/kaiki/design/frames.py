@@ -115,6 +115,10 @@ def offset_of(design: Design, table: Table) -> Array | None:
 
 def variable_values(variable: Variable, table: Table, learned: Learned) -> Any:
     """A factor's codes, or a list of numeric columns."""
+    if not variable.levels and isinstance(node := variable.node, Name):
+        # By far the commonest case, and with thousands of columns its cost shows.
+        column = table.columns[node.name]
+        return [numbers(column) if isinstance(column, Coded) else column]
     value = checked_value(variable.node, table, learned)
     if not variable.levels:
         with blaming(variable.node):

@@ -85,7 +85,8 @@ class Layout:
         dense[:first] = 1
         if self._numeric:
             # One call copies and converts every column, without taking the GIL in between.
-            np.concatenate([_times(values, part) for part in self._numeric], out=dense[first:].reshape(-1))
+            columns = [values[p[0][0]][p[0][1]] if len(p) == 1 else _times(values, p) for p in self._numeric]
+            np.concatenate(columns, out=dense[first:].reshape(-1))
         if self._expanded:
             numeric, dense = dense, np.empty((self.design.width, len(frame)))
             dense[self._numeric_columns] = numeric

@@ -57,8 +57,8 @@ def prepare(survey: Survey, source: Source, reference: Mapping[str, object]) -> 
 def trusting(survey: Survey, source: Source) -> Survey:
     """A survey that skips the plain numeric predictors of large data, where a sample of them is complete.
 
-    Least squares takes one pass, and searching them would add a quarter to it. A missing value
-    then shows as a NaN in X'X, and the fit starts again with a full survey.
+    Searching them would cost a pass. A missing value then shows as a NaN in the first sums, and
+    the fit starts again with a full survey.
     """
     formula = survey.formula
     if (

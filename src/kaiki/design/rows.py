@@ -11,6 +11,7 @@ import numpy as np
 from kaiki.data.source import InMemory, Source
 from kaiki.data.sums import Extent, weighted_sum
 from kaiki.data.table import Array, Coded, Table
+from kaiki.data.threads import sum_in_threads
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame, Recipe
 from kaiki.design.layout import Layout
@@ -56,19 +57,23 @@ class Rows:
         self.in_memory = isinstance(source, InMemory)
         self.is_small = facts.rows * recipe.design.width <= _EXPANDED_CELLS
         self._kept: dict[int, Frame | None] = {}
+        self._all_kept: list[Frame] | None = None
         self._room = _KEPT_BYTES
         self._samples: dict[int, Rows | None] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_kept": {}, "_room": _KEPT_BYTES, "_samples": {}}
+        return self.__dict__ | {"_kept": {}, "_all_kept": None, "_room": _KEPT_BYTES, "_samples": {}}
 
     def sum(self, task: Callable[[Frame], T]) -> T:
         """Σ task(frame). A task may be sent to other processes, so it must not refer to these rows."""
         total: Any
-        if self.in_memory and self.facts.input_rows <= self.block_rows and (whole := self._kept.get(0)):
-            return task(whole)
-        if self.in_memory:
+        if self._all_kept is not None:
+            frames = self._all_kept
+            total = task(frames[0]) if len(frames) == 1 else sum_in_threads(task, frames, len(frames))
+        elif self.in_memory:
             total = self.source.sum(partial(_visit, self._kept_frame, task), self.block_rows)
+            if self._room >= 0:
+                self._all_kept = [frame for _, frame in sorted(self._kept.items()) if frame] or None
         else:
             total = self.source.sum(partial(_visit, self.recipe.frame, task), self.block_rows)
         result: T = total
@@ -154,8 +159,10 @@ class Rows:
         frame = self.recipe.frame(table)
         if frame and self.is_small:
             frame.memo = {}
-        if (cost := 0 if frame is None or self.is_small else _own_bytes(frame, self.source)) <= self._room:
-            self._kept[start], self._room = frame, self._room - cost
+        if self._room >= 0:
+            self._room -= 0 if frame is None or self.is_small else _own_bytes(frame, self.source)
+        if self._room >= 0:
+            self._kept[start] = frame
         return frame
 
 
@@ -194,11 +201,13 @@ def _totals(frame: Frame) -> tuple[int, float, float]:
 def _own_bytes(frame: Frame, source: Source) -> int:
     """The memory that a frame holds besides its views of the user's columns."""
     assert isinstance(source, InMemory)
-    viewed = [name for name, column in source.columns.items() if isinstance(column, np.ndarray | Coded)]
-    columns = frame.table.columns
-    converted = [c.codes if isinstance(c, Coded) else c for name, c in columns.items() if name not in viewed]
+    given = frame.table.columns
+    if isinstance(frame.table.positions, range):
+        given = {
+            name: c for name, c in given.items() if not isinstance(source.columns[name], np.ndarray | Coded)
+        }
     arrays = [frame.offset, frame.y, frame.prior, frame.trials, frame.frequency, frame.weight]
-    arrays += [c.codes if isinstance(c, Coded) else c for c in columns.values()]
     arrays += [array for value in frame.values for array in (value if isinstance(value, list) else [value])]
     own = [array for array in arrays if array is not None and array.base is None]
-    return sum({id(array): array.nbytes for array in own + converted}.values())
+    own += [column.codes if isinstance(column, Coded) else column for column in given.values()]
+    return sum({id(array): array.nbytes for array in own}.values())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from kaiki.formula.terms import Formula
 from kaiki.formula.values import as_factor
 from kaiki.messages import Message
 
-_BLOCK_ROWS = 1 << 16
+_BLOCK_CELLS = 2_000_000
 
 
 class Findings(NamedTuple):
@@ -64,6 +64,12 @@ class Survey:
     event: object = None
     trusted: frozenset[str] = frozenset()
 
+    @cached_property
+    def _block_rows(self) -> int:
+        """A block is copied if it has rows to drop, so a wide one must be short."""
+        searched = len(self.formula.predictor_columns) - len(self.trusted)
+        return min(max(_BLOCK_CELLS // (searched + len(self.trusted) // 4 + 4), 8192), 1 << 18)
+
     def run(self, source: Source) -> tuple[Sieve, Learned, Tally]:
         """Learn what the formula's functions need, and then tally the rows."""
         formula = self.formula
@@ -81,16 +87,16 @@ class Survey:
             self._learn(ranges, source, sieve, learned)
             sieve = Sieve(sieve.columns, sieve.sizes, tuple(ranges))
         self._learn([*nodes, *formula.offsets], source, sieve, learned)
-        tally = source.sum(partial(self._tally, sieve, learned), _BLOCK_ROWS)
+        tally = source.sum(partial(self._tally, sieve, learned), self._block_rows)
         if tally is None or tally.findings is None:
             raise _no_rows(tally)
         return sieve.narrowed(tally.dropped), learned, tally
 
     def _learn(self, nodes: Sequence[Node], source: Source, sieve: Sieve, learned: Learned) -> None:
         def sum_over(node: Node, task: Callable[[Array, Array | None], Any]) -> Any:
-            total = source.sum(partial(self._visit, sieve, learned, node, task), _BLOCK_ROWS)
+            total = source.sum(partial(self._visit, sieve, learned, node, task), self._block_rows)
             if total is None:
-                raise _no_rows(source.sum(partial(self._tally, sieve, learned), _BLOCK_ROWS))
+                raise _no_rows(source.sum(partial(self._tally, sieve, learned), self._block_rows))
             return total
 
         for call in learners(nodes):

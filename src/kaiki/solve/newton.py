@@ -13,7 +13,7 @@ from kaiki.solve.inverse import Inverse, invert, invert_anyway
 from kaiki.solve.problem import Point, Problem, Want
 
 # The last step is this small against the noise, squared. It is still taken, so estimates are far closer.
-TOLERANCE = 1e-18
+TOLERANCE = 1e-17
 MAX_STEPS = 1000
 _MEMORY = 10
 
@@ -134,7 +134,7 @@ class Newton:
         now, goal = self.decrement, self._goal()
         rate = now / self._previous
         if self.point.gram:
-            rate = rate * rate if self._was_fresh else 3 * now / (abs(self.point.deviance) + 1e-300)
+            rate = rate * rate if self._was_fresh else 2 * now / (abs(self.point.deviance) + 1e-300)
         elif self._previous == inf:
             return Want.NONE
         if now * rate <= goal:

@@ -77,6 +77,8 @@ def _guesses(rows: Rows, problem: Problem) -> Iterator[Array]:
             low = high = problem.inner_eta
         inside = replace(problem, pairing=Pairing(_Within(low, high, problem.inner_eta), LINKS["identity"]))
         search = Newton(rows, inside, coefficients, Aim(1e-12, finish=False))
+        if not search.is_valid:
+            return
         search.run()
         coefficients = search.coefficients
         yield coefficients

@@ -17,7 +17,7 @@ from kaiki.families.pairing import Pairing
 from kaiki.solve import glm
 from kaiki.solve.failure import not_converged
 from kaiki.solve.likelihood import log_likelihood
-from kaiki.solve.newton import Aim
+from kaiki.solve.newton import TOLERANCE, Aim
 from kaiki.solve.solution import Solution
 
 _SECOND_PEAK_ROWS = 5000
@@ -28,7 +28,7 @@ def fit_negative_binomial(rows: Rows, layout: Layout, poisson: Pairing) -> Solut
     is overdispersion.
     """
     limit = replace(
-        glm.fit(rows, layout, poisson, Aim(1e-18 if rows.is_small else 1e-7, rows.is_small)), theta_se=np.nan
+        glm.fit(rows, layout, poisson, Aim() if rows.is_small else Aim(1e-7, finish=False)), theta_se=np.nan
     )
     excess, squares = rows.sum(partial(_excess_variance, limit))
     found = None
@@ -50,7 +50,7 @@ def _profile_root(rows: Rows, solution: Solution, theta: float, give_up: float =
     previous, step = None, 1.0
     for _ in range(200):
         last = abs(step) < 1e-6
-        aim = Aim() if last else Aim(max(1e-18, 1e-8 * step**2), finish=False)
+        aim = Aim() if last else Aim(max(TOLERANCE, 1e-8 * step**2), finish=False)
         solution = glm.refit(rows, solution, Pairing(NegativeBinomial(exp(place)), link), aim)
         score, information = rows.sum(partial(_theta_sums, solution))
         slope = score * exp(place)
