@@ -9,7 +9,7 @@ from datetime import date
 
 import pytest
 
-from kaiki import KaikiError
+from kaiki import KaikiError, lm
 from kaiki.files.options import ReadOptions
 from kaiki.files.reader import load
 from kaiki.files.scan import Scan
@@ -286,3 +286,21 @@ def test_late_code_among_integers(save, small_blocks, row, rows_before):
 def test_three_decimals_then_a_decimal_comma(save):
     loaded = load(save("x,y\n" + "1.234,2\n" * 300 + '"3,5",1\n'))
     assert codes(loaded) == {"ambiguous_column"}
+
+
+def test_a_line_break_in_a_name_is_a_space_only_between_narrow_characters(save):
+    path = save('"体重\n（kg）","BMI\r\n判定","body\nweight"\n1,2,3\n4,5,6\n')
+    assert load(path).frame.columns == ["体重（kg）", "BMI判定", "body weight"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "hinted"),
+    [("cp932", "体重", False), ("cp932", "weight", False), ("gbk", "体重", True)],
+)
+def test_a_missing_column_is_blamed_on_the_encoding_only_if_the_names_may_be_garbled(
+    save, encoding, name, hinted
+):
+    path = save("y,体重（kg）\n1,2\n3,5\n4,4\n", encoding=encoding)
+    with pytest.raises(KaikiError, match="no column") as refusal:
+        lm(f"y ~ {name}", path)
+    assert ("set encoding" in str(refusal.value)) == hinted

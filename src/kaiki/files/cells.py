@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
-from kaiki.files import dates, numerals
+from kaiki.files import dates, measures, numerals
 
 # White space, and the invisible characters that exports leave around a cell.
 PADDING = " \t\n\r\f\v\0\x1a\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
@@ -20,6 +20,8 @@ GAPS = frozenset(
     ["-", "--", "—", "―", "ー", ".", "..", "...", "…", "na", "n/a", "n.a.", "nan", "nat", "null"]
 )
 BOOLEANS = frozenset(["true", "false"])
+# A measure is a family of its own, because 100m or 20歳 may as well be the name of a column.
+NUMERIC = ("number", "measure")
 
 _CODE = re.compile(r"0[0-9]+|[0-9]{19,}")
 _PLAIN = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?|[-+]?inf(inity)?", re.IGNORECASE)
@@ -28,7 +30,7 @@ _PLAIN = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?|[-+]?inf(inity)?", re.IGNOR
 class Kind(NamedTuple):
     """All that typing a column needs to know of a cell."""
 
-    family: str  # blank, missing, gap, number, date, boolean or text
+    family: str  # blank, missing, gap, number, measure, date, boolean or text
     readings: frozenset[str] = frozenset()  # the decimal marks or date orders under which it is valid
     ambiguous: bool = False  # those readings give different values
     punctuation: str = ""  # a number's points and commas
@@ -73,6 +75,11 @@ def _classify(cell: str) -> Kind:
         ambiguous = len(marks) > 1 and bool(punctuation)
         plain = bool(_PLAIN.fullmatch(cell))
         return Kind("number", marks, ambiguous, punctuation, unit, whole, _digits(text), plain)
+    amount, unit = measures.split(text)
+    if unit and (bare := _classify(amount)).family == "number" and not bare.unit:
+        return bare._replace(
+            family="measure", unit=unit, plain=False, digits=bare.digits.replace("code", "other")
+        )
     if sum(map(str.isdigit, text)) < 2:  # too few for a date
         return TEXT
     day, timed = dates.split_time(text)

@@ -82,14 +82,21 @@ def _spelling(name: str, rule: Rule) -> Iterator[Note]:
         for kind, seen in rule.survey.kinds.items()
         if not kind.plain or (kind.ambiguous and (kind.family == "date" or rule.reading == ","))
     ]
-    if examples:
-        text = min(examples)[1].text
-        meaning = str(rule.convert(pl.Series([text]))[0])
+    if not examples:
+        return
+    text = min(examples)[1].text
+    values = {"column": name, "value": text, "meaning": str(rule.convert(pl.Series([text]))[0])}
+    if rule.measure:
         message = Message(
-            'In column {column}, "{value}" was read as {meaning}, and the other cells likewise.',
-            column=name,
-            value=text,
-            meaning=meaning,
+            'Column {column} was read as numbers in {unit}: "{value}" is {meaning}. '
+            "In a formula, factor() makes categories of them.",
+            unit=rule.measure,
+            **values,
+        )
+        yield Note("unit_of_measure", message)
+    else:
+        message = Message(
+            'In column {column}, "{value}" was read as {meaning}, and the other cells likewise.', **values
         )
         yield Note(f"{rule.family}_format", message)
 

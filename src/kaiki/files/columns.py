@@ -7,8 +7,8 @@ from enum import Enum, auto
 
 import polars as pl
 
-from kaiki.files import dates, numerals
-from kaiki.files.cells import MISSING, NO_BREAK_SPACE, PADDING, Kind
+from kaiki.files import dates, measures, numerals
+from kaiki.files.cells import MISSING, NO_BREAK_SPACE, NUMERIC, PADDING, Kind
 from kaiki.files.options import ReadOptions
 from kaiki.files.survey import Seen, Survey
 
@@ -34,6 +34,12 @@ class Rule:
     stray: Seen | None = None  # the first cell that keeps it from being numbers or dates
     doubt: tuple[str, Seen] | None = None  # the family that it would have, and its first ambiguous cell
 
+    @property
+    def measure(self) -> str:
+        """The unit of measure in which a column of numbers is written, if any."""
+        units = (kind.unit for kind in self.survey.kinds if kind.family == "measure")
+        return next(units, "") if self.family == "number" else ""
+
     def convert(self, cells: pl.Series) -> pl.Series:
         """The typed values of a chunk."""
         if self.family == "number":
@@ -55,12 +61,16 @@ class Rule:
         return cells
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
-        kinds = [kind for kind in self.survey.kinds if kind.family == "number"]
+        kinds = [kind for kind in self.survey.kinds if kind.family in NUMERIC]
         percent = any(kind.unit == "%" for kind in kinds)
         whole = bool(kinds) and all(kind.whole and self.reading not in kind.punctuation for kind in kinds)
         dtype = pl.Int64 if whole and not percent else pl.Float64
         if cells.dtype == pl.String:
             cells = cells.str.strip_chars(PADDING) if self.survey.padded else cells
+            if self.measure:
+                cells = pl.select(
+                    numerals.ascii_cells(pl.lit(cells)).str.replace(measures.ENDING, "")
+                ).to_series()
             if not all(kind.plain and kind.punctuation in ("", self.reading) for kind in kinds):
                 cells = pl.select(numerals.convert(pl.lit(cells), self.reading, dtype, percent)).to_series()
         return without_nan(cells.cast(dtype, strict=False))
@@ -79,7 +89,7 @@ def without_nan(values: pl.Series) -> pl.Series:
 def decide(survey: Survey, options: ReadOptions, custom: Custom) -> Rule:
     """The rule for a column of which every cell has been surveyed."""
     filled = {k: seen for k, seen in survey.kinds.items() if k.family not in ("blank", "missing", "gap")}
-    numbers, days = ({k: seen for k, seen in filled.items() if k.family == f} for f in ("number", "date"))
+    numbers, days = ({k: seen for k, seen in filled.items() if k.family in f} for f in (NUMERIC, ("date",)))
     text = Rule("text", survey)
     if not filled:
         return Rule("number", survey, ".")
@@ -131,11 +141,11 @@ def _decimal_mark(numbers: Kinds, best: list[str], custom: Custom) -> str | None
 
 
 def _odd_units(numbers: Kinds) -> set[Kind]:
-    """The kinds whose unit is not the column's. A bare number goes with a currency but not with 5%."""
+    """The kinds whose unit is not the column's. A bare number goes with a currency but not with 5% or 5kg."""
     units: Counter[str] = Counter()
     for kind, seen in numbers.items():
         units[kind.unit] += seen.cells
-    if "%" not in units:
+    if "%" not in units and all(kind.family == "number" for kind in numbers):
         del units[""]
     usual = max(units, key=units.__getitem__, default="")
     return {kind for kind in numbers if kind.unit in units and kind.unit != usual}

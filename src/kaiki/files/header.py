@@ -17,6 +17,8 @@ HEAD_ROWS = 200
 _SAMPLE_ROWS = 12
 _COMMENT = re.compile(r"#[ #]|```|sep=|.*[:：]$")
 _EAST_ASIAN = "[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]"
+_WIDE = "[\u3000-\u9fff\uf900-\ufaff\uff01-\uffe6]"
+_BREAK_IN_WIDE_TEXT = f"(?<={_WIDE})\n+|\n+(?={_WIDE})"
 
 
 class Row(NamedTuple):
@@ -51,7 +53,11 @@ class _Body:
     def words(self, row: Row) -> int:
         """How many words a row has in the columns of values, or 0 if it has any value there."""
         families = [classify(row.cell(i)).family for i in self.valued]
-        return 0 if "number" in families or "date" in families else families.count("text")
+        return (
+            0
+            if "number" in families or "date" in families
+            else families.count("text") + families.count("measure")
+        )
 
 
 def find_header(rows: Sequence[Row], origin: Origin, row_names: bool = False) -> tuple[Header, list[Note]]:
@@ -149,7 +155,13 @@ def _written_names(rows: Sequence[Row], start: int) -> list[str]:
     names, above = rows[start].cells, rows[start - 1]
     if start and above.line + 1 == rows[start].line and sum(map(bool, above.cells)) > 1:
         names = [name or above.cell(i) for i, name in enumerate(names)]
-    return [" ".join(name.splitlines()) for name in (names[0].removeprefix("# "), *names[1:])]
+    return [_on_one_line(name) for name in (names[0].removeprefix("# "), *names[1:])]
+
+
+def _on_one_line(name: str) -> str:
+    """A line break becomes a space, but not beside a script that is written without spaces."""
+    lines = name.splitlines()
+    return re.sub(_BREAK_IN_WIDE_TEXT, "", "\n".join(lines)).replace("\n", " ") if len(lines) > 1 else name
 
 
 def _name_columns(written: list[str], line: int, last_line: int, body: Sequence[Row]) -> Header:

@@ -40,10 +40,24 @@ def chosen_names(tables: Sequence[Table], choose: Choose) -> list[str]:
             return choose(every)
     except KaikiError as error:
         # A column is often missing because another sheet, row or encoding was meant.
-        notes = [note.message for note in tables[0].notes] if isinstance(tables[0], TextTable) else []
+        garbled = _may_be_garbled(_missing_name(error.message), every)
+        assumed = tables[0].notes if isinstance(tables[0], TextTable) else ()
+        notes = [note.message for note in assumed if garbled or note.code != "encoding"]
         if not notes:
             raise
         raise KaikiError("{problem}\n{assumption}", problem=error.message, assumption=notes[0]) from error
+
+
+def _missing_name(problem: Message) -> str:
+    """The {name} that a refusal, or a message within it, is about."""
+    inner = (_missing_name(value) for value in problem.values.values() if isinstance(value, Message))
+    return str(problem.values.get("name", "")) or "".join(inner)
+
+
+def _may_be_garbled(wanted: str, names: Sequence[str]) -> bool:
+    """A wrong encoding spoils all but ASCII, so one other character in common shows that it is right."""
+    typed, read = ({c for c in text if not c.isascii()} for text in (wanted, "".join(names)))
+    return bool(typed and read) and typed.isdisjoint(read)
 
 
 def check_names(tables: Sequence[Table], names: Sequence[str], strict: bool) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from kaiki.files import dates, numerals
+from kaiki.files import dates, measures, numerals
 from kaiki.files.cells import BOOLEANS, DECIMAL, GAPS, MISSING, PADDING, Kind, classify, tidy
 
 _FEW_CELLS = 200  # below this, Python counts faster than a query starts
@@ -94,7 +94,7 @@ def _shape(cells: pl.Expr) -> pl.Expr:
     return (
         pl.when(special)
         .then(cells)
-        .when(text.str.contains(numerals.ROUGHLY) & ~dotted_date)
+        .when(text.str.replace(measures.ENDING, "").str.contains(numerals.ROUGHLY) & ~dotted_date)
         .then(zero_first + cells.str.replace_all("[0-9]", "1"))
         .when(day.str.contains(dates.ROUGHLY))
         .then(day + (day == text).cast(pl.String))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from kaiki.files.cells import classify
+from kaiki.files.cells import NUMERIC, classify
 from kaiki.files.columns import Decide
 from kaiki.files.survey import Survey
 
@@ -91,7 +91,7 @@ def _numbers(column: pl.Series, labelled: list[int], decide: Decide) -> pl.Serie
     """The column as numbers, if it is one but for the labels."""
     if column.dtype != pl.String:
         return column.cast(pl.Float64)
-    if not any(classify(cell or "").family == "number" for cell in column.gather(labelled[-20:])):
+    if not any(classify(cell or "").family in NUMERIC for cell in column.gather(labelled[-20:])):
         return None
     values = column.cast(pl.Float64, strict=False)
     if values.null_count() == column.null_count() and "." not in (column[labelled[-1]] or ""):
@@ -154,7 +154,7 @@ def _summarises(
                     return True
     above = cells.row(footer[0] - 1)
     return any(
-        cell == labels[footer[0]].text and classify(str(over)).family in ("number", "date")
+        cell == labels[footer[0]].text and classify(str(over)).family in (*NUMERIC, "date")
         for cell, over in zip(cells.row(footer[0]), above, strict=True)
     )
 
