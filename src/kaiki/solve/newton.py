@@ -63,6 +63,8 @@ class Newton:
         self.rows, self.problem, self.aim = rows, problem, aim or Aim()
         self._evaluate = evaluate or (lambda coefficients, want: problem.evaluate(rows, coefficients, want))
         self._always_update = evaluate is not None
+        # What is left of the last step may all lie in one rare level, and show in its standard error.
+        self._tolerance = self.aim.tolerance / (10 if problem.basis.shape.indicators[1:].any() else 1)
         self._cost = curvature_cost(rows, problem)
         self._signal = _signal(rows, problem)
         self._pairs: list[tuple[Array, Array, float]] = []
@@ -115,7 +117,7 @@ class Newton:
         )
 
     def _goal(self) -> float:
-        return self.aim.tolerance * (self._scale() + 1e-10 * self._signal)
+        return self._tolerance * (self._scale() + 1e-10 * self._signal)
 
     def _stalled(self) -> bool:
         """Whether rounding error, and not distance, is what keeps the decrement up."""
