@@ -104,6 +104,23 @@ class Verdict(NamedTuple):
     remedy: Message | None
     measures: dict[str, float]
 
+    @classmethod
+    def tested(
+        cls, evidence: Message, remedy: Message | None, measures: dict[str, float], p: float
+    ) -> "Verdict":
+        """The verdict of a check with a test. If it found nothing, the evidence ends by saying why."""
+        if remedy:
+            return cls(evidence, remedy, measures)
+        if p < ALPHA:
+            reason = Message("That is too small to matter.")
+        elif p < 0.05:
+            reason = Message(
+                "That may be chance: among so many checks, a finding needs p < {alpha}.", alpha=ALPHA
+            )
+        else:
+            reason = Message("That is no more than chance gives.")
+        return cls(Message("{sentence} {next}", sentence=evidence, next=reason), None, measures)
+
 
 #: Gives sums for one block. It may travel to other processes, so it must not refer to the case.
 Tally: TypeAlias = Callable[[RowValues], Any]
@@ -113,6 +130,7 @@ Judge: TypeAlias = Callable[[Case, Any], Verdict | None]
 class Check(NamedTuple):
     code: str
     title: Message
+    all_clear: Message | None
     judge: Judge
     tally: Callable[[Case], Tally | None] | None
     screen: Callable[[Study], bool] | None
@@ -125,19 +143,22 @@ class CheckList(list[Check]):
         self,
         code: str,
         title: Message,
+        all_clear: Message | None = None,
         tally: Callable[[Case], Tally | None] | None = None,
         screen: Callable[[Study], bool] | None = None,
     ) -> Callable[[Judge], Judge]:
         """Register `judge(case, sums)`, which returns None if the check does not apply.
 
         Args:
+            title: Names the problem.
+            all_clear: Stands in place of the title when the problem is not found, if the title would mislead.
             tally: Gives the task whose sums the judge needs, or None if the check does not apply.
                 The tasks of all checks share one pass.
             screen: Tells from the fit's own numbers whether the problem may be there.
         """
 
         def register(judge: Judge) -> Judge:
-            self.append(Check(code, title, judge, tally, screen))
+            self.append(Check(code, title, all_clear, judge, tally, screen))
             return judge
 
         return register
@@ -162,9 +183,10 @@ def rounded(number: float, digits: int = 3) -> float:
     return float(f"{number:.{digits}g}")
 
 
-def p_text(p: float) -> str:
-    """A p-value as a paper gives it."""
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+def p_text(p: float, tests: int = 1) -> Message | str:
+    """A p-value as a paper gives it. It has been multiplied by the number of `tests`."""
+    text = "p < 0.001" if p < 0.001 else "p > 0.999" if p > 0.999 else f"p = {p:.3f}"
+    return Message("{p}, adjusted for {count} tests", p=text, count=tests) if tests > 1 else text
 
 
 def _is_not_binary(frame: Frame) -> int:

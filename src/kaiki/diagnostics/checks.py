@@ -30,7 +30,8 @@ def run_checks(study: Study, lang: str | None = None) -> Checks:
     findings = []
     measures: dict[str, float] = {}
     for check, verdict in _verdicts(Case(study), checks, study.rows):
-        findings.append(Finding(check.code, check.title, verdict.evidence, verdict.remedy))
+        title = check.title if verdict.remedy else check.all_clear or check.title
+        findings.append(Finding(check.code, title, verdict.evidence, verdict.remedy))
         measures |= {name: float(value) for name, value in verdict.measures.items()}
     return Checks((f for f in findings if f.remedy), (f for f in findings if not f.remedy), measures, lang)
 

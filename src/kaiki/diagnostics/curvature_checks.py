@@ -64,7 +64,7 @@ def _transpose_times_each(block: Block, vectors: Array) -> Array:
     return result
 
 
-@CHECKS.add("curvature", Message("Curvature"), _tally)
+@CHECKS.add("curvature", Message("Curvature"), Message("No curvature found"), _tally)
 def curvature(case: Case, sums: tuple[Array, Array, Array, float]) -> Verdict | None:
     """With z̃ the part of z that X leaves, adding z gains (z̃′s)²/z̃′Wz̃.
 
@@ -96,9 +96,9 @@ def curvature(case: Case, sums: tuple[Array, Array, Array, float]) -> Verdict | 
     is_certain = case.pairing.is_binomial and case.is_binary and not (roles.weights or roles.cluster)
     if p < ALPHA and is_large and not is_certain:
         p = max(p, p_value(_robust_variance(case, best, fits[best], scores[best], information[best])))
-    evidence, remedy = _words(case, case.axes.places[best // 2], share, p)
-    return Verdict(
-        evidence, remedy if p < ALPHA and is_large else None, {"curvature_share": share, "curvature_p": p}
+    evidence, remedy = _words(case, case.axes.places[best // 2], share, p_text(p, int(usable.sum())))
+    return Verdict.tested(
+        evidence, remedy if p < ALPHA and is_large else None, {"curvature_share": share, "curvature_p": p}, p
     )
 
 
@@ -125,7 +125,7 @@ def _robust_variance(case: Case, probe: int, fit: Array, score: float, informati
     return float(np.square(total.totals()[1]).sum() if isinstance(total, ByKey) else total)
 
 
-def _words(case: Case, place: int | None, share: float, p: float) -> tuple[Message, Message]:
+def _words(case: Case, place: int | None, share: float, p: Message | str) -> tuple[Message, Message]:
     if place is None:
         name: object = Message("the fitted values")
         remedy = Message(
@@ -144,6 +144,6 @@ def _words(case: Case, place: int | None, share: float, p: float) -> tuple[Messa
         "A curve along {name} would explain {share}% of the residual variation ({p}).",
         name=name,
         share=rounded(100 * round(share, 5), 2),
-        p=p_text(p),
+        p=p,
     )
     return evidence, remedy

@@ -74,7 +74,7 @@ def _influential(limits: _Limits, values: RowValues) -> tuple[Extent, _Influenti
     return largest, _Influential(repeats(values)[rows].sum(), named)
 
 
-@CHECKS.add("influential_rows", Message("Influential rows"), _influence_tally)
+@CHECKS.add("influential_rows", Message("Influential rows"), Message("No influential rows"), _influence_tally)
 def influential_rows(case: Case, sums: tuple[Extent, _Influential]) -> Verdict:
     """Cook's distance says how far the estimates move without a row, against their own uncertainty."""
     largest, found = sums
@@ -88,7 +88,8 @@ def influential_rows(case: Case, sums: tuple[Extent, _Influential]) -> Verdict:
 
     if not found.worst:
         evidence = Message(
-            "The largest Cook's distance is {distance}.", distance=shown(rounded(largest.high, 2))
+            "The largest Cook's distance is {distance}. Only an unusual row with one above 0.5 is a concern.",
+            distance=shown(rounded(largest.high, 2)),
         )
         return Verdict(evidence, None, measures)
     rows = [
@@ -109,7 +110,7 @@ def influential_rows(case: Case, sums: tuple[Extent, _Influential]) -> Verdict:
     return Verdict(evidence, remedy, measures)
 
 
-@CHECKS.add("collinearity", Message("Collinearity"))
+@CHECKS.add("collinearity", Message("Collinearity"), Message("No harmful collinearity"))
 def collinearity(case: Case, _: None) -> Verdict | None:
     """GVIF^(1/df) for each term. Terms that share a column, as x and I(x^2) do, overlap by design."""
     design = case.model.design
@@ -130,7 +131,11 @@ def collinearity(case: Case, _: None) -> Verdict | None:
     measures = {"max_vif": factors[ranked[0]]}
     high = [f"{table['term'][place]} ({factors[place]:.1f})" for place in ranked if factors[place] > _VIF]
     if not high:
-        evidence = Message("The largest variance inflation factor is {vif}.", vif=rounded(factors[ranked[0]]))
+        evidence = Message(
+            "The largest variance inflation factor is {vif}, within the limit of {limit}.",
+            limit=_VIF,
+            vif=rounded(factors[ranked[0]]),
+        )
         return Verdict(evidence, None, measures)
     evidence = Message(
         "The other predictors nearly determine {terms}: the variance inflation factor is above {limit}.",

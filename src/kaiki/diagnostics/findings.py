@@ -7,7 +7,7 @@ from kaiki.messages import Message
 
 
 class Finding(NamedTuple):
-    """What one check saw. `code` is stable. A check that found nothing has no `remedy`."""
+    """What one check saw. `code` is stable. If it found nothing, `title` says so and `remedy` is None."""
 
     code: str
     title: Message

@@ -1,9 +1,13 @@
 """The checks that every fit gets, because its own numbers show when to suspect the problem."""
 
+from functools import partial
+
 import numpy as np
 
 from kaiki.data.sums import Extent
 from kaiki.data.table import Array
+from kaiki.design.frames import Frame
+from kaiki.design.response import has_fractions
 from kaiki.diagnostics.case import (
     ALPHA,
     Case,
@@ -17,6 +21,8 @@ from kaiki.diagnostics.case import (
 )
 from kaiki.diagnostics.influence import RowValues
 from kaiki.families.family import TINY
+from kaiki.formula.syntax import Name
+from kaiki.formula.values import numbers
 from kaiki.inference.records import Study
 from kaiki.messages import Message
 
@@ -25,6 +31,54 @@ CHECKS = CheckList()
 # Standard errors are then too small by a tenth or more.
 _DISPERSION_RATIO = 1.25
 _EVENTS_PER_COEFFICIENT = 5
+# As logarithms, these would be exposures that differ 500 million times, or 20 times in exact powers of e.
+_OFFSET_RANGE, _WHOLE_OFFSET_RANGE = 20, 3
+
+
+def _bare_offsets(study: Study) -> list[Name]:
+    """The columns that are offsets as they stand, where an offset should be a logarithm."""
+    model = study.estimates
+    if model.pairing.link.name != "log":
+        return []
+    return [node for node in model.design.offsets if isinstance(node, Name)]
+
+
+def _extent_and_fractions(column: str, frame: Frame) -> tuple[Extent, int]:
+    values = numbers(frame.table.columns[column])
+    return Extent.of(values), int(has_fractions(values))
+
+
+def _unlogged_offset(case: Case) -> tuple[Name, Extent] | None:
+    for column in _bare_offsets(case.study):
+        extent, fractional = case.sample.sum(partial(_extent_and_fractions, column.name))
+        if extent.low > 0 and extent.high - extent.low >= (
+            _OFFSET_RANGE if fractional else _WHOLE_OFFSET_RANGE
+        ):
+            return column, extent
+    return None
+
+
+@CHECKS.add(
+    "unlogged_offset",
+    Message("Offset without a logarithm"),
+    screen=lambda study: bool(_bare_offsets(study)),
+)
+def unlogged_offset(case: Case, _: None) -> Verdict | None:
+    """An offset whose values look like exposures, and not like their logarithms."""
+    if not (found := _unlogged_offset(case)):
+        return None
+    column, extent = found
+    evidence = Message(
+        "The offset {column} runs from {least} to {most}, and under the log link it multiplies the mean by "
+        "exp({column}).",
+        column=column.text,
+        least=extent.low,
+        most=extent.high,
+    )
+    remedy = Message(
+        "If it is an exposure, such as people or years, write offset(log({column})).", column=column.text
+    )
+    return Verdict(evidence, remedy, {})
 
 
 def _fixes_dispersion(study: Study) -> bool:
@@ -44,6 +98,8 @@ def _may_be_overdispersed(study: Study) -> bool:
 def _dispersion_tally(case: Case) -> Tally | None:
     if not _fixes_dispersion(case.study) or not case.model.df_residual > 0:
         return None
+    if _unlogged_offset(case):  # the misfit is then the offset's, and no other family would mend it
+        return None
     return None if case.pairing.is_binomial and case.is_binary else _dispersion_sums
 
 
@@ -62,7 +118,13 @@ def _dispersion_sums(values: RowValues) -> Array:
     )
 
 
-@CHECKS.add("overdispersion", Message("Overdispersion"), _dispersion_tally, _may_be_overdispersed)
+@CHECKS.add(
+    "overdispersion",
+    Message("Overdispersion"),
+    Message("No overdispersion found"),
+    _dispersion_tally,
+    _may_be_overdispersed,
+)
 def overdispersion(case: Case, sums: Array) -> Verdict | None:
     """Pearson's χ² over its degrees of freedom is large, and Farrington's statistic agrees."""
     model, (count, pearson, adjusted, third) = case.model, sums
@@ -80,7 +142,7 @@ def overdispersion(case: Case, sums: Array) -> Verdict | None:
             family=case.family.name,
             p=p_text(p),
         )
-        return Verdict(evidence, None, measures)
+        return Verdict.tested(evidence, None, measures, p)
     evidence = Message(
         "The response is overdispersed: its variance is {ratio} times what the {family} family allows ({p}).",
         ratio=rounded(ratio),
@@ -124,7 +186,7 @@ def _has_few_events(study: Study) -> bool:
     return _events(study) + 1e-6 < _EVENTS_PER_COEFFICIENT * _slopes(study)
 
 
-@CHECKS.add("few_events", Message("Too few events"), screen=_has_few_events)
+@CHECKS.add("few_events", Message("Too few events"), Message("Enough events"), screen=_has_few_events)
 def few_events(case: Case, _: None) -> Verdict | None:
     """Estimates are biased away from 0 and Wald intervals are poor with few events to a coefficient."""
     events, slopes = _events(case.study), _slopes(case.study)
@@ -165,7 +227,11 @@ def _outside_probabilities(values: RowValues) -> tuple[Extent, float, float]:
 
 
 @CHECKS.add(
-    "linear_on_binary", Message("Straight line on a 0/1 response"), _binary_tally, _may_be_line_on_binary
+    "linear_on_binary",
+    Message("Straight line on a 0/1 response"),
+    Message("No impossible probabilities"),
+    _binary_tally,
+    _may_be_line_on_binary,
 )
 def linear_on_binary(case: Case, sums: tuple[Extent, float, float]) -> Verdict:
     """A line leaves [0, 1], and its errors cannot have one variance. Plain group means are let be."""

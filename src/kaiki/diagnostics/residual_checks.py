@@ -83,7 +83,12 @@ def _compare_groups(table: Array) -> tuple[float, float, int, int] | None:
     return p, float(np.sqrt(variances[wide] / variances[narrow])), groups[wide], groups[narrow]
 
 
-@CHECKS.add("non_constant_variance", Message("Non-constant variance"), _spread_tally)
+@CHECKS.add(
+    "non_constant_variance",
+    Message("Non-constant variance"),
+    Message("No uneven variance found"),
+    _spread_tally,
+)
 def non_constant_variance(case: Case, tables: tuple[Array, ...]) -> Verdict | None:
     """Compares the spread among the low, middle and high parts of each axis, and among factors' levels."""
     places = [*case.axes.places, *_factors(case)]
@@ -101,10 +106,10 @@ def non_constant_variance(case: Case, tables: tuple[Array, ...]) -> Verdict | No
         ratio=rounded(ratio, 2),
         wide=_group_name(case, place, wide),
         narrow=_group_name(case, place, narrow),
-        p=p_text(p),
+        p=p_text(p, len(results)),
     )
-    return Verdict(
-        evidence, _spread_remedy(case) if serious else None, {"spread_ratio": ratio, "spread_p": p}
+    return Verdict.tested(
+        evidence, _spread_remedy(case) if serious else None, {"spread_ratio": ratio, "spread_p": p}, p
     )
 
 
@@ -159,7 +164,12 @@ def _power_sums(values: RowValues) -> Array:
     )
 
 
-@CHECKS.add("non_normal_residuals", Message("Non-normal residuals"), _shape_tally)
+@CHECKS.add(
+    "non_normal_residuals",
+    Message("Non-normal residuals"),
+    Message("No skew or heavy tails found"),
+    _shape_tally,
+)
 def non_normal_residuals(case: Case, sums: Array) -> Verdict | None:
     """Skewness and heavy tails. Light tails do no harm."""
     mean, second, third, fourth = sums[1:] / sums[0]
@@ -176,7 +186,7 @@ def non_normal_residuals(case: Case, sums: Array) -> Verdict | None:
         "has 0 for both ({p}).",
         skewness=round(skewness, 2) + 0.0,
         kurtosis=round(kurtosis, 2) + 0.0,
-        p=p_text(p),
+        p=p_text(p, 2),
     )
     remedy = None
     if (abs(skewness) > _SKEWNESS and skew_p < ALPHA) or (kurtosis > _EXCESS_KURTOSIS and tail_p < ALPHA):
@@ -184,7 +194,8 @@ def non_normal_residuals(case: Case, sums: Array) -> Verdict | None:
             "Prediction intervals are in doubt, and with few rows so are the tests. Look for mistaken values "
             "with augment(), transform the response, or choose another family."
         )
-    return Verdict(evidence, remedy, {"skewness": skewness, "excess_kurtosis": kurtosis, "normality_p": p})
+    measures = {"skewness": skewness, "excess_kurtosis": kurtosis, "normality_p": p}
+    return Verdict.tested(evidence, remedy, measures, p)
 
 
 def _skewness_p(skewness: float, n: float) -> float:

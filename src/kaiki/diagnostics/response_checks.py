@@ -29,7 +29,9 @@ def _negative_counts(values: RowValues) -> tuple[int, Extent, float]:
     return int(has_fractions(values.frame.y)), Extent.of(values.fitted), negative
 
 
-@CHECKS.add("linear_on_counts", Message("Straight line on counts"), _counts_tally)
+@CHECKS.add(
+    "linear_on_counts", Message("Straight line on counts"), Message("Few negative predictions"), _counts_tally
+)
 def linear_on_counts(case: Case, sums: tuple[int, Extent, float]) -> Verdict | None:
     """Whole numbers are only taken for counts when the line goes below 0, since heights are whole too."""
     fractional, extent, negative = sums
@@ -66,7 +68,7 @@ def _zero_successes(values: RowValues) -> Array:
     return np.array([times @ (frame.y == 0), times @ chances])
 
 
-@CHECKS.add("excess_zeros", Message("Too many zeros"), _zeros_tally)
+@CHECKS.add("excess_zeros", Message("Too many zeros"), Message("No excess of zeros found"), _zeros_tally)
 def excess_zeros(case: Case, binomial_zeros: Array | None) -> Verdict:
     """The zeros against a binomial with the expected share of them, whose variance bounds theirs."""
     total = case.facts.count
@@ -90,7 +92,8 @@ def excess_zeros(case: Case, binomial_zeros: Array | None) -> Verdict:
         )
         if case.family.name == "poisson":
             remedy = Message('Try family="negbin", which expects more zeros. {other}', other=remedy)
-    return Verdict(evidence, remedy, {"observed_zeros": observed, "expected_zeros": expected, "zeros_p": p})
+    measures = {"observed_zeros": observed, "expected_zeros": expected, "zeros_p": p}
+    return Verdict.tested(evidence, remedy, measures, p)
 
 
 def _has_both_outcomes(case: Case) -> bool:
@@ -111,7 +114,7 @@ def _squared_weights(values: RowValues) -> float:
     return float(np.sum(repeats(values) * values.prior**2))
 
 
-@CHECKS.add("calibration", Message("Calibration"), _calibration_tally)
+@CHECKS.add("calibration", Message("Calibration"), Message("No miscalibration found"), _calibration_tally)
 def calibration(case: Case, squared_weights: float) -> Verdict | None:
     """Hosmer and Lemeshow's tenths, tested by their deviance, which small expected counts upset less."""
     bins = case.classification.calibration
@@ -137,7 +140,7 @@ def calibration(case: Case, squared_weights: float) -> Verdict | None:
     remedy = None
     if p < ALPHA and error > _MISPLACED_EVENTS * min(case.facts.y_mean, 1 - case.facts.y_mean):
         remedy = Message("Let numeric predictors curve with ns(), add interactions, or try another link.")
-    return Verdict(evidence, remedy, {"calibration_error": error, "calibration_p": p})
+    return Verdict.tested(evidence, remedy, {"calibration_error": error, "calibration_p": p}, p)
 
 
 @CHECKS.add("discrimination", Message("Discrimination"))
