@@ -130,3 +130,8 @@ def test_parquet_to_a_file_for_excel(kaiki):
 
 def test_data_in_place_of_a_model(refusal):
     assert "cars.csv" in refusal("predict", "cars.csv", "m.json")
+
+
+def test_swapped_arguments_are_put_in_order_for_the_user(kaiki):
+    result = kaiki("predict", "cars.csv", "m.json")
+    assert result.status == 2 and "kaiki predict m.json cars.csv" in result.err

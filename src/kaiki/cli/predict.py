@@ -34,7 +34,7 @@ def run(arguments: Namespace, console: Console) -> None:
         raise KaikiError("Intervals are on the response's scale. Leave out --scale link or --interval.")
     path = None if arguments.output == "-" else arguments.output
     check_outputs({"-o": path}, arguments.data, [arguments.model], prints=path is None)
-    model = load(arguments.model)
+    model = _load(arguments)
     to_screen = path is None and console.out.isatty()
     with showing_progress(console, Message("Reading and predicting"), wanted=not to_screen):
         job = _Job(model, Scan(arguments.data, read_options(arguments)), arguments)
@@ -47,6 +47,19 @@ def run(arguments: Namespace, console: Console) -> None:
                 write_csv(frame, file, header=False)
     for note in job.notes():
         console.tell(note.message, note.warning)
+
+
+def _load(arguments: Namespace) -> Model:
+    try:
+        return load(arguments.model)
+    except KaikiError as error:
+        if arguments.data.lower().endswith(".json") and not arguments.model.lower().endswith(".json"):
+            raise KaikiError(
+                "The model comes first, then the data: kaiki predict {model} {data}",
+                model=arguments.data,
+                data=arguments.model,
+            ) from error
+        raise
 
 
 class _Job:
