@@ -49,8 +49,9 @@ def test_a_straight_line_and_its_working():
     # R: confint(lm(mpg ~ wt, mtcars))
     says(
         text,
-        "1 unit higher, the mean of mpg is # lower (95% CI of the difference: # to #)",
+        "1 unit higher, the mean of mpg is # lower (difference #, 95% CI # to #)",
         -slope,
+        slope,
         -6.486308,
         -4.202635,
     )

@@ -329,3 +329,21 @@ def test_a_far_adjusted_count_is_reported_and_does_not_flatten_the_curve():
     rows = {"x": random.normal(size=200), "years": years, "y": np.append(1, random.poisson(3, 199))}
     figure = kk.glm("y ~ x + offset(log(years))", rows, "poisson").plot()
     assert figure.axes[0].get_ylim()[1] < 20 and "1 adjusted row(s) lie above" in words(figure)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_plots_on_shared_axes_keep_each_others_points_in_sight(order):
+    cars, panels = data("mtcars"), Figure().subplots(1, 2, sharex=True, sharey=True)
+    for axes, cylinders in zip(panels, [4, 8][::order], strict=True):
+        kk.lm("mpg ~ wt", cars[cars.cyl == cylinders]).plot(ax=axes)
+    for axes in panels:
+        for values, (low, high) in zip(dots(axes), (axes.get_xlim(), axes.get_ylim()), strict=True):
+            assert low < values.min() and values.max() < high
+
+
+def test_a_ratio_for_one_yen_is_shown_for_a_round_sum():
+    incomes = np.repeat([3e6, 6e6], 10)
+    fit = kk.glm("y ~ income", {"y": np.repeat([8, 1], 10), "income": incomes}, "poisson")
+    (axes,) = fit.plot("coefficients", lang="en").axes
+    assert axes.get_yticklabels()[0].get_text() == "income (per 1,000,000)"
+    assert line(axes, "estimate")[0] == pytest.approx(0.5)

@@ -56,7 +56,7 @@ def test_crude_and_adjusted_odds_ratios_are_those_of_r(fit, births):
     for race, group in births.groupby("race"):
         assert found["factor(race)", str(race)][:2] == [group.low.sum(), len(group)]
     assert "smoke 0 29/115 1 (reference) 1 (reference)" in lines(table)
-    assert "1 30/74 2.02 (1.08, 3.78) 0.028 2.90 (1.35, 6.22) 0.006" in lines(table)
+    assert "1 30/74 2.022 (1.081, 3.783) 0.028 2.900 (1.352, 6.218) 0.006" in lines(table)
 
 
 def test_profile_limits_reach_the_crude_models(fit):
@@ -134,7 +134,7 @@ def test_side_by_side_with_loaded_and_assumed_models(tmp_path):
 def test_side_by_side_ratios_say_which_baseline_each_has(fit, births):
     other = kk.glm("low ~ factor(race)", births, "binomial", reference={"race": 3})
     table = kk.table(fit, other, names=["full", "race"], exponentiate=True)
-    assert {"smoke 2.90**", "(1.35, 6.22)", "Baseline of factor(race) 1 3"} <= set(lines(table))
+    assert {"smoke 2.900**", "(1.352, 6.218)", "Baseline of factor(race) 1 3"} <= set(lines(table))
 
 
 def test_names_stay_text_in_every_format(odd):
@@ -181,3 +181,50 @@ def test_refusals(fit, births):
     ]:
         with pytest.raises(kk.KaikiError, match=cause):
             kk.table(*arguments, **options)
+
+
+def test_labels_rename_terms_columns_and_coefficients(births):
+    fit = kk.glm("low ~ I(age/5) + log(lwt) + factor(race) * smoke", births, "binomial")
+    labels = {
+        "I(age/5)": "Age",
+        "lwt": "Weight",
+        "race": "Race",
+        "smoke": "Smoking",
+        "factor(race)[3]": "Other",
+        "low": "Low",
+    }
+    side = kk.table(fit, labels=labels, lang="en")
+    names = [
+        "(Intercept)",
+        "Age",
+        "log(Weight)",
+        "Race[2]",
+        "Other",
+        "Smoking",
+        "Race[2]:Smoking",
+        "Race[3]:Smoking",
+    ]
+    assert [term for _, term in records(side)] == names
+    assert {"Baseline of Race 1", "Response Low (low = 1)"} <= set(lines(side))
+    crude = records(kk.table(fit, crude=True, labels=labels, lang="en"))
+    assert {
+        ("Age", "per unit"),
+        ("Race", "Other"),
+        ("Smoking", "1"),
+        ("Race:Smoking", "Race[2]:Smoking"),
+    } <= set(crude)
+    with pytest.raises(kk.KaikiError, match="smoking, which no model has"):
+        kk.table(fit, labels={"smoking": "Smoking"})
+
+
+@pytest.mark.parametrize("crude", [False, True])
+def test_footnotes_tell_of_profile_intervals_and_overdispersion(crude):
+    fit = kk.glm("breaks ~ wool", data("warpbreaks"), "poisson")
+    wald, profile = (kk.table(fit, crude=crude, ci=ci, lang="en") for ci in ("wald", "profile"))
+    assert "profile likelihood" in profile and "profile likelihood" not in wald
+    assert "overdispersed" in wald
+
+
+def test_the_ratios_of_a_column_have_the_same_decimals(fit):
+    table = kk.table(fit, crude=True, lang="en")
+    assert "0.950 (0.893, 1.011)" in table and "3.365 (1.021, 11.088)" in table

@@ -1,6 +1,6 @@
 """`table`: models side by side, or crude and adjusted estimates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kaiki.api.fit import Fit
 from kaiki.api.model import Model
@@ -11,6 +11,7 @@ from kaiki.messages import Message
 from kaiki.present.document import Text
 from kaiki.present.model_table import ModelTable
 from kaiki.present.model_table_crude import crude_and_adjusted
+from kaiki.present.model_table_labels import Labels
 from kaiki.present.model_table_side import Entry, side_by_side
 
 
@@ -19,6 +20,7 @@ def table(
     *fits: Model,
     crude: bool = False,
     names: Sequence[str] | None = None,
+    labels: Mapping[str, str] | None = None,
     exponentiate: bool | None = None,
     level: float = 0.95,
     ci: str = "wald",
@@ -30,6 +32,7 @@ def table(
         fits: The models, a column each. Loaded models will do, except with `crude`.
         crude: For one fit, set each variable's estimate from a model of its own beside the adjusted one.
         names: The models' headings, in place of "Model 1" and so on.
+        labels: Text to show for terms, columns or coefficients, such as `{"smoke": "Smoking"}`.
         exponentiate: Show odds or rate ratios. By default only `crude` does, where the link gives them.
         level: The confidence level.
         ci: `"wald"` or `"profile"` intervals.
@@ -38,18 +41,24 @@ def table(
     lang = choose_language(lang)
     if not fits or not all(isinstance(fit, Model) for fit in fits):
         raise KaikiError("table() needs one or more models, each as an argument of its own.")
+    wording = Labels(labels, [fit.estimates.design for fit in fits])
     if crude:
         if len(fits) > 1 or names is not None or not isinstance(fits[0], Fit):
             raise KaikiError("crude=True takes one fit that knows its rows, and no names=.")
         content = crude_and_adjusted(
-            fits[0].study, lambda study: Fit(study).coefficient_columns(level, ci=ci), exponentiate, level
+            fits[0].study,
+            lambda study: Fit(study).coefficient_columns(level, ci=ci),
+            exponentiate,
+            level,
+            ci,
+            wording,
         )
     else:
         entries = [
             Entry(name, fit.estimates, fit.coefficient_columns(level, bool(exponentiate), ci))
             for name, fit in zip(_headings(names, len(fits)), fits, strict=True)
         ]
-        content = side_by_side(entries, bool(exponentiate), level, bool(exponentiate) or ci == "profile")
+        content = side_by_side(entries, bool(exponentiate), level, ci, wording)
     return ModelTable.showing(content, lang)
 
 

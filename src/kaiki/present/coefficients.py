@@ -80,14 +80,10 @@ def _columns(model: Estimates, shown: list[int]) -> Iterator[tuple[Text, list[st
         yield "", [numerals.stars(p) for p in table["p_value"]], "<"
     ratio = ratio_name(model.pairing)
     limits = exponentiated(table) if ratio else table
-    cells = [
-        numerals.with_limits(values, null=float(bool(ratio)))
-        if not ratio or is_ratio(model.design, column)
-        else ["", "NA", "NA"]
-        for column, *values in zip(
-            shown, limits["estimate"], limits["conf_low"], limits["conf_high"], strict=True
-        )
-    ]
+    values = np.column_stack([limits["estimate"], limits["conf_low"], limits["conf_high"]])
+    has_meaning = [not ratio or is_ratio(model.design, column) for column in shown]
+    written = iter(numerals.column_with_limits(values[has_meaning].tolist(), null=float(bool(ratio))))
+    cells = [next(written) if meant else ["", "NA", "NA"] for meant in has_meaning]
     if ratio and any(value for value, _, _ in cells):
         yield ratio, [value for value, _, _ in cells], ">"
     if any(low != "NA" for _, low, _ in cells):

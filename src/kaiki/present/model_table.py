@@ -15,9 +15,11 @@ from kaiki.inference.records import Estimates
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Paragraph, Table, Text, say
+from kaiki.present.model_table_labels import Labels
 from kaiki.present.naming import plain_event, ratio_name
 from kaiki.present.printed import Printed
 
+_FOOTNOTED = ("aliased", "overdispersion", "unlogged_offset")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|~&$]")
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "{}$&#_%"}
@@ -147,9 +149,13 @@ def required_ratio(model: Estimates) -> Message:
     return ratio
 
 
-def response_name(model: Estimates) -> Text:
-    """The response, or the event if there is one."""
-    return (model.pairing.is_binomial and plain_event(model)) or model.design.response_label
+def response_name(model: Estimates, labels: Labels) -> Text:
+    """The response, or the event if there is one. A label does not hide which outcome the event is."""
+    name = model.design.response_label
+    event, label = plain_event(model) if model.pairing.is_binomial else None, labels.get(name)
+    return (
+        Message("{label} ({event})", label=label, event=event) if label and event else label or event or name
+    )
 
 
 def settings(model: Estimates) -> Iterator[tuple[Text, Text]]:
@@ -169,7 +175,15 @@ def settings(model: Estimates) -> Iterator[tuple[Text, Text]]:
 
 def doubts(model: Estimates) -> list[Message]:
     """The notes that explain a missing or infinite estimate, or put the others in doubt."""
-    return [note.message for note in model.notes if note.warning or note.code == "aliased"]
+    return [note.message for note in model.notes if note.warning or note.code in _FOOTNOTED]
+
+
+def interval_notes(ci: str) -> list[Message]:
+    """A remark if the intervals and the p-values come from different methods."""
+    note = Message(
+        "Intervals are from the profile likelihood and p-values from Wald tests, so they can disagree."
+    )
+    return [note] if ci == "profile" else []
 
 
 def _markdown(text: str) -> str:

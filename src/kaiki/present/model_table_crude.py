@@ -19,7 +19,8 @@ from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
 from kaiki.present.document import Table, Text
-from kaiki.present.model_table import Content, doubts, required_ratio, response_name, settings
+from kaiki.present.model_table import Content, doubts, interval_notes, required_ratio, response_name, settings
+from kaiki.present.model_table_labels import Labels
 from kaiki.present.naming import ratio_name
 
 _FIELDS = ("estimate", "conf_low", "conf_high", "p_value")
@@ -66,7 +67,12 @@ class _Counting:
 
 
 def crude_and_adjusted(
-    study: Study, tabulate: Callable[[Study], Columns], exponentiate: bool | None, level: float
+    study: Study,
+    tabulate: Callable[[Study], Columns],
+    exponentiate: bool | None,
+    level: float,
+    ci: str,
+    labels: Labels,
 ) -> Content:
     """`tabulate` gives a fit's table of coefficients."""
     model, design = study.estimates, study.estimates.design
@@ -77,25 +83,26 @@ def crude_and_adjusted(
     )
     adjusted, (crude, warned) = _values(tabulate(study)), _crude(study, tabulate)
     counting = _Counting.of(model)
-    lines = list(_lines(design, study.rows.sum(partial(counting, design)), bool(ratio)))
+    lines = list(_lines(design, study.rows.sum(partial(counting, design)), bool(ratio), labels))
     null, both = float(bool(ratio)), np.array([crude, adjusted])
     if ratio:
         both[..., :3] = np.exp(both[..., :3])
+    crude_cells, adjusted_cells = (_cells(design, lines, own, bool(ratio)) for own in both)
     rows, records = [], []
-    for line, before in zip(lines, [None, *lines], strict=False):
+    for place, line in enumerate(lines):
         is_curve = bool(ratio) and line.column is not None and not is_ratio(design, line.column)
         values = (
             np.tile([null, np.nan, np.nan, np.nan], (2, 1)) if line.column is None else both[:, line.column]
         )
         counts = [np.nan] * len(counting.fields) if line.counts is None else line.counts.tolist()
-        name = "" if before and before.variable == line.variable else line.variable
-        cells = [cell for own in values for cell in _cells(own, null, line.column is None, is_curve)]
+        name = "" if place and lines[place - 1].variable == line.variable else line.variable
+        cells = [*crude_cells[place], *adjusted_cells[place]]
         rows.append([name, line.level, "" if line.counts is None else "/".join(map(_count, counts)), *cells])
         records.append(
             [line.variable, line.level, *counts, *(values * (np.nan if is_curve else 1)).ravel().tolist()]
         )
     header, fields = _headings(counting, ratio or Message("Coefficient"), level)
-    notes = [*_notes(model), *warned]
+    notes = [*_notes(model, labels), *interval_notes(ci), *doubts(model), *warned]
     if ratio and not all(is_ratio(design, span[0]) for span in design.spans):
         notes.append(Message("A spline or polynomial has no single ratio. See its curve with plot()."))
     return Content(Table(header, rows, "<<>>>>>"), notes, fields, records)
@@ -135,19 +142,25 @@ def _groups(design: Design) -> list[list[int]]:
     return [places for _, places in groups]
 
 
-def _lines(design: Design, counts: dict[int, Array], as_ratios: bool) -> Iterator[_Line]:
+def _lines(design: Design, counts: dict[int, Array], as_ratios: bool, labels: Labels) -> Iterator[_Line]:
+    texts = labels.coefficients(design)
     for term, span in zip(design.terms, design.spans, strict=True):
-        name = design.term_label(term)
+        name = labels.term(design, term)
         own = counts[term.variables[0]] if len(term.variables) == 1 else None
         total = None if own is None else own.sum(axis=1)
         if own is not None and (levels := _level_names(design, term, own)):
+            if design.factors_of(term):
+                levels = [
+                    levels[0],
+                    *(labels.get(design.names[c]) or text for c, text in zip(span, levels[1:], strict=True)),
+                ]
             yield from map(partial(_Line, name), levels, [None, *span], own.T)
         elif len(span) == 1 and own is not None:
             yield _Line(name, Message("per unit"), span[0], total)
         elif as_ratios and not is_ratio(design, span[0]):
             yield _Line(name, "", span[0], total)
         else:
-            yield from (_Line(name, design.names[column], column, total) for column in span)
+            yield from (_Line(name, texts[design.names[column]], column, total) for column in span)
 
 
 def _level_names(design: Design, term: Term, counts: Array) -> Sequence[Text]:
@@ -158,16 +171,16 @@ def _level_names(design: Design, term: Term, counts: Array) -> Sequence[Text]:
     return ["0", "1"] if variable.width == 1 and counts[-1, :2].all() and not counts[-1, 2] else []
 
 
-def _cells(values: Array, null: float, is_baseline: bool, is_curve: bool) -> list[Text]:
-    estimate, low, high, p = values
-    if is_baseline:
-        return [Message("{value} (reference)", value=null), ""]
-    if is_curve:
-        return ["", ""]
-    shown, lower, upper = numerals.with_limits([estimate, low, high], null)
-    if np.isnan(p):
-        return [shown, ""]
-    return [f"{shown} ({lower}, {upper})", "<0.001" if p < 0.001 else numerals.fixed(p, 3)]
+def _cells(design: Design, lines: list[_Line], values: Array, as_ratios: bool) -> list[list[Text]]:
+    """For each line, the estimate with its interval, and the p-value. A curve has no ratio."""
+    null = float(as_ratios)
+    shown = [c for line in lines if (c := line.column) is not None and (not as_ratios or is_ratio(design, c))]
+    cells: dict[int | None, list[Text]] = {None: [Message("{value} (reference)", value=null), ""]}
+    written = numerals.column_with_limits(values[shown, :3].tolist(), null)
+    for column, (estimate, low, high), p in zip(shown, written, values[shown, 3], strict=True):
+        p_value = "<0.001" if p < 0.001 else numerals.fixed(p, 3)
+        cells[column] = [estimate, ""] if np.isnan(p) else [f"{estimate} ({low}, {high})", p_value]
+    return [cells.get(line.column, ["", ""]) for line in lines]
 
 
 def _count(value: float) -> str:
@@ -203,9 +216,13 @@ def _short(measure: Message) -> Message:
     }.get(measure.template, Message("coefficient"))
 
 
-def _notes(model: Estimates) -> Iterator[Message]:
+def _notes(model: Estimates, labels: Labels) -> Iterator[Message]:
     design = model.design
-    facts = [(Message("Response"), response_name(model)), ("N", numerals.whole(model.nobs)), *settings(model)]
+    facts = [
+        (Message("Response"), response_name(model, labels)),
+        ("N", numerals.whole(model.nobs)),
+        *settings(model),
+    ]
     yield Message("{facts}.", facts=[Message("{label}: {value}", label=a, value=b) for a, b in facts])
     yield Message("Crude: each variable alone, on the same rows. Adjusted: all the variables together.")
     if len(_groups(design)) < len(design.terms):
@@ -215,4 +232,3 @@ def _notes(model: Estimates) -> Iterator[Message]:
         )
     if model.setup.roles.weights and _Counting.of(model).has_events:
         yield Message("The counts are weighted.")
-    yield from doubts(model)

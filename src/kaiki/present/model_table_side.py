@@ -10,7 +10,8 @@ from kaiki.inference.records import Columns, Estimates
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Table, Text
-from kaiki.present.model_table import Content, doubts, required_ratio, response_name, settings
+from kaiki.present.model_table import Content, doubts, interval_notes, required_ratio, response_name, settings
+from kaiki.present.model_table_labels import Labels
 from kaiki.present.naming import family_name
 
 _FIELDS = {
@@ -46,16 +47,21 @@ class Entry:
         return {term: values for term, *values in zip(self.coefficients["term"], *columns, strict=True)}
 
 
-def side_by_side(entries: Sequence[Entry], exponentiate: bool, level: float, with_limits: bool) -> Content:
-    """Below each estimate stands its standard error, or its interval if `with_limits`."""
+def side_by_side(
+    entries: Sequence[Entry], exponentiate: bool, level: float, ci: str, labels: Labels
+) -> Content:
+    """Below each estimate stands its standard error, or else a ratio's or a profile interval."""
+    with_limits = exponentiate or ci == "profile"
+    texts = {
+        name: text for entry in entries for name, text in labels.coefficients(entry.model.design).items()
+    }
+    columns = [_column(entry, exponentiate, with_limits) for entry in entries]
     terms = sorted(dict.fromkeys(t for entry in entries for t in entry.by_term), key=INTERCEPT.__ne__)
     rows: list[Sequence[Text]] = []
     for term in terms:
-        upper, lower = zip(
-            *(_cells(e.by_term.get(term), exponentiate, with_limits) for e in entries), strict=True
-        )
-        rows += [[term, *upper], ["", *lower]] if any(lower) else [[term, *upper]]
-    footer = _fact_rows([dict(_facts(entry.model, exponentiate)) for entry in entries])
+        upper, lower = zip(*(column.get(term, ("", "")) for column in columns), strict=True)
+        rows += [[texts[term], *upper], ["", *lower]] if any(lower) else [[texts[term], *upper]]
+    footer = _fact_rows([dict(_facts(entry.model, exponentiate, labels)) for entry in entries])
     footer += _fact_rows([dict(settings(entry.model)) for entry in entries])
     numbers = {name: [float(getattr(entry.model, name)) for entry in entries] for name in _NUMBERS}
     numbers = {name: values for name, values in numbers.items() if not all(map(isnan, values))}
@@ -66,25 +72,29 @@ def side_by_side(entries: Sequence[Entry], exponentiate: bool, level: float, wit
     table = Table(["", *(entry.name for entry in entries)], rows + footer, "<" + ">" * len(entries))
     fields = [Message("Model"), Message("Term"), *_FIELDS.values(), *(_NUMBERS[name][0] for name in numbers)]
     records: list[list[Text | float]] = [
-        [entry.name, term, *values, *(column[place] for column in numbers.values())]
+        [entry.name, texts[term], *values, *(column[place] for column in numbers.values())]
         for place, entry in enumerate(entries)
         for term, values in entry.by_term.items()
     ]
-    return Content(
-        table, list(_notes(entries, exponentiate, level, with_limits)), fields, records, len(footer)
-    )
+    notes = [_key(level, with_limits), *interval_notes(ci), *_notes(entries, exponentiate)]
+    return Content(table, notes, fields, records, len(footer))
 
 
-def _cells(values: list[float] | None, exponentiate: bool, with_limits: bool) -> tuple[str, str]:
-    """An estimate and what stands below it, padded so that their digits line up in plain text."""
-    if values is None:
-        return "", ""
-    estimate, error, p, low, high = values
+def _column(entry: Entry, exponentiate: bool, with_limits: bool) -> dict[str, tuple[str, str]]:
+    """Each estimate and what stands below it, padded so that their digits line up in plain text."""
+    rows = entry.by_term.values()
     if with_limits:
-        shown, *below = numerals.with_limits([estimate, low, high], null=float(exponentiate))
+        limits = [(estimate, low, high) for estimate, _, _, low, high in rows]
+        written = numerals.column_with_limits(limits, null=float(exponentiate))
     else:
-        shown, *below = numerals.column([estimate, error], 3)
-    return f"{shown}{numerals.stars(p).strip('.'):3}", f"({', '.join(below)})  " if isfinite(error) else ""
+        written = [numerals.column([estimate, error], 3) for estimate, error, *_ in rows]
+    return {
+        term: (
+            f"{shown}{numerals.stars(p).strip('.'):3}",
+            f"({', '.join(below)})  " if isfinite(error) else "",
+        )
+        for term, (_, error, p, *_), (shown, *below) in zip(entry.by_term, rows, written, strict=True)
+    }
 
 
 def _fact_rows(facts: list[dict[Text, Text]]) -> list[list[Text]]:
@@ -93,29 +103,29 @@ def _fact_rows(facts: list[dict[Text, Text]]) -> list[list[Text]]:
     return [[label, *(own.get(label, "") for own in facts)] for label in labels]
 
 
-def _facts(model: Estimates, exponentiate: bool) -> Iterator[tuple[Text, Text]]:
+def _facts(model: Estimates, exponentiate: bool, labels: Labels) -> Iterator[tuple[Text, Text]]:
     """What tells one column's meaning from another's."""
     design, pairing = model.design, model.pairing
-    yield Message("Response"), response_name(model)
+    yield Message("Response"), response_name(model, labels)
     yield Message("Family, link"), f"{family_name(pairing.family)}, {pairing.link.name}"
     if exponentiate:
         yield Message("Estimate"), required_ratio(model)
     for place in sorted({place for term in design.terms for place in term.contrasted}):
         variable = design.variables[place]
         if variable.levels and not variable.levels.open_baseline:
-            yield Message("Baseline of {name}", name=variable.label), variable.levels.names[0]
+            yield Message("Baseline of {name}", name=labels.variable(variable)), variable.levels.names[0]
 
 
-def _notes(
-    entries: Sequence[Entry], exponentiate: bool, level: float, with_limits: bool
-) -> Iterator[Message]:
+def _key(level: float, with_limits: bool) -> Message:
     stars = "* p < 0.05, ** p < 0.01, *** p < 0.001"
     if with_limits:
-        yield Message(
+        return Message(
             "In parentheses: {level}% confidence intervals. {stars}", level=100 * level, stars=stars
         )
-    else:
-        yield Message("In parentheses: standard errors. {stars}", stars=stars)
+    return Message("In parentheses: standard errors. {stars}", stars=stars)
+
+
+def _notes(entries: Sequence[Entry], exponentiate: bool) -> Iterator[Message]:
     if exponentiate:
         yield Message("For the intercept, a spline or a polynomial, exp(coefficient) is not such a ratio.")
     for entry in entries:

@@ -6,6 +6,8 @@ from math import floor, isfinite, isnan, log10
 _PLAIN_RANGE = 1e-4, 1e10
 _MOST_DIGITS = 10
 _SMALLEST_P = 2e-16
+_RATIO_DECIMALS = 2, 3, 4
+_LARGEST_RATIO = 1e4
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -47,15 +49,26 @@ def column(values: Iterable[float], digits: int = 4) -> list[str]:
 
 def with_limits(values: Sequence[float], null: float = 0.0) -> list[str]:
     """An estimate and its limits, with the digits that tell them apart, and from the value of no effect."""
-    estimate, reach = values[0], max((abs(value - null) for value in values if isfinite(value)), default=0)
     for digits in range(3, _MOST_DIGITS):
         shown = [number(value, digits) for value in values]
-        finite = [float(text) for text, value in zip(shown, values, strict=True) if isfinite(value)]
-        # A ratio of 1.004 has only one digit that says anything.
-        moved = not isfinite(estimate) or abs(float(shown[0]) - estimate) <= 0.03 * reach
-        if moved and len({null, *finite}) == len({null, *filter(isfinite, values)}):
+        if _tells_apart(shown, values, null):
             return shown
     return [number(value) for value in values]
+
+
+def column_with_limits(rows: Sequence[Sequence[float]], null: float = 0.0) -> list[list[str]]:
+    """`with_limits` for each row. Ratios get the same decimals, but for a row that needs very many."""
+    needs = [_decimals_of_ratio(row) if null else None for row in rows]
+    shared = max(filter(None, needs), default=0)
+    return [
+        [fixed(value, shared) for value in row] if need else with_limits(row, null)
+        for row, need in zip(rows, needs, strict=True)
+    ]
+
+
+def round_step(sd: float) -> float:
+    """1, or a power of ten where one unit is far more or far less than a column varies."""
+    return 1.0 if 0.3 <= sd < 1000 else float(10.0 ** floor(log10(sd)))
 
 
 def p_value(p: float) -> str:
@@ -75,6 +88,23 @@ def stars(p: float) -> str:
     return next(
         (mark for bound, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if p < bound), ""
     )
+
+
+def _tells_apart(shown: Sequence[str], values: Sequence[float], null: float) -> bool:
+    estimate, reach = values[0], max((abs(value - null) for value in values if isfinite(value)), default=0)
+    finite = [float(text) for text, value in zip(shown, values, strict=True) if isfinite(value)]
+    # A ratio of 1.004 has only one digit that says anything.
+    close = not isfinite(estimate) or abs(float(shown[0]) - estimate) <= 0.03 * reach
+    return close and len({null, *finite}) == len({null, *filter(isfinite, values)})
+
+
+def _decimals_of_ratio(values: Sequence[float]) -> int | None:
+    """The fewest decimals that give a ratio and its limits two digits each and tell them apart."""
+    for decimals in _RATIO_DECIMALS:
+        fits = all(10.0 ** (1 - decimals) <= value < _LARGEST_RATIO for value in values)
+        if fits and _tells_apart([fixed(value, decimals) for value in values], values, null=1):
+            return decimals
+    return None
 
 
 def _is_plain(value: float) -> bool:

@@ -219,7 +219,9 @@ def _difference(quantity: Message, change: Interval, unit: Message | None = None
         result = Message("{quantity} is {amount} higher", quantity=quantity, amount=amount)
     if low == "NA":
         return result
-    return Message("{result} (95% CI of the difference: {low} to {high})", result=result, low=low, high=high)
+    # The limits are signed, so the estimate that they surround is given with its sign too.
+    values = {"result": result, "difference": estimate, "low": low, "high": high}
+    return Message("{result} (difference {difference}, 95% CI {low} to {high})", **values)
 
 
 def _with_interval(result: Message, low: str, high: str) -> Message:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from math import floor, log, log10
+from math import log
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from kaiki.inference.contrasts import Settings, Slope, changes_of
 from kaiki.inference.effects import effects
 from kaiki.inference.records import Columns, Study
 from kaiki.present.coefficients import LEVEL, wald_rows
+from kaiki.present.numerals import round_step
 
 MOST_COLUMNS = 15
 MOST_LEVELS = 12
@@ -192,10 +193,7 @@ def _with_average(reading: Reading, change: Slope | Settings, averages: Averages
 
 
 def _step(change: Slope | Settings) -> float:
-    """1, or a power of ten where one unit is far more or far less than the column varies."""
-    if isinstance(change, Settings) or 0.3 <= change.sd < 1000:
-        return 1.0
-    return float(10.0 ** floor(log10(change.sd)))
+    return 1.0 if isinstance(change, Settings) else round_step(change.sd)
 
 
 def _of_column(design: Design, change: Slope | Settings) -> list[Comparison]:

@@ -18,6 +18,7 @@ from kaiki.inference.records import Study
 from kaiki.messages import Message
 from kaiki.present.document import sentences
 from kaiki.present.plots.lettering import dress, font_families, wrap
+from kaiki.present.plots.views import views_in_use
 
 # Okabe and Ito's colours, which stay apart under each common kind of colour blindness.
 PALETTE = BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
@@ -61,6 +62,7 @@ class Canvas:
         if not all(isinstance(axes, Axes) for axes in self._axes):
             raise KaikiError("ax= takes Matplotlib axes, such as those from plt.subplots().")
         self._users_texts = {text: text.get_text() for axes in self._axes for text in axes.findobj(Text)}
+        self._views = views_in_use(self._axes)
 
     def open(self, size: tuple[float, float], count: int = 1, columns: int = 1) -> list[Axes]:
         """The panels. `size` is in inches, and does not count the caption."""
@@ -76,6 +78,8 @@ class Canvas:
                 count=count,
                 given=len(self._axes),
             )
+        for view in self._views:
+            view.release()
         for axes in self._axes:
             _style(axes)
         return self._axes
@@ -102,6 +106,8 @@ class Canvas:
 
     def finish(self, caption: Sequence[Message] = ()) -> None:
         """Write the caption below the panels, and fix the font of all that was written."""
+        for view in self._views:
+            view.keep_in_sight()
         if caption:
             self._write_caption(self.say(sentences(*caption)))
         owners: Sequence[Artist] = [self.figure] if self._own else self._axes

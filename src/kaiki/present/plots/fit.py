@@ -48,7 +48,7 @@ class FitChart(Chart):
         for place, (axes, panel) in enumerate(zip(all_axes, panels, strict=True)):
             name = self._draw_panel(axes, panel, room=70 // columns)
             canvas.label(axes, name, "" if place % columns else self.response)
-            limits = self._limits(all_axes)
+        limits = self._limits(all_axes)
         for axes in all_axes:
             axes.set_ylim(limits)
         canvas.legend(self._legend())

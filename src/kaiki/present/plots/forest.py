@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 
 from kaiki.data.table import Array
 from kaiki.design.design import Term
+from kaiki.formula.syntax import Name
+from kaiki.inference.contrasts import Slope, changes_of
 from kaiki.inference.records import Estimates, Study
 from kaiki.inference.tables import coefficient_table
 from kaiki.messages import Message
@@ -22,6 +24,7 @@ _LARGE_TERM = 20
 _MOST_TICKS = 1000
 # An axis cannot reach ratios beyond about 1e±40 and still show the others.
 _LARGEST_LOG = 90
+_SLIGHT_LOG = 0.01
 
 
 class Line(NamedTuple):
@@ -33,6 +36,16 @@ class Line(NamedTuple):
     high: float = np.nan
     strength: float = np.inf
     members: Array | None = None
+    per: float = 1.0
+
+    def label(self, room: int) -> Message | str:
+        """Its name, and the change that its ratio is for unless that is one unit."""
+        name = shorten(self.name, room)
+        return (
+            name
+            if self.per == 1
+            else Message("{name} (per {step})", name=name, step=numerals.whole(self.per))
+        )
 
 
 class ForestChart(Chart):
@@ -51,7 +64,7 @@ class ForestChart(Chart):
             shorten(design.term_label(t), 30) for t, s in terms if ratios and not is_ratio(design, s[0])
         ]
         self.is_ratio, self.measure = bool(ratios), ratio if ratio and ratios else Message("Coefficient")
-        lines = _lines(model, ratios or terms)
+        lines = _lines(model, ratios or terms, _steps(study, ratios))
         strongest = sorted(range(len(lines)), key=lambda place: -lines[place].strength)[:MOST_LINES]
         self.lines, self.count = [lines[place] for place in sorted(strongest)], len(lines)
         self.response = design.response_label
@@ -63,11 +76,10 @@ class ForestChart(Chart):
             log_axis(axes, "x", np.exp(low), np.exp(high))
         axes.set(xlim=self._shown(np.array([low, high])), ylim=(len(self.lines) - 0.4, -0.6))
         axes.axvline(float(self._shown(0.0)), **GUIDE)
-        for place, line in enumerate(self.lines):
+        for place, (line, figures) in enumerate(zip(self.lines, self._figures(), strict=True)):
             self._draw_line(axes, place, line, (low, high))
-            figures = canvas.say(self._figures(line))
             axes.annotate(
-                figures,
+                canvas.say(figures),
                 (1, place),
                 (8, 0),
                 ("axes fraction", "data"),
@@ -76,7 +88,7 @@ class ForestChart(Chart):
                 size=9,
                 c=INK,
             )
-        axes.set_yticks(range(len(self.lines)), [shorten(line.name, 32) for line in self.lines])
+        axes.set_yticks(range(len(self.lines)), [canvas.say(line.label(32)) for line in self.lines])
         axes.tick_params("y", length=0)
         axes.spines["left"].set_visible(False)
         canvas.label(axes, Message("{measure} (95% confidence interval)", measure=self.measure), "")
@@ -84,7 +96,8 @@ class ForestChart(Chart):
 
     def describe(self) -> list[Message]:
         lines = [
-            Message("{name}: {figures}", name=line.name, figures=self._figures(line)) for line in self.lines
+            Message("{name}: {figures}", name=line.label(80), figures=figures)
+            for line, figures in zip(self.lines, self._figures(), strict=True)
         ]
         opening = Message(
             "A forest plot for {response}. {measure} (95% confidence interval): {lines}.",
@@ -128,16 +141,10 @@ class ForestChart(Chart):
         if line.estimate > span[1] or line.high > span[1]:
             axes.plot(self._shown(span[1]), place, ">", color=color, clip_on=False, gid="beyond")
 
-    def _figures(self, line: Line) -> Message | str:
-        if line.members is not None:
-            return Message("{count} coefficients", count=f"{len(line.members):,}")
-        values = self._shown(np.array([line.estimate, line.low, line.high])).tolist()
-        estimate, low, high = numerals.with_limits(values, null=float(self.is_ratio))
-        if np.isnan(line.estimate):
-            return Message("not estimable")
-        if np.isinf(line.estimate):
-            return Message("{limit} (separation)", limit=estimate.replace("Inf", "∞"))
-        return estimate if np.isnan(line.low) else f"{estimate} ({low}, {high})"
+    def _figures(self) -> list[Message | str]:
+        values = self._shown(np.array([(line.estimate, line.low, line.high) for line in self.lines]))
+        written = numerals.column_with_limits(values.tolist(), null=float(self.is_ratio))
+        return [_beside(line, *own) for line, own in zip(self.lines, written, strict=True)]
 
     def _caption(self) -> list[Message]:
         said = []
@@ -158,15 +165,43 @@ class ForestChart(Chart):
         return said
 
 
-def _lines(model: Estimates, terms: list[tuple[Term, range]]) -> list[Line]:
+def _beside(line: Line, estimate: str, low: str, high: str) -> Message | str:
+    """What is written to the right of a line."""
+    if line.members is not None:
+        return Message("{count} coefficients", count=numerals.whole(len(line.members)))
+    if np.isnan(line.estimate):
+        return Message("not estimable")
+    if np.isinf(line.estimate):
+        return Message("{limit} (separation)", limit=estimate.replace("Inf", "∞"))
+    return estimate if np.isnan(line.low) else f"{estimate} ({low}, {high})"
+
+
+def _steps(study: Study, ratios: list[tuple[Term, range]]) -> dict[int, float]:
+    """For each column of X whose ratio for one unit, such as one yen, is all but 1: a larger step."""
+    model, places = study.estimates, {}
+    for term, span in ratios:
+        variable, place = model.design.variables[term.variables[0]], span[0]
+        is_plain = len(term.variables) == 1 and not variable.levels and isinstance(variable.node, Name)
+        if is_plain and abs(model.equation.estimates[place]) < _SLIGHT_LOG:
+            places[variable.columns[0]] = place
+    changes = changes_of(study.rows, list(places)) if places else []
+    return {places[c.column]: numerals.round_step(c.sd) for c in changes if isinstance(c, Slope) and c.sd > 1}
+
+
+def _lines(model: Estimates, terms: list[tuple[Term, range]], steps: dict[int, float]) -> list[Line]:
     design, table = model.design, coefficient_table(model)
     estimates = table["estimate"]
     strength = np.where(np.isinf(estimates), np.inf, np.nan_to_num(np.abs(table["statistic"])))
-    columns = (table["term"], estimates, table["conf_low"], table["conf_high"], strength)
+
+    def line(place: int) -> Line:
+        per = steps.get(place, 1.0)
+        estimate, low, high = (per * table[field][place] for field in ("estimate", "conf_low", "conf_high"))
+        return Line(table["term"][place], estimate, low, high, strength[place], per=per)
+
     lines = []
     for term, span in terms:
         if len(span) > _LARGE_TERM and design.width - design.intercept > MOST_LINES:
             lines.append(Line(design.term_label(term), members=estimates[span]))
         else:
-            lines += [Line(*(column[place] for column in columns)) for place in span]
-    return lines or [Line(*(column[0] for column in columns))]
+            lines += map(line, span)
+    return lines or [line(0)]

@@ -13,7 +13,8 @@ from kaiki.design.levels import Levels
 from kaiki.formula.syntax import Call, columns_in, walk
 from kaiki.formula.values import as_factor, numbers
 from kaiki.inference.contrasts import Settings, changes_of
-from kaiki.inference.prediction import NewRows, predict, predict_interval
+from kaiki.inference.new_rows import NewRows
+from kaiki.inference.prediction import predict, predict_interval
 from kaiki.inference.records import Estimates, Study
 from kaiki.present import numerals
 

@@ -1,0 +1,68 @@
+"""The user's own wording for the terms and columns in a table of models."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from kaiki.design.design import Design, Term, Variable
+from kaiki.errors import KaikiError
+from kaiki.formula.syntax import Call, Name
+
+
+class Labels:
+    """Text for a coefficient, a term, a variable, a column or a response. The most specific one wins."""
+
+    def __init__(self, given: Mapping[str, str] | None, designs: Sequence[Design]) -> None:
+        if not isinstance(given, Mapping | None):
+            raise KaikiError("labels= takes a dict from terms or columns to their text.")
+        self._given = {key: str(text) for key, text in (given or {}).items()}
+        known = dict.fromkeys(name for design in designs for name in _names_in(design))
+        if unknown := [key for key in self._given if key not in known]:
+            raise KaikiError(
+                "labels= names {unknown}, which no model has. Use a term, column or coefficient: {known}.",
+                unknown=unknown,
+                known=list(known),
+            )
+
+    def get(self, name: str) -> str | None:
+        """The text for exactly this name."""
+        return self._given.get(name)
+
+    def variable(self, variable: Variable) -> str:
+        """A column's text stands for factor(column) too. In log(column) it replaces the name alone."""
+        if variable.label in self._given:
+            return self._given[variable.label]
+        own = {column: self._given[column] for column in variable.columns if column in self._given}
+        if not own:
+            return variable.label
+        node = variable.node
+        while isinstance(node, Call) and node.function in ("factor", "relevel"):
+            node = node.arguments[0]
+        if isinstance(node, Name):
+            return own.get(node.name, variable.label)
+        names = "|".join(map(re.escape, sorted(own, key=len, reverse=True)))
+        return re.sub(rf"(?<![\w.])`?({names})`?(?![\w.(])", lambda found: own[found[1]], variable.label)
+
+    def term(self, design: Design, term: Term) -> str:
+        """A term's text, else those of its variables."""
+        variables = (self.variable(design.variables[place]) for place in term.variables)
+        return self._given.get(design.term_label(term), ":".join(variables))
+
+    def coefficients(self, design: Design) -> dict[str, str]:
+        """The text for each coefficient, by its name. Levels keep their brackets."""
+        texts = {name: name for name in design.names}
+        for term, span in zip(design.terms, design.spans, strict=True):
+            variables = [design.variables[place] for place in term.variables]
+            pattern = ":".join(rf"{re.escape(variable.label)}(\[.*\]|)" for variable in variables)
+            whole = self.get(design.term_label(term))
+            for name in (design.names[column] for column in span):
+                if found := re.fullmatch(pattern, name, re.DOTALL):
+                    parts = (
+                        self.variable(v) + level for v, level in zip(variables, found.groups(), strict=True)
+                    )
+                    texts[name] = ":".join(parts) if whole is None else whole + "".join(found.groups())
+        return {name: self._given.get(name, text) for name, text in texts.items()}
+
+
+def _names_in(design: Design) -> list[str]:
+    variables = [name for variable in design.variables for name in (variable.label, *variable.columns)]
+    return [*map(design.term_label, design.terms), *variables, design.response_label, *design.names]
