@@ -138,11 +138,15 @@ class Newton:
         if self.point.gram:
             rate = rate * rate if self._was_fresh else 2 * now / (abs(self.point.deviance) + 1e-300)
         elif self._previous == inf:
-            return Want.NONE
+            return Want.NONE if self._cost > 0.5 else Want.OBSERVED
         if now * rate <= goal:
             return Want.EXPECTED if self.aim.finish else Want.NONE if self._cost else Want.OBSERVED
         steps_without = log(goal / now) / log(rate) if 0 < rate < 0.1 and goal else inf
-        return Want.NONE if self._cost and steps_without <= self._cost + 2 else Want.OBSERVED
+        return (
+            Want.NONE
+            if self._cost and steps_without <= min(self._cost + 2, 4 * self._cost)
+            else Want.OBSERVED
+        )
 
     def _advance(self, want: Want) -> bool:
         """Shorten the step until every mean is valid and the deviance falls by a fair part of the promise."""
@@ -219,13 +223,10 @@ def curvature_cost(rows: Rows, problem: Problem) -> float:
     """
     shape = problem.basis.shape
     dense, strips = len(shape.dense_columns), len(shape.strips)
-    if (
-        rows.facts.rows * (dense + 4 * strips) < 100_000
-        or problem.barrier
-        or (not rows.in_memory and dense < 50)
-    ):
+    if rows.facts.rows * (dense + 4 * strips) < 100_000 or problem.barrier:
         return 0.0
-    plain = 12 + 0.6 * dense + 4 * strips
+    # Rough nanoseconds for a row.
+    plain = 12 + 0.6 * dense + 4 * strips + (0 if rows.in_memory else 3 * (dense + strips))
     return (0.3 * dense + 0.02 * dense**2 + min(dense, 24) + 3 * strips * (dense + strips / 2)) / plain
 
 

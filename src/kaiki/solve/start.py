@@ -121,7 +121,8 @@ def _from_sample(rows: Rows, problem: Problem, aim: Aim) -> Newton | None:
     size = max(facts.rows // _SAMPLE_SHARE, _LEAST_SAMPLE, 100 * len(shape.dense_columns), 30 * shape.width)
     if problem.pairing.is_bounded or not (sample := rows.sample(min(size, 100_000 + 30 * shape.width))):
         return None
-    search = from_constant(sample, problem, Aim(1e-4, finish=False))
+    # A pass over files is so costly that the sample is worth fitting closely.
+    search = from_constant(sample, problem, Aim(1e-4, finish=False) if rows.in_memory else Aim(1e-5))
     null_deviance = search.point.deviance * facts.weight / sample.facts.weight
     ridge = shape.indicators * (null_deviance / facts.count if problem.pairing.family.has_dispersion else 1.0)
     ridge *= _LEVEL_PRECISION
