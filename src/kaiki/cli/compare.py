@@ -13,7 +13,7 @@ from kaiki.cli.tables import readable
 from kaiki.errors import KaikiError
 from kaiki.messages import Message
 from kaiki.present.as_text import as_text
-from kaiki.present.document import Bullets, Heading, Paragraph, Part
+from kaiki.present.document import Paragraph, Part, under_notes
 
 
 def run(arguments: Namespace, console: Console) -> None:
@@ -38,6 +38,5 @@ def run(arguments: Namespace, console: Console) -> None:
             Message("Each model is tested against the one above it, where the two are nested."), "aside"
         ),
     ]
-    if remarks := [note.message for note in notes if not note.warning and note.code != "baseline"]:
-        parts += [Heading(Message("Notes")), Bullets(remarks)]
+    parts += under_notes([note.message for note in notes if not note.warning and note.code != "baseline"])
     console.show(as_text(parts, console.lang))

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from kaiki.errors import KaikiError, KaikiWarning
+from kaiki.errors import KaikiWarning
+from kaiki.files.output import unwritable
 from kaiki.messages import Message
 
 _IN_ASCII = {
@@ -84,9 +85,7 @@ class Console:
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise KaikiError(
-                "Cannot write {path}: {reason}.", path="<stdout>", reason=error.strerror or error
-            ) from error
+            raise unwritable("<stdout>", error) from error
 
     def show(self, text: str) -> None:
         """Print a result whose control characters are already inert."""

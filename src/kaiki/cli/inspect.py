@@ -17,7 +17,7 @@ from kaiki.files.scan import Scan
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
 from kaiki.present.as_text import as_text
-from kaiki.present.document import Bullets, Heading, Paragraph, Part, Table, Text, clip
+from kaiki.present.document import Paragraph, Part, Table, Text, clip, under_notes
 from kaiki.present.numerals import whole
 
 MOST_LEVELS = 10_000
@@ -119,10 +119,8 @@ class _Tally:
 def _parts(rows: int, tallies: list[_Tally], notes: list[Note]) -> list[Part]:
     header = [Message("Column"), Message("Type"), Message("Missing"), Message("Range or levels")]
     body = [[clip(t.name), _TYPES[t.type], whole(t.missing), t.values()] for t in tallies]
-    parts: list[Part] = [
+    return [
         Paragraph(Message("Rows: {rows}, columns: {columns}", rows=whole(rows), columns=whole(len(tallies)))),
         Table(header, body, "<<><"),
+        *under_notes([note.message for note in notes if not note.warning]),
     ]
-    if remarks := [note.message for note in notes if not note.warning]:
-        parts += [Heading(Message("Notes")), Bullets(remarks)]
-    return parts

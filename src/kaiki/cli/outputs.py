@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from kaiki.errors import KaikiError
+from kaiki.files.output import unwritable
 from kaiki.files.sources import expand
 
 _STDOUT = "<stdout>"
@@ -47,7 +48,7 @@ def _check_writable(flag: str, path: str) -> None:
     try:
         _try_writing(Path(os.path.expanduser(path)))  # noqa: PTH111 (Path fails on an unknown ~user)
     except OSError as error:
-        raise KaikiError("Cannot write {path}: {reason}.", path=path, reason=error.strerror) from error
+        raise unwritable(path, error) from error
 
 
 def _try_writing(target: Path) -> None:

@@ -14,6 +14,16 @@ class Finding(NamedTuple):
     evidence: Message
     remedy: Message | None = None
 
+    @property
+    def line(self) -> Message:
+        """The title and the evidence together."""
+        return Message("{title}: {evidence}", title=self.title, evidence=self.evidence)
+
+    @property
+    def advice(self) -> Message:
+        """A problem's remedy, introduced as such."""
+        return Message("What to do: {remedy}", remedy=self.remedy)
+
 
 class Checks(list[Finding]):
     """The problems that were found.
@@ -40,12 +50,8 @@ class Checks(list[Finding]):
             return [[("", Message("No check applies to this fit: it leaves too little residual variation."))]]
         head = Message("Problems found: {count}", count=len(self)) if self else Message("No problems found.")
         paragraphs = [[("", head)]]
-        for _, title, evidence, remedy in self:
-            advice = Message("What to do: {remedy}", remedy=remedy)
-            paragraphs.append([("! ", title), ("  ", evidence), ("  ", advice)])
+        paragraphs += [[("! ", found.title), ("  ", found.evidence), ("  ", found.advice)] for found in self]
         if self.passed:
-            lines = [Message("{title}: {evidence}", title=f.title, evidence=f.evidence) for f in self.passed]
-            paragraphs.append(
-                [("", Message("Checked, with nothing to act on:")), *(("- ", m) for m in lines)]
-            )
+            lines = [("- ", finding.line) for finding in self.passed]
+            paragraphs.append([("", Message("Checked, with nothing to act on:")), *lines])
         return paragraphs

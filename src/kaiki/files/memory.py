@@ -44,9 +44,8 @@ def _loaded_bytes(source: Source) -> int:
     form = format_of(source)
     if not form.streams:
         return 0
-    if form.opener.startswith("columnar.") and isinstance(
-        table := open_table(source, ReadOptions()), TypedTable
-    ):
+    table = open_table(source, ReadOptions()) if form.opener.startswith("columnar.") else None
+    if isinstance(table, TypedTable):
         return table.height * sum(8 if dtype.is_numeric() else 24 for dtype in table.schema.dtypes())
     with source.open() as file:
         unpacking = 5 if file.read(2) == GZIP else 1

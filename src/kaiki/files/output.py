@@ -37,9 +37,12 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     except BrokenPipeError:
         raise  # the reader has had enough, which is not a refusal
     except OSError as error:
-        raise KaikiError(
-            "Cannot write {path}: {reason}.", path=str(path), reason=error.strerror or str(error)
-        ) from error
+        raise unwritable(str(path), error) from error
+
+
+def unwritable(name: str, error: OSError) -> KaikiError:
+    """The refusal for an output that the system would not take."""
+    return KaikiError("Cannot write {path}: {reason}.", path=name, reason=error.strerror or str(error))
 
 
 @contextmanager

@@ -39,13 +39,7 @@ class Scan:
     ) -> None:
         self.options = options
         self._query = source if isinstance(source, pl.LazyFrame) else None
-        paths = (
-            []
-            if isinstance(source, pl.LazyFrame)
-            else [source]
-            if isinstance(source, str | PathLike)
-            else source
-        )
+        paths = [] if isinstance(source, pl.LazyFrame) else _listed(source)
         self._sources = [found for path in paths for found in find(path)]
         if self._query is None and not self._sources:
             raise KaikiError("The list of files is empty.")
@@ -199,6 +193,10 @@ class _QueryBatches(_FileBatches):
         if self._height not in (None, height):
             raise changed(_QUERY)
         self._height = height
+
+
+def _listed(paths: StrPath | Sequence[StrPath]) -> Sequence[StrPath]:
+    return [paths] if isinstance(paths, str | PathLike) else paths
 
 
 def _slices(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:

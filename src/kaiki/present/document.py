@@ -63,6 +63,11 @@ class Table:
 Part: TypeAlias = Heading | Paragraph | Bullets | Formulas | Pairs | Table
 
 
+def under_notes(remarks: Sequence[Text]) -> list[Part]:
+    """A list of remarks with its heading, or nothing if there are none."""
+    return [Heading(Message("Notes")), Bullets(remarks)] if remarks else []
+
+
 def say(text: Text, lang: str) -> str:
     """Plain text of bounded length, in which control characters are inert."""
     return clip(text.render(lang) if isinstance(text, Message) else inert(text), _LONGEST_TEXT)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from kaiki.design.design import Design, Term, Variable
 from kaiki.errors import KaikiError
-from kaiki.formula.syntax import Call, Name
+from kaiki.present.naming import plain_column
 
 
 class Labels:
@@ -34,11 +34,8 @@ class Labels:
         own = {column: self._given[column] for column in variable.columns if column in self._given}
         if not own:
             return variable.label
-        node = variable.node
-        while isinstance(node, Call) and node.function in ("factor", "relevel"):
-            node = node.arguments[0]
-        if isinstance(node, Name):
-            return own.get(node.name, variable.label)
+        if column := plain_column(variable.node):
+            return own.get(column, variable.label)
         names = "|".join(map(re.escape, sorted(own, key=len, reverse=True)))
         return re.sub(rf"(?<![\w.])`?({names})`?(?![\w.(])", lambda found: own[found[1]], variable.label)
 

@@ -10,7 +10,7 @@ from kaiki.messages import Message
 from kaiki.notes import Note
 from kaiki.present import numerals
 from kaiki.present.coefficients import coefficient_parts
-from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Table, Text, clip
+from kaiki.present.document import Heading, Pairs, Paragraph, Part, Table, Text, clip, under_notes
 from kaiki.present.naming import family_name, level_name, model_name, plain_event
 from kaiki.present.numerals import fixed, number, whole
 from kaiki.present.printed import Printed
@@ -114,7 +114,7 @@ def warning_parts(model: Estimates) -> list[Part]:
 def note_parts(model: Estimates) -> list[Part]:
     """The notes that are neither warnings nor in the head."""
     notes = [note for note in model.notes if not note.warning and note.code not in _IN_THE_HEAD]
-    return [Heading(Message("Notes")), Bullets(_bounded(notes))] if notes else []
+    return under_notes(_bounded(notes))
 
 
 def _bounded(notes: Sequence[Note]) -> list[Message]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kaiki.design.design import Design
 from kaiki.families.pairing import Pairing
-from kaiki.formula.syntax import Call, Name, Node, is_call, label
+from kaiki.formula.syntax import Call, Name, is_call, label
 from kaiki.inference.records import Estimates, Study
 from kaiki.messages import Message
 from kaiki.present.document import Formulas, Heading, Paragraph, Part, Text, clip, sentences
@@ -46,7 +46,7 @@ def exposure(model: Estimates) -> str | None:
     """The t of a lone offset(log(t)) under a log link, which makes the model one of a rate."""
     if model.pairing.link.name != "log" or model.pairing.is_binomial or len(model.design.offsets) != 1:
         return None
-    node = _inside_offset(model.design.offsets[0])
+    node = model.design.offsets[0]
     if isinstance(node, Call) and is_call(node, "log") and len(node.arguments) == 1:
         return clip(label(node.arguments[0]))
     return None
@@ -127,16 +127,11 @@ def _key(model: Estimates, known: int) -> Iterator[Message]:
 
 
 def _offset_names(design: Design) -> list[str]:
-    nodes = map(_inside_offset, design.offsets[:_MOST_TERMS])
     return [
         clip(
             label(node)
             if isinstance(node, Name) or (isinstance(node, Call) and not node.is_operator)
             else f"({node.text})"
         )
-        for node in nodes
+        for node in design.offsets[:_MOST_TERMS]
     ]
-
-
-def _inside_offset(node: Node) -> Node:
-    return node.arguments[0] if isinstance(node, Call) and is_call(node, "offset") else node

@@ -14,6 +14,7 @@ from kaiki.inference.contrasts import Settings, Slope, changes_of
 from kaiki.inference.effects import effects
 from kaiki.inference.records import Columns, Study
 from kaiki.present.coefficients import LEVEL, wald_rows
+from kaiki.present.naming import plain_column
 from kaiki.present.numerals import round_step
 
 MOST_COLUMNS = 15
@@ -247,9 +248,7 @@ def _of_variable(
     """Its name, the comparison for each of `count` coefficients, and the multiple of them that this makes."""
     node = variable.node
     if variable.levels:
-        while isinstance(node, Call) and node.function in ("factor", "relevel"):
-            node = node.arguments[0]
-        name = node.name if isinstance(node, Name) else variable.label
+        name = plain_column(node) or variable.label
         return name, _of_levels(name, variable.levels.names[: count + 1]), 1.0
     if isinstance(node, Name):
         return node.name, _of_column(design, change), _step(change)

@@ -21,14 +21,8 @@ from kaiki.present.plots.lettering import dress, font_families, wrap
 from kaiki.present.plots.views import views_in_use
 
 # Okabe and Ito's colours, which stay apart under each common kind of colour blindness.
-PALETTE = BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#E69F00",
-    "#56B4E9",
-)
+BLUE, VERMILION, ORANGE, SKY = "#0072B2", "#D55E00", "#E69F00", "#56B4E9"
+PALETTE = BLUE, VERMILION, "#009E73", "#CC79A7", ORANGE, SKY
 INK, GREY, FAINT = "#222222", "#666666", "#E8E8E8"
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (4, 3))}
 SMALL = 8.5

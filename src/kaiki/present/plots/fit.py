@@ -15,6 +15,7 @@ from kaiki.design.response import trials_node
 from kaiki.formula.syntax import Call, label
 from kaiki.inference.records import Estimates, Study
 from kaiki.messages import Message
+from kaiki.present.numerals import whole
 from kaiki.present.plots.canvas import BLUE, GREY, INK, PALETTE, SMALL, Canvas, Chart, log_axis
 from kaiki.present.plots.curves import MOST_PANELS, Curve, Curves, Panel
 from kaiki.present.plots.lettering import brief, shorten
@@ -72,7 +73,7 @@ class FitChart(Chart):
         else:
             self._draw_ranked_levels(axes, panel)
             return Message(
-                "{name}: {count} levels, ranked", name=shorten(name, room - 10), count=f"{len(panel.ticks):,}"
+                "{name}: {count} levels, ranked", name=shorten(name, room - 10), count=whole(len(panel.ticks))
             )
         if panel.moderator:
             _key_above(axes, panel, room)
@@ -94,9 +95,9 @@ class FitChart(Chart):
         elif panel.is_log:
             log_axis(axes, "x", panel.grid[0], panel.grid[-1])
         else:
-            whole, digits = bool((panel.x % 1 == 0).all()), len(brief(np.abs(panel.grid).max()))
+            is_whole, digits = bool((panel.x % 1 == 0).all()), len(brief(np.abs(panel.grid).max()))
             bins = int(np.clip((room + 6) // (digits + 1), 3, 8))
-            axes.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole))
+            axes.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=is_whole))
 
     def _draw_levels(self, axes: Axes, panel: Panel) -> None:
         width = 0.7 / len(panel.curves)
@@ -197,8 +198,8 @@ class FitChart(Chart):
                 said.append(
                     Message(
                         "The ticks are a sample of {shown} of the {rows} rows; the shares count every row.",
-                        shown=f"{len(data.points):,}",
-                        rows=f"{data.rows:,}",
+                        shown=whole(len(data.points)),
+                        rows=whole(data.rows),
                     )
                 )
         return said

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.messages import Message
+from kaiki.present.numerals import whole
 from kaiki.present.plots.canvas import GREY, ORANGE
 
 MOST_POINTS = 3000
@@ -71,8 +72,8 @@ class Points:
             said.append(
                 Message(
                     "The dots are a sample of {shown} of the {rows} rows; crosses add the most extreme rows.",
-                    shown=f"{self.sampled.sum():,}",
-                    rows=f"{rows:,}",
+                    shown=whole(self.sampled.sum()),
+                    rows=whole(rows),
                 )
             )
         if np.ptp(self.weight):

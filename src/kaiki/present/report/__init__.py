@@ -101,10 +101,9 @@ def _cautions(model: Estimates, checks: Checks) -> list[Part]:
 def _check_parts(checks: Checks) -> list[Part]:
     parts: list[Part] = []
     for finding in checks:
-        remedy = Message("What to do: {remedy}", remedy=finding.remedy)
-        parts += [Heading(finding.title), Paragraph(finding.evidence), Paragraph(remedy, "advice")]
+        parts += [Heading(finding.title), Paragraph(finding.evidence), Paragraph(finding.advice, "advice")]
     if checks.passed:
-        passed = [Message("{title}: {evidence}", title=f.title, evidence=f.evidence) for f in checks.passed]
+        passed = [finding.line for finding in checks.passed]
         parts += [Heading(Message("Checks that found nothing to act on")), Bullets(passed)]
     return parts
 
