@@ -47,7 +47,8 @@ DECIMAL = Kind("number", frozenset("."), punctuation=".", whole=True)
 
 def tidy(cell: str) -> str:
     """The cell without padding, with plain spaces for no-break ones, and with its accents composed."""
-    return unicodedata.normalize("NFC", cell.strip(PADDING).replace(NO_BREAK_SPACE, " "))
+    cell = cell.strip(PADDING)
+    return cell if cell.isascii() else unicodedata.normalize("NFC", cell.replace(NO_BREAK_SPACE, " "))
 
 
 def classify(cell: str) -> Kind:

@@ -59,8 +59,8 @@ def _whole_stream(source: Source) -> bytes:
 
 
 def _table(source: Source, frame: pl.LazyFrame) -> TypedTable:
-    frame = frame.drop("__index_level_0__", strict=False)  # pandas' row numbers are no predictor
     height = frame.select(pl.len()).collect().item()
+    frame = frame.drop("__index_level_0__", strict=False)  # pandas' row numbers are no predictor
     return TypedTable(Origin(source.name, has_lines=False), frame, frame.collect_schema(), height)
 
 

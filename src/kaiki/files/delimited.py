@@ -20,7 +20,7 @@ from kaiki.files.dialect import Dialect, find_dialect
 from kaiki.files.header import HEAD_ROWS, Row, decimal_custom, find_header
 from kaiki.files.options import ReadOptions
 from kaiki.files.rows import REMARK
-from kaiki.files.sources import Source
+from kaiki.files.sources import SMALL_BYTES, Source
 from kaiki.files.tables import Chunk, Header, Origin, TextTable, check_extent, line_numbers, text_schema
 
 Types = dict[str, type[pl.DataType]]
@@ -96,7 +96,9 @@ def _numeric_columns(rows: Sequence[Row], width: int, mark: str, settled: bool) 
 
 
 def _may_hold(block: bytes, pattern: str) -> bool:
-    """Search with Polars, which is many times faster than `re` and lets other threads run."""
+    """Polars takes longer to start than `re`, but is then many times faster and lets other threads run."""
+    if len(block) < SMALL_BYTES:
+        return bool(re.search(pattern.encode(), block))
     return pl.Series([block]).cast(pl.String, strict=False).str.contains(pattern)[0] is not False
 
 
@@ -124,8 +126,8 @@ class _Parser:
     mark: str
 
     def chunks(self, as_text: bool) -> Iterator[Chunk]:
-        line = 1
-        for block, last in ahead(line_blocks(self.source, self.encoding)):
+        line, blocks = 1, line_blocks(self.source, self.encoding)
+        for block, last in blocks if self.source.is_small else ahead(blocks):
             start = 0
             while line < self.first_line and start < len(block):
                 start, line = block.find(b"\n", start) + 1 or len(block), line + 1

@@ -56,15 +56,16 @@ def open_workbook(source: Source, options: ReadOptions) -> TextTable:
         yield Chunk(cells, line_numbers(header.last_line + 1, cells.height))
 
     # How a true number prints says nothing about how the numbers stored as text were typed.
-    typed = text.select(
-        pl.when(column.is_null()).then(pl.col(column.name)).alias(column.name) for column in numbers
-    )
+    typed = text.select(pl.when(pl.lit(column).is_null()).then(column.name) for column in numbers)
     return TextTable(origin, header, chunks, decimal_custom(_first_rows(typed), header, "\t"), notes)
 
 
 def _first_rows(text: pl.DataFrame) -> list[Row]:
-    filled = text.with_row_index("line", 1).filter(pl.any_horizontal(pl.col(pl.String).is_not_null()))
-    return [Row(line, [cell or "" for cell in cells]) for line, *cells in filled.head(HEAD_ROWS).rows()]
+    numbered = text.with_row_index("line", 1)
+    if text.height > 2 * HEAD_ROWS:  # only then is a query quicker at passing over empty rows
+        numbered = numbered.filter(pl.any_horizontal(pl.col(pl.String).is_not_null())).head(HEAD_ROWS)
+    rows = [Row(line, [cell or "" for cell in cells]) for line, *cells in numbered.rows() if any(cells)]
+    return rows[:HEAD_ROWS]
 
 
 def _check_size(content: bytes, name: str) -> None:
@@ -133,7 +134,7 @@ def _true_numbers(book: fastexcel.ExcelReader, sheet: str, text: pl.DataFrame) -
     """
     floats, flags = (_load(book, sheet, dtype)[0] for dtype in ("float", "boolean"))
     return floats.select(
-        pl.when(flag.is_not_null() & ~cells.is_in(["true", "false"])).then(pl.col(flag.name)).alias(flag.name)
+        pl.when(pl.lit(flag).is_not_null() & ~pl.lit(cells).is_in(["true", "false"])).then(flag.name)
         for flag, cells in zip(flags, text, strict=True)
     )
 

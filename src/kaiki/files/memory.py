@@ -11,6 +11,7 @@ from kaiki.files.sources import GZIP, Source, StrPath, expand, find
 from kaiki.files.tables import TypedTable
 
 _ASSUMED_MEMORY = 4 * 2**30  # where the system does not say
+_ALWAYS_FREE = 1_000_000  # too little to be worth asking the system about
 _LIMITS = (
     ("/proc/meminfo", r"MemAvailable: *([0-9]+)", 1024),
     ("/sys/fs/cgroup/memory.max", r"([0-9]+)", 1),
@@ -26,7 +27,8 @@ def fits_in_memory(path: StrPath) -> bool:
     name = os.fspath(path)
     if name == "-" or not all(Path(match).is_file() for match in expand(name)):
         return True
-    return 3 * sum(map(_loaded_bytes, find(name))) < available_memory()
+    needed = 3 * sum(map(_loaded_bytes, find(name)))
+    return needed < _ALWAYS_FREE or needed < available_memory()
 
 
 def available_memory() -> int:

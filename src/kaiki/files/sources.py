@@ -17,6 +17,8 @@ from kaiki.errors import KaikiError
 StrPath = str | os.PathLike[str]
 
 BLOCK_BYTES = 16_000_000
+# Below this, starting a thread or a query costs more than the work that it would speed up.
+SMALL_BYTES = 20_000
 # A compressed file may unpack to FREE_BYTES, or to MOST_EXPANSION times its size if that is more.
 FREE_BYTES = 30_000_000
 MOST_EXPANSION = 300
@@ -32,6 +34,11 @@ class Source:
     stamp: tuple[int, int] = (0, 0)  # size and time of last change
     copy: IO[bytes] | None = None
 
+    @property
+    def is_small(self) -> bool:
+        """Whether it is known to be so short that fixed costs outweigh the reading."""
+        return self.path is not None and self.stamp[0] < SMALL_BYTES
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes as they are stored, from the start."""
@@ -46,7 +53,7 @@ class Source:
     def content(self) -> Path | bytes:
         """What to hand to a library that reads a whole file."""
         with self.open() as file:
-            return self.path or file.read()
+            return self.path if self.path and not self.is_small else file.read()
 
     def blocks(self, size: int | None = None, to_line_end: bool = False) -> Iterator[bytes]:
         """The bytes in blocks, unpacked if they are gzipped.

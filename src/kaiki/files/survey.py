@@ -1,5 +1,6 @@
 """A tally of the kinds of cell in a column, which grows chunk by chunk in bounded memory."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -66,7 +67,8 @@ class Survey:
     def _distinct(self, cells: pl.Series) -> list[tuple[int, str, int]]:
         """The first row, the text and the count of each distinct cell or, if they are many, each shape."""
         if len(cells) <= _FEW_CELLS:
-            return [(row, text, 1) for row, text in enumerate(cells.to_list()) if text is not None]
+            texts = cells.to_list()
+            return [(texts.index(text), text, n) for text, n in Counter(texts).items() if text is not None]
         rows = cells.rename("text").to_frame().with_row_index("row").drop_nulls()
         groups = rows.group_by("text").agg(pl.col("row").min(), count=pl.len())
         if groups.height > _FEW_CELLS * 5:
