@@ -34,12 +34,17 @@ class CountFrequencies:
 
 
 def has_count_distribution(study: Study) -> bool:
-    """Whether the response is whole counts, and the family says how likely each count is."""
+    """Whether the response is counts with no upper limit, and the family says how likely each count is."""
+    return not study.estimates.pairing.is_binomial and has_discrete_distribution(study)
+
+
+def has_discrete_distribution(study: Study) -> bool:
+    """Whether the response is whole counts or successes, and the family gives their distribution."""
     pairing = study.estimates.pairing
-    if not pairing.family.discrete or pairing.is_binomial or study.rows.facts.fractional:
+    if not pairing.family.discrete or study.rows.facts.fractional:
         return False
     try:
-        pairing.family.cdf(np.zeros(1), np.ones(1), 1.0, 1.0)
+        pairing.family.cdf(np.zeros(1), np.full(1, 0.5), 1.0, np.ones(1))
     except KaikiError:
         return False
     return True

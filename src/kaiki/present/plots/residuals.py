@@ -9,8 +9,8 @@ from scipy.special import ndtri
 
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame, Recipe
+from kaiki.diagnostics.counts import has_discrete_distribution
 from kaiki.diagnostics.influence import Inspector
-from kaiki.errors import KaikiError
 from kaiki.inference.records import Study
 from kaiki.messages import Message
 from kaiki.present.plots.points import MOST_POINTS, Points
@@ -47,7 +47,7 @@ class Residuals:
 
     def __init__(self, study: Study) -> None:
         facts = study.rows.facts
-        self.is_quantile = _has_quantile_residuals(study)
+        self.is_quantile = has_discrete_distribution(study)
         self.rows = int(facts.count)
         share = min(_MOST_COPIES / facts.count, 1.0)
         copies = max(facts.rows, min(self.rows, _MOST_COPIES))
@@ -80,15 +80,6 @@ def smooth(x: Array, y: Array, repeats: Array) -> tuple[Array, Array]:
     gaps -= centre[:, None]
     slope = (weights * gaps) @ y / ((weights * gaps**2).sum(axis=1) + (1e-4 * reach[:, 0]) ** 2)
     return grid, weights @ y - slope * centre
-
-
-def _has_quantile_residuals(study: Study) -> bool:
-    family = study.estimates.pairing.family
-    try:
-        family.cdf(np.zeros(1), np.full(1, 0.5), 1.0, np.ones(1))
-    except KaikiError:
-        return False
-    return family.discrete and not study.rows.facts.fractional
 
 
 def _normal_scores(counts: Array) -> Array:
