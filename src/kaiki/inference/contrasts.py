@@ -32,7 +32,7 @@ class Slope:
         """Small against the spread, and against the value itself where a logarithm may bend sharply."""
         floor = min(1e-4 * self.sd, self.least) if self.least > 0 else 1e-4 * self.sd
         return np.asarray(
-            np.maximum(1e-5 * np.minimum(self.sd, np.abs(values) + floor), 1e-13 * np.abs(values))
+            np.maximum(1e-5 * np.minimum(self.sd, np.abs(values) + floor), 1e-11 * np.abs(values))
         )
 
 

@@ -135,7 +135,7 @@ class _Search:
     def lost_digits(self, outcome: Outcome) -> bool:
         """If very uneven weights have spoiled the conditioning, move once to columns that suit them."""
         newton, problem = self.newton, self.problem
-        if self.reconditioned or outcome is Outcome.SLOW or problem.barrier or not newton.point.gram:
+        if self.reconditioned or outcome is Outcome.SLOW or not newton.point.gram or self.on_boundary():
             return False
         if inflation(newton.point.gram, newton.inverse, problem.layout) <= 100 * MAX_INFLATION:
             return False
@@ -151,7 +151,7 @@ class _Search:
 
         One absurd x, such as -1e38 for "missing", can own the curvature and make every step look tiny.
         """
-        if self.blunted or self.problem.barrier:
+        if self.blunted or self.on_boundary():
             return False
         self.blunted, point = True, self.newton.point
         search = Newton(
@@ -206,27 +206,32 @@ class _Search:
     def follow_barrier(self, until_slow: bool) -> Outcome:
         """Approach the optimum from inside under a fading barrier, and then try to do without it."""
         plain, scale = replace(self.problem, barrier=0.0), self.newton.point.deviance / self.rows.facts.weight
+        # From a point that is jammed against the boundary, rounding would allow no step at all.
+        inside = from_constant(self.rows, plain, self.aim).point.coefficients
+        start = 0.9 * self.newton.point.coefficients + 0.1 * inside
         for barrier in _BARRIERS:
-            aim = Aim(min(1e-3 * barrier, 1e-14 if barrier == _BARRIERS[-1] else 1), finish=False)
-            self.newton = Newton(
-                self.rows, replace(plain, barrier=barrier * scale), self.newton.point.coefficients, aim
-            )
+            aim = Aim(1e-14 if barrier == _BARRIERS[-1] else 1e-3 * barrier, finish=False)
+            self.newton = Newton(self.rows, replace(plain, barrier=barrier * scale), start, aim)
             if self.newton.run() is not Outcome.CONVERGED and barrier > 1e-6:
                 return Outcome.FAILED
-        free = Newton(self.rows, plain, self.newton.point.coefficients, self.aim)
+            start = self.newton.point.coefficients
+        free = Newton(self.rows, plain, start, self.aim)
         if free.run(until_blocked=True, until_slow=until_slow) is Outcome.CONVERGED:
             self.newton = free
         return Outcome.CONVERGED
+
+    def on_boundary(self) -> bool:
+        problem, pairing = self.problem, self.problem.pairing
+        if problem.barrier or not (pairing.is_bounded and pairing.family.reaches_ends):
+            return bool(problem.barrier)
+        ends = zip(self.newton.point.eta_range, pairing.eta_range, strict=True)
+        return any(abs(eta - end) < 1e-8 * abs(problem.inner_eta - end) for eta, end in ends)
 
     def solution(self) -> Solution:
         newton, problem = self.newton, replace(self.problem, barrier=0.0)
         point, working, inverse = newton.point, newton.coefficients, newton.inverse
         pairing = problem.pairing
-        on_boundary = bool(self.problem.barrier) or any(
-            abs(eta - end) < 1e-8 * abs(problem.inner_eta - end) and pairing.family.reaches_ends
-            for eta, end in zip(point.eta_range, pairing.eta_range, strict=True)
-        )
-        if on_boundary:
+        if on_boundary := self.on_boundary():
             working = point.coefficients
             point = problem.evaluate(self.rows, working, Want.EXPECTED)
             assert point.gram
