@@ -66,7 +66,7 @@ def catalogue(lang: str) -> dict[str, str]:
 
     from babel.messages.pofile import read_po
 
-    translations = {}
+    translations: dict[str, str] = {}
     for path in (files("kaiki") / "locale" / lang).iterdir():
         if path.name.endswith(".po"):
             with path.open("rb") as file:

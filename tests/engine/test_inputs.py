@@ -226,3 +226,11 @@ def test_a_file_of_new_rows_is_typed_as_the_model_needs(tmp_path):
     path.write_text("code,day\nx,45294\n")
     with pytest.raises(kk.KaikiError, match=r"must hold dates, but line 2 of new\.csv"):
         quietly(fit.predict, path)
+
+
+def test_new_rows_in_another_unit_are_refused(tmp_path):
+    (old := tmp_path / "old.csv").write_text("mass,y\n1kg,1\n2kg,3\n3kg,2\n4kg,5\n")
+    (new := tmp_path / "new.csv").write_text("mass\n1500g\n")
+    kk.lm("y ~ mass", old).save(tmp_path / "model.json")
+    with pytest.raises(kk.KaikiError, match="is in g, but the model was fitted on kg"):
+        kk.load(tmp_path / "model.json").predict(new)

@@ -12,7 +12,7 @@ from kaiki.families.family import Family
 from kaiki.families.links import Link
 from kaiki.families.pairing import FAMILIES, pair
 from kaiki.formula.evaluate import learners
-from kaiki.formula.syntax import Call, Constant, Name, Node, columns_in, label, walk
+from kaiki.formula.syntax import Call, Constant, Name, Node, columns_in, label, plain_column, walk
 from kaiki.formula.terms import bind_formula
 from kaiki.inference.records import Equation, Estimates, Later, Setup
 
@@ -101,14 +101,11 @@ def _kinds(variables: list[Variable]) -> dict[str, Kind]:
     kinds: dict[str, Kind] = {}
     for variable in variables:
         node = variable.node
-        if variable.levels and (isinstance(node, Name) or variable.levels.labels.dtype == object):
-            kind: Kind = "text" if variable.levels.labels.dtype == object else "boolean"
-            direct = (
-                node.arguments[0]
-                if isinstance(node, Call) and node.function in ("factor", "relevel")
-                else node
-            )
-            kinds |= {direct.name: kind} if isinstance(direct, Name) else {}
+        if variable.levels and (column := plain_column(node)) is not None:
+            if variable.levels.labels.dtype == object:
+                kinds[column] = "text"
+            elif isinstance(node, Name):
+                kinds[column] = "boolean"
         for call in (
             part for part in walk(node) if isinstance(part, Call) and part.function in ("==", "!=", "%in%")
         ):

@@ -212,7 +212,7 @@ class Model:
         matcher = Matcher(self.estimates.design, optional)
         source = open_source(data, matcher, matcher.text)
         warn(source.origin.notes)
-        return NewRows(source, matcher.names)
+        return NewRows(source, matcher.names, self.estimates.notes)
 
 
 def load(path: str | os.PathLike[str], family: Family | None = None, link: Link | None = None) -> Model:

@@ -94,9 +94,11 @@ class _Job:
     @Arithmetic()
     def _predicted(self, batch: pl.DataFrame, start: int) -> Columns:
         strays = {} if start else self._batches.strays
-        origin = Origin(lambda row: self._batches.locate(start + row), strays=strays, is_file=True)
+        origin = Origin(
+            lambda row: self._batches.locate(start + row), self._batches.notes, strays, is_file=True
+        )
         source = InMemory({column.name: column_from_polars(column) for column in batch}, batch.height, origin)
-        rows, arguments = NewRows(source, self._matcher.names), self._arguments
+        rows, arguments = NewRows(source, self._matcher.names, self._model.notes), self._arguments
         if not arguments.interval:
             return {"prediction": prediction.predict(self._model.equation, rows, arguments.scale)}
         columns = prediction.predict_interval(self._model, rows, arguments.interval, arguments.level)

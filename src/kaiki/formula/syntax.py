@@ -113,3 +113,10 @@ def label(node: Node) -> str:
 def is_call(node: Node | None, function: str) -> bool:
     """Whether a node calls the given function."""
     return isinstance(node, Call) and node.function == function
+
+
+def plain_column(node: Node) -> str | None:
+    """The column that an expression is, if it does no more than make a factor of it."""
+    while isinstance(node, Call) and node.function in ("factor", "relevel"):
+        node = node.arguments[0]
+    return node.name if isinstance(node, Name) else None

@@ -16,7 +16,7 @@ from kaiki.design.frames import Frame, offset_of, variable_values
 from kaiki.design.levels import Levels, Seen
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
-from kaiki.formula.syntax import Call, Name
+from kaiki.formula.syntax import plain_column
 from kaiki.formula.values import as_factor, numbers
 
 
@@ -115,10 +115,7 @@ def changes_of(rows: Rows, columns: list[str]) -> list[Slope | Settings]:
 
 
 def _is_factor_of_column(variable: Variable) -> bool:
-    node = variable.node
-    while isinstance(node, Call) and node.function in ("factor", "relevel"):
-        node = node.arguments[0]
-    return isinstance(node, Name) and bool(variable.levels)
+    return bool(variable.levels) and plain_column(variable.node) is not None
 
 
 def _describe(columns: list[str], categorical: set[str], frame: Frame) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """New data for a model: matching its columns, and mapping a function over its rows of X."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -50,8 +50,17 @@ class Matcher:
 class NewRows:
     """A source of rows to predict, with its name for each of the model's columns."""
 
-    def __init__(self, source: Source, names: dict[str, str]) -> None:
+    def __init__(self, source: Source, names: dict[str, str], model_notes: Iterable[Note]) -> None:
         self.source, self.names = source, names
+        given, fitted = _units(source.origin.notes), _units(model_notes)
+        for own, column in names.items():
+            if own in fitted and given.get(column, fitted[own]) != fitted[own]:
+                raise KaikiError(
+                    "Column {column} is in {unit}, but the model was fitted on {fitted}. Convert it first.",
+                    column=column,
+                    unit=given[column],
+                    fitted=fitted[own],
+                )
         for column, (row, text) in source.origin.strays.items():
             if column in names.values():
                 raise KaikiError(
@@ -68,6 +77,12 @@ class NewRows:
         pieces, doubts = self.source.sum(visit, block_rows(equation.design)) or ([np.empty((width, 0))], {})
         warn(_doubt(code, count, first.value, equation.pairing) for code, (count, first) in doubts.items())
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
+
+
+def _units(notes: Iterable[Note]) -> dict[object, object]:
+    """The unit that the reader took off each column's cells."""
+    read = (note.message.values for note in notes if note.code == "unit_of_measure")
+    return {values["column"]: values["unit"] for values in read}
 
 
 def _refuse_numbers_for_dates(design: Design, table: Table) -> None:

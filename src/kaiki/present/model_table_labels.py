@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from kaiki.design.design import Design, Term, Variable
 from kaiki.errors import KaikiError
-from kaiki.present.naming import plain_column
+from kaiki.formula.syntax import plain_column
 
 
 class Labels:

@@ -4,7 +4,7 @@ from kaiki.families.continuous import Tweedie
 from kaiki.families.counts import NegativeBinomial, Poisson, QuasiPoisson
 from kaiki.families.family import Family
 from kaiki.families.pairing import Pairing
-from kaiki.formula.syntax import Call, Name, Node, is_call, label
+from kaiki.formula.syntax import Call, is_call, label
 from kaiki.inference.records import Estimates
 from kaiki.messages import Message
 from kaiki.present.document import Text, clip
@@ -69,13 +69,6 @@ def mean_name(model: Estimates) -> Message:
 def level_name(name: str, value: str) -> Message:
     """A variable at one of its values."""
     return Message('{name} = "{value}"', name=clip(name), value=clip(value))
-
-
-def plain_column(node: Node) -> str | None:
-    """The column that an expression is, if it does no more than make a factor of it."""
-    while isinstance(node, Call) and node.function in ("factor", "relevel"):
-        node = node.arguments[0]
-    return node.name if isinstance(node, Name) else None
 
 
 def family_name(family: Family) -> str:

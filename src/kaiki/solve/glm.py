@@ -53,10 +53,9 @@ def _solve(newton: Newton) -> Solution:
 def refit(rows: Rows, earlier: Solution, pairing: Pairing, aim: Aim) -> Solution:
     """The estimates under a like family, starting from `earlier` and keeping its rank and separation."""
     problem = replace(earlier.problem, pairing=pairing)
-    if earlier.on_boundary:
+    newton = Newton(rows, problem, earlier.working, aim, earlier.inverse)
+    if earlier.on_boundary or not newton.is_valid:
         newton = from_constant(rows, problem, aim)
-    else:
-        newton = Newton(rows, problem, earlier.working, aim, earlier.inverse)
     return _Search(newton, earlier.aliased, earlier.unbounded).conclude(seek_separation=False)
 
 

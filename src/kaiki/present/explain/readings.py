@@ -9,12 +9,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from kaiki.design.design import Design, Term, Variable
-from kaiki.formula.syntax import Call, Constant, Name, Node, columns_in
+from kaiki.formula.syntax import Call, Constant, Name, Node, columns_in, plain_column
 from kaiki.inference.contrasts import Settings, Slope, changes_of
 from kaiki.inference.effects import effects
 from kaiki.inference.records import Columns, Study
 from kaiki.present.coefficients import LEVEL, wald_rows
-from kaiki.present.naming import plain_column
 from kaiki.present.numerals import round_step
 
 MOST_COLUMNS = 15

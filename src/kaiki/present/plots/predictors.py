@@ -138,4 +138,4 @@ class Profile:
             name: predictor.decode(np.full(size, varied.get(name, self._typical[name])))
             for name, predictor in self._predictors.items()
         }
-        return NewRows(InMemory(columns, size, Origin()), {name: name for name in columns})
+        return NewRows(InMemory(columns, size, Origin()), {name: name for name in columns}, ())
