@@ -189,3 +189,17 @@ def test_gamma_levels_that_start_far_too_low():
     fit = kk.glm("amount ~ 0 + g + offset(o)", data, "gamma", link="log")
     expected = np.log((data.amount / np.exp(data.o)).groupby(data.g, observed=True).mean())
     assert values(fit.coef) == pytest.approx(expected.to_numpy())
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("columns", ["abcdefghij", "jihgfedcba", "abcdefghji", "abcdfghij"])
+def test_columns_that_share_one_array(order, columns):
+    random = np.random.default_rng(0)
+    matrix = np.asarray(random.normal(size=(9000, 10)), order=order)
+    data = pd.DataFrame(matrix, columns=list("abcdefghij"), copy=False)
+    data["y"] = random.binomial(1, special.expit(matrix @ np.linspace(-0.5, 0.5, 10)))
+    fit = kk.glm("y ~ " + " + ".join(columns), data, "binomial")
+    beta, errors = canonical_fit(np.c_[np.ones(9000), data[list(columns)]], data.y, "binomial")
+    np.testing.assert_allclose([values(fit.coef), values(fit.se)], [beta, errors], rtol=1e-8)
+    raised = fit.predict(data.assign(c=data.c + 1)).mean() / fit.fitted.mean()
+    assert fit.effects(terms="c", ratio=True)["estimate"][0] == pytest.approx(raised)

@@ -83,6 +83,9 @@ def _blas_libraries() -> list[Any]:
 
 def sum_in_threads(task: Callable[[Item], T], items: Iterable[Item], count: int | None = None) -> T | None:
     """Σ task(item), added in the items' order, so that the thread count never changes a bit."""
+    # glibc keeps freed memory up to the largest size it has seen. Without this it would hand each
+    # block's temporaries back to the system, and page them in again for the next.
+    np.empty(24 << 20, np.uint8)
     work = _OrderedSum(task, items)
     helpers = [threading.Thread(target=work.run) for _ in range(min(thread_count(), count or 1024) - 1)]
     watcher = _watcher.get()

@@ -1,7 +1,6 @@
 """Some rows of X, known only by their products."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -16,21 +15,29 @@ _ROWWISE_CELLS = 1 << 17
 _SYMMETRIC_FROM_COLUMNS = 10
 
 
-@dataclass(slots=True)
 class Block:
     """`dense` has a row for each dense column of X. Each strip has its rows' cells, and perhaps a multiplier.
 
     If `disposable`, no one else holds `dense`, and `gram` may overwrite it.
     """
 
-    shape: Shape
-    dense: Array
-    codes: list[Array]
-    multipliers: list[Array | None]
-    disposable: bool = False
+    def __init__(
+        self,
+        shape: Shape,
+        dense: Array,
+        codes: list[Array],
+        multipliers: list[Array | None],
+        disposable: bool = False,
+    ) -> None:
+        self.shape, self._dense, self.codes, self.multipliers = shape, dense, codes, multipliers
+        self.disposable = disposable
+
+    @property
+    def dense(self) -> Array:
+        return self._dense
 
     def __len__(self) -> int:
-        return int(self.dense.shape[1])
+        return int(self._dense.shape[1])
 
     def strips(self) -> Iterator[tuple[Strip, Array, Array | None]]:
         """Each strip with its codes and its multiplier."""
@@ -44,8 +51,8 @@ class Block:
     def times(self, coefficients: Array) -> Array:
         """Xb, for a vector or a matrix b."""
         if not self.codes:
-            return np.asarray(np.dot(self.dense.T, coefficients))
-        result: Array = np.dot(self.dense.T, coefficients[self.shape.dense_columns])
+            return self._dense_times(coefficients)
+        result = self._dense_times(coefficients[self.shape.dense_columns])
         for strip, codes, multiplier in self.strips():
             part = strip.by_cell(coefficients).take(codes, axis=0, mode="clip")
             result += part if multiplier is None else (part.T * multiplier).T
@@ -62,9 +69,9 @@ class Block:
     def transpose_times(self, values: Array) -> Array:
         """X'v."""
         if not self.codes:
-            return np.asarray(np.dot(self.dense, values))
+            return self._dense_transpose_times(values)
         result = np.empty(self.shape.width)
-        result[self.shape.dense_columns] = np.dot(self.dense, values)
+        result[self.shape.dense_columns] = self._dense_transpose_times(values)
         for strip, codes, multiplier in self.strips():
             result[strip.columns] = strip.by_column(
                 np.bincount(codes, product(values, multiplier), strip.size)
@@ -125,6 +132,36 @@ class Block:
         for strip, codes, multiplier in self.strips():
             matrix += _membership(strip, codes, multiplier) @ strip.sparse_coding(width)
         return matrix
+
+    def _dense_times(self, coefficients: Array) -> Array:
+        return np.asarray(np.dot(self.dense.T, coefficients))
+
+    def _dense_transpose_times(self, values: Array) -> Array:
+        return np.asarray(np.dot(self.dense, values))
+
+
+class PanelBlock(Block):
+    """A block made from a view of the user's columns, less the intercept.
+
+    Only X′WX and the like need a copy.
+    """
+
+    _copy: Array | None = None
+
+    @property
+    def dense(self) -> Array:
+        if self._copy is None:
+            self._copy = np.empty((len(self.shape.dense_columns), len(self)))
+            self._copy[0], self._copy[1:] = 1, self._dense
+        return self._copy
+
+    def _dense_times(self, coefficients: Array) -> Array:
+        result: Array = self._dense.T @ coefficients[1:]
+        result += coefficients[0]
+        return result
+
+    def _dense_transpose_times(self, values: Array) -> Array:
+        return np.append(values.sum(), self._dense @ values)
 
 
 def _membership(strip: Strip, codes: Array, values: Array | None) -> Any:

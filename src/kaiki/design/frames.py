@@ -10,6 +10,7 @@ from kaiki.data.table import Array, Coded, Table
 from kaiki.design.conform import conform
 from kaiki.design.design import Design, Variable
 from kaiki.design.levels import UNSEEN, Levels
+from kaiki.design.panel import Panel
 from kaiki.design.response import raw_response
 from kaiki.design.sieve import Sieve, all_finite, finite_numbers, has_range, undefined
 from kaiki.errors import KaikiError
@@ -40,7 +41,9 @@ class Frame:
     #: Keeps what is built from a small frame, which is visited many times.
     memo: dict[Any, Any] | None = None
     #: The separating directions that were last applied, and each row's sign under them.
-    separated: tuple[object, Array] | None = None
+    separated: tuple[object, Array] | None = field(default=None, init=False)
+    #: The numeric variables as one view of the user's data. A changed copy of the frame has none.
+    panel: Panel | None = field(default=None, init=False)
 
     def __len__(self) -> int:
         return len(self.table)

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from kaiki.data.table import Array
-from kaiki.design.block import Block
+from kaiki.design.block import Block, PanelBlock
 from kaiki.design.design import Design, Term
 from kaiki.design.frames import Frame
 from kaiki.design.shape import ELIMINATE_FROM_COLUMNS, Multiplier, Shape, Strip
@@ -80,13 +80,31 @@ class Layout:
         return block
 
     def _build(self, frame: Frame) -> Block:
+        values, strips = frame.values, self.shape.strips
+        cells = {strip.factors: strip.level_counts for strip in strips}
+        joint = {factors: cell_codes(values, factors, counts) for factors, counts in cells.items()}
+        codes = [joint[strip.factors] for strip in strips]
+        multipliers = [
+            np.asarray(_times(values, s.multiplier), float) if s.multiplier else None for s in strips
+        ]
+        if frame.panel and frame.panel.variables == self._plain_variables:
+            return PanelBlock(self.shape, frame.panel.matrix, codes, multipliers, disposable=True)
+        return Block(self.shape, self._dense(frame), codes, multipliers, disposable=frame.memo is None)
+
+    @cached_property
+    def _plain_variables(self) -> tuple[int, ...] | None:
+        """The variables that, after an intercept, are the dense columns just as they stand."""
+        if self._expanded or self.shift is not None or not self.design.intercept:
+            return None
+        return tuple(part[0][0] if len(part) == 1 else -1 for part in self._numeric)
+
+    def _dense(self, frame: Frame) -> Array:
         first, values = int(self.design.intercept), frame.values
         dense = np.empty((len(self._numeric_columns), len(frame)))
         dense[:first] = 1
         if self._numeric:
-            # One call copies and converts every column, without taking the GIL in between.
             columns = [values[p[0][0]][p[0][1]] if len(p) == 1 else _times(values, p) for p in self._numeric]
-            np.concatenate(columns, out=dense[first:].reshape(-1))
+            np.concatenate(columns, out=dense[first:].reshape(-1))  # one call copies and converts them all
         if self._expanded:
             numeric, dense = dense, np.empty((self.design.width, len(frame)))
             dense[self._numeric_columns] = numeric
@@ -99,15 +117,7 @@ class Layout:
             shift = self.shift[self.shape.dense_columns]
             for row in shift.nonzero()[0]:
                 dense[row] -= shift[row]
-        strips = self.shape.strips
-        cells = {s.factors: s.level_counts for s in strips}
-        codes = {factors: cell_codes(values, factors, counts) for factors, counts in cells.items()}
-        multipliers = [
-            np.asarray(_times(values, s.multiplier), float) if s.multiplier else None for s in strips
-        ]
-        return Block(
-            self.shape, dense, [codes[strip.factors] for strip in strips], multipliers, frame.memo is None
-        )
+        return dense
 
     def _multipliers(self, variables: tuple[int, ...]) -> list[Multiplier]:
         """Every choice of one column from each variable, the first varying fastest."""

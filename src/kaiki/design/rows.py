@@ -16,9 +16,10 @@ from kaiki.design.design import Design
 from kaiki.design.frames import Frame, Recipe
 from kaiki.design.layout import Layout
 from kaiki.design.levels import Levels
+from kaiki.design.panel import Panel, side_by_side, spacing
 from kaiki.design.shape import check_width
 from kaiki.errors import KaikiError
-from kaiki.formula.syntax import columns_in
+from kaiki.formula.syntax import Name, columns_in
 
 T = TypeVar("T")
 
@@ -58,11 +59,18 @@ class Rows:
         self.is_small = facts.rows * recipe.design.width <= _EXPANDED_CELLS
         self._kept: dict[int, Frame | None] = {}
         self._all_kept: list[Frame] | None = None
+        self._spacing: tuple[tuple[int, ...], int] | None = None
         self._room = _KEPT_BYTES
         self._samples: dict[int, Rows | None] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_kept": {}, "_all_kept": None, "_room": _KEPT_BYTES, "_samples": {}}
+        return self.__dict__ | {
+            "_kept": {},
+            "_all_kept": None,
+            "_spacing": None,
+            "_room": _KEPT_BYTES,
+            "_samples": {},
+        }
 
     def sum(self, task: Callable[[Frame], T]) -> T:
         """Σ task(frame). A task may be sent to other processes, so it must not refer to these rows."""
@@ -152,6 +160,16 @@ class Rows:
         sample.facts = replace(self.facts, input_rows=inputs, rows=rows, count=count, weight=weight)
         return sample
 
+    def _panel(self, frame: Frame) -> Panel | None:
+        """The spacing is the same in every block of the source, so it is measured once."""
+        if self._spacing is None:
+            variables = self.recipe.design.variables
+            numeric = tuple(place for place, variable in enumerate(variables) if not variable.levels)
+            plain = all(isinstance(variables[place].node, Name) for place in numeric)
+            self._spacing = (numeric, spacing([frame.values[place][0] for place in numeric]) if plain else 0)
+        numeric, gap = self._spacing
+        return Panel(numeric, side_by_side(frame.values[numeric[0]][0], len(numeric), gap)) if gap else None
+
     def _kept_frame(self, table: Table) -> Frame | None:
         start = int(table.positions[0])
         if start in self._kept:
@@ -159,6 +177,8 @@ class Rows:
         frame = self.recipe.frame(table)
         if frame and self.is_small:
             frame.memo = {}
+        elif frame and isinstance(frame.table.positions, range):
+            frame.panel = self._panel(frame)
         if self._room >= 0:
             self._room -= 0 if frame is None or self.is_small else _own_bytes(frame, self.source)
         if self._room >= 0:

@@ -1,6 +1,6 @@
 """Well-conditioned working columns: a column that the others nearly explain gives way to its remainder."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -46,7 +46,7 @@ class Basis:
             np.searchsorted(np.sort(self.shape.dense_columns), self.replaced)
         ]
         dense[rows] = SplitBlock(block, self.shape.width).times(self.remainders).value.T
-        working = replace(block, shape=self.shape, dense=dense)
+        working = Block(self.shape, dense, block.codes, block.multipliers, block.disposable)
         if frame.memo is not None:
             frame.memo["working"] = (self, working)
         return working

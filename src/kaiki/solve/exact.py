@@ -5,7 +5,7 @@ then need no rounding, whatever order BLAS adds them in, and the tails are too s
 rounding to matter: Xb = X₁b₁ + (X₁b₂ + X₂b).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,8 +49,8 @@ class SplitBlock:
                 scale = self._scales[strip.columns] = _power_of_two(np.abs(multiplier).max())
                 heads.append(head := _on_grid(multiplier, self._grid * scale))
                 tails.append(multiplier - head)
-        self._head = replace(block, dense=dense, multipliers=heads)
-        self._tail = replace(block, dense=block.dense - dense, multipliers=tails)
+        self._head = Block(block.shape, dense, block.codes, heads)
+        self._tail = Block(block.shape, block.dense - dense, block.codes, tails)
 
     def times(self, coefficients: Array) -> Compensated:
         """Xb, for a vector or a matrix b."""
