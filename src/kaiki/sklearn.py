@@ -1,7 +1,6 @@
 """Kaiki's models as scikit-learn estimators."""
 
 import re
-import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,16 +10,17 @@ from scipy.special import softmax
 from kaiki.api.fit import Fit
 from kaiki.api.fitting import glm
 from kaiki.api.model import Model
+from kaiki.data.inputs import Borrowed
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic, sum_in_threads
-from kaiki.errors import KaikiError, KaikiWarning, missing_extra
+from kaiki.errors import KaikiError, missing_extra
 from kaiki.families.family import Family
 from kaiki.families.links import Link
 from kaiki.families.pairing import pair
 from kaiki.formula.names import fold
 from kaiki.inference.records import Equation, Later
 from kaiki.messages import Message
-from kaiki.notes import Note, warn
+from kaiki.notes import Note, silenced, warn
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -64,7 +64,7 @@ class _GLM(BaseEstimator):  # type: ignore[misc]
             # The fit and the predictions show missing values anyway, so a pass to look for them is saved.
             X = validate_data(self, X, reset=fitting, dtype=[np.float64, np.float32], ensure_all_finite=False)
             many_passes = fitting_as is not None and not pair(fitting_as, self.link).is_linear
-            columns = list(_read_only(_by_column(X) if many_passes else X.T))
+            columns = list(_by_column(X) if many_passes else X.T)
         names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(len(columns))])
         return dict(zip(names, columns, strict=True))
 
@@ -80,18 +80,17 @@ class _GLM(BaseEstimator):  # type: ignore[misc]
         # Were the formula able to name them, the response and the weights could serve as predictors.
         taken = {*columns, *re.findall(r"\w+", fold(terms))}
         response, weight = _unused("y", taken), None if weights is None else _unused("sample_weight", taken)
-        data = columns | {response: _read_only(y)} | ({weight: weights} if weight else {})
+        data = Borrowed(columns | {response: y} | ({weight: weights} if weight else {}))
         formula = f"{response} ~ {terms}"
 
         def fit_by(method: str) -> Fit:
-            with warnings.catch_warnings(action="ignore", category=KaikiWarning):
+            with silenced():
                 return glm(formula, data, family, link=self.link, method=method, weights=weight)
 
         fit, notes = fit_by("firth" if self.method == "firth" else "ml"), []
         if fit.estimates.setup.rows < (len(y) if weights is None else np.count_nonzero(weights)):
             raise _incomplete()
-        has_firth = fit.family.name in ("binomial", "poisson") and not fit.estimates.pairing.is_bounded
-        if self.method == "auto" and fit.study.solution.unbounded and has_firth:
+        if self.method == "auto" and fit.study.solution.unbounded and fit.estimates.pairing.has_firth:
             message = Message(
                 "The data is separated, so some estimates would be infinite. Firth's method was used."
             )
@@ -275,13 +274,6 @@ def _incomplete() -> KaikiError:
 
 def _unused(name: str, taken: set[str]) -> str:
     return _unused(name + "_", taken) if name in taken else name
-
-
-def _read_only(array: Array) -> Array:
-    """A view that a fit uses without a copy. It is safe because the estimators keep no rows."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def _by_column(X: Array) -> Array:

@@ -234,3 +234,24 @@ def test_new_rows_in_another_unit_are_refused(tmp_path):
     kk.lm("y ~ mass", old).save(tmp_path / "model.json")
     with pytest.raises(kk.KaikiError, match="is in g, but the model was fitted on kg"):
         kk.load(tmp_path / "model.json").predict(new)
+
+
+def test_a_date_stays_a_date_in_comparisons():
+    data = DATA.assign(day=np.datetime64("2024-01-01") + np.arange(80))
+    fit = kk.lm("normal ~ ifelse(day >= '2024-02-10', day - 19762, 0)", data)
+    assert fit.predict({"day": 19723 + np.arange(80)}) == pytest.approx(fit.fitted)
+    assert fit.effects(at={"day": "2024-03-01"})["estimate"][0] == pytest.approx(values(fit.coef)[1])
+
+
+def test_levels_with_an_order_of_their_own_are_not_compared():
+    with pytest.raises(kk.KaikiError, match="%in%"):
+        kk.lm("normal ~ I(a >= 'p')", DATA.assign(a=pd.Categorical(DATA.a, ["r", "p", "q"])))
+    fit = kk.lm("normal ~ I(a > 'p')", DATA)
+    assert fit.effects()["estimate"].tolist() == pytest.approx([values(fit.coef)[1]] * 2)
+
+
+def test_a_read_only_view_is_copied_too():
+    data = DATA.copy()
+    fit = kk.lm("normal ~ x", {name: data[name].to_numpy() for name in ("normal", "x")})
+    data.loc[:, "x"] = 0.0
+    assert fit.fitted == pytest.approx(np.polyval(np.polyfit(DATA.x, DATA.normal, 1), DATA.x))

@@ -14,6 +14,7 @@ from oracle import survey
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kaiki as kk
+from kaiki.data.threads import sum_in_threads
 from kaiki.families.links import Logit
 
 
@@ -84,3 +85,18 @@ def test_no_matrix_of_all_rows_is_built(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 64e6  # X itself would take 330 MB
+
+
+def test_a_panic_in_any_thread_ends_the_sum_with_it(monkeypatch):
+    class Panic(BaseException):
+        pass
+
+    def task(item):
+        if item == 57:
+            raise Panic
+        return np.ones(100_000).sum()
+
+    monkeypatch.setenv("KAIKI_THREADS", "4")
+    for _ in range(10):
+        with pytest.raises(Panic):
+            sum_in_threads(task, range(1, 100))

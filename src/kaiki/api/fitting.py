@@ -20,7 +20,7 @@ from kaiki.families.family import Family
 from kaiki.families.links import Link
 from kaiki.families.pairing import FAMILIES, Pairing, pair
 from kaiki.formula.names import ColumnNames
-from kaiki.formula.terms import Formula, bind_formula
+from kaiki.formula.terms import Formula, bind_formula, require_text
 from kaiki.inference.records import Setup, Study
 from kaiki.inference.study import conduct
 from kaiki.notes import Note, warn
@@ -132,8 +132,7 @@ def _fit(
     reference: Mapping[str, object] | None,
     event: object,
 ) -> Fit:
-    if not isinstance(text, str):
-        raise KaikiError('The formula must be text, such as "y ~ x". It comes before the data.')
+    require_text(text)
     if not isinstance(reference, Mapping | None):
         raise KaikiError(
             "reference= takes factors and their baselines, such as {example}.", example='{"race": "white"}'

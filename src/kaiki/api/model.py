@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from kaiki.api.frames import as_frame
-from kaiki.data.inputs import open_source
+from kaiki.data.inputs import Borrowed, open_source
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
 from kaiki.families.family import Family
 from kaiki.families.links import Link
-from kaiki.formula.names import nearest
 from kaiki.inference import prediction, tables
+from kaiki.inference.hypotheses import unknown_coefficient, wald_test
 from kaiki.inference.new_rows import Matcher, NewRows
 from kaiki.inference.records import Columns, Estimates
 from kaiki.notes import Note, warn
@@ -177,8 +177,6 @@ class Model:
     @Arithmetic()
     def test(self, *hypotheses: str) -> Any:
         """The joint Wald test of linear hypotheses, such as `test("x = 0", "a[q] = a[r]")`."""
-        from kaiki.inference.hypotheses import wald_test
-
         return as_frame(wald_test(self.estimates, hypotheses), self._pandas)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -200,17 +198,12 @@ class Model:
         }
         for name in wanted:
             if name not in known:
-                close = nearest(str(name), list(known)[:5000])
-                raise KaikiError(
-                    'There is no coefficient "{name}". Use one such as {names}.',
-                    name=name,
-                    names=[close] if close else [*known],
-                )
+                raise unknown_coefficient(str(name), list(known))
         return np.array([column for name in wanted for column in known[name]], dtype=np.intp)
 
     def _new_rows(self, data: Any, optional: Sequence[str] = ()) -> NewRows:
         matcher = Matcher(self.estimates.design, optional)
-        source = open_source(data, matcher, matcher.text)
+        source = open_source(Borrowed(data) if isinstance(data, Mapping) else data, matcher, matcher.text)
         warn(source.origin.notes)
         return NewRows(source, matcher.names, self.estimates.notes)
 

@@ -32,7 +32,7 @@ def read(
         separator: The character between cells.
         decimal: `"."` or `","`.
         sheet: The name or number of a workbook's sheet.
-        dates: `"dmy"` or `"mdy"`, for dates such as 01/02/2024.
+        dates: `"dmy"`, `"mdy"` or `"ymd"`, for dates such as 01/02/2024.
     """
     refuse_polars_after_fork()
     from kaiki.files.reader import load

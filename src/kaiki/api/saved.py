@@ -35,7 +35,6 @@ from kaiki.solve.nulls import Direction
 
 FORMAT = "kaiki-model"
 VERSION = 1
-MAX_BYTES = 4 << 30
 
 _NUMBERS = ("nobs", "rank", "deviance", "pearson", "dispersion", "theta_se", "steps")
 _LABEL_TYPES = {"O": "object", "b": "bool", "i": "int64", "u": "uint64", "f": "float64"}
@@ -92,9 +91,9 @@ def read_model(
 
 def _read_parts(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
-        if Path(path).stat().st_size > MAX_BYTES:
-            raise _damaged(path)
-        parts = json.loads(Path(path).read_bytes())
+        with Path(path).open("rb") as file:
+            start = file.read(200)  # a data file that is given by mistake may be huge
+            parts = json.loads(start + file.read()) if b"{" in start[:8] else None
     except OSError as error:
         raise KaikiError(
             "Cannot read the model {path}: {reason}.", path=os.fspath(path), reason=error.strerror

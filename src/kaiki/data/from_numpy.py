@@ -27,8 +27,8 @@ class Deferred:
         return self.convert(self.native[rows])
 
 
-def column_from_values(name: str, values: object) -> Column:
-    """A column that later edits to `values` cannot change."""
+def column_from_values(name: str, values: object, borrow: bool = False) -> Column:
+    """A column that later edits to `values` cannot change, unless it may `borrow` their memory."""
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
     try:
@@ -40,7 +40,8 @@ def column_from_values(name: str, values: object) -> Column:
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
         array = np.asarray(values, dtype=object)  # NumPy would spell a NaN among strings as "nan"
     array = np.atleast_1d(array)
-    shared = array.flags.writeable and not isinstance(values, list | tuple)
+    # Even a read-only array may be a view of one that is not.
+    shared = not borrow and not isinstance(values, list | tuple)
     return column_from_array(name, array.copy() if shared else array)
 
 

@@ -29,6 +29,10 @@ class DataFile:
         self.path, self.options = path, options or ReadOptions()
 
 
+class Borrowed(dict[Any, Any]):
+    """Columns that will not be read again after the call, and so need no copy."""
+
+
 def open_source(data: Any, choose: Chooser, text: Collection[str] = ()) -> Source:
     """The columns that `choose` picks from the data's names.
 
@@ -97,7 +101,7 @@ def _from_mapping(mapping: Mapping[Any, Any], choose: Chooser) -> InMemory:
 
             columns[name] = column_from_polars(values.alias(name))
         else:
-            columns[name] = column_from_values(name, values)
+            columns[name] = column_from_values(name, values, borrow=isinstance(mapping, Borrowed))
         if (
             hasattr(values, "__len__")
             and not isinstance(values, str)

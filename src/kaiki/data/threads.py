@@ -100,7 +100,8 @@ def sum_in_threads(task: Callable[[Item], T], items: Iterable[Item], count: int 
             if helper.ident:
                 helper.join()
     if work.failures:
-        raise work.failures[min(work.failures)]
+        errors = [work.failures[place] for place in sorted(work.failures)]
+        raise next((error for error in errors if not isinstance(error, Exception)), errors[0])
     return work.total
 
 
@@ -110,7 +111,7 @@ class _OrderedSum(Generic[Item, T]):
         self.taking, self.adding = threading.Lock(), threading.Lock()
         self.taken = self.added = 0
         self.waiting: dict[int, T] = {}
-        self.failures: dict[int, Exception] = {}
+        self.failures: dict[int, BaseException] = {}
         self.total: T | None = None
         self.stopped = False
 
@@ -133,6 +134,6 @@ class _OrderedSum(Generic[Item, T]):
                 while self.added in self.waiting:
                     self.total = add(self.total, self.waiting.pop(self.added))
                     self.added += 1
-        except Exception as error:
+        except BaseException as error:  # a panic in Polars is no Exception, and must not end a sum early
             self.failures[place] = error
         return True

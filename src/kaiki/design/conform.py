@@ -3,7 +3,7 @@
 import numpy as np
 
 from kaiki.data.from_numpy import column_from_array
-from kaiki.data.table import Array, Coded, Column, Kind, Table, booleans, kind_of
+from kaiki.data.table import Array, Coded, Column, Days, Kind, Table, booleans, kind_of
 from kaiki.design.sieve import cell_text
 from kaiki.errors import KaikiError
 from kaiki.formula.values import as_factor, numbers
@@ -20,8 +20,10 @@ def conform(table: Table, name: str, wanted: Kind) -> Column:
     """A column of new data as the kind that the model was fitted on."""
     column = table.columns[name]
     kind = kind_of(column)
-    if kind == wanted or (kind, wanted) in (("number", "date"), ("boolean", "number")):
+    if kind == wanted or (kind, wanted) == ("boolean", "number"):
         return column
+    if (kind, wanted) == ("number", "date"):
+        return np.asarray(numbers(column)).view(Days)
     if wanted == "text":
         return as_factor(column)
     try:

@@ -153,9 +153,13 @@ def _set_baseline(variables: list[Variable], name: str, level: object) -> None:
             "reference= names {name}, which is not a factor in the formula. A numeric column needs factor().",
             name=name,
         )
-    for place, names in keys.items():
-        if key in names and (levels := variables[place].levels):
-            variables[place] = replace(variables[place], levels=_with_baseline(levels, level, key))
+    factors = {
+        place: levels for place, names in keys.items() if key in names and (levels := variables[place].levels)
+    }
+    # factor(g) has the level, and a test such as I(g > 2) beside it has not.
+    having = {place: levels for place, levels in factors.items() if levels.find(level) is not None}
+    for place, levels in (having or factors).items():
+        variables[place] = replace(variables[place], levels=_with_baseline(levels, level, key))
 
 
 def _outcomes(survey: Survey, findings: Findings, source: Source) -> Levels | None:

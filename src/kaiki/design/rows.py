@@ -60,17 +60,11 @@ class Rows:
         self._kept: dict[int, Frame | None] = {}
         self._all_kept: list[Frame] | None = None
         self._spacing: tuple[tuple[int, ...], int] | None = None
-        self._room = _KEPT_BYTES
+        self._room, self._overflowed = _KEPT_BYTES, False
         self._samples: dict[int, Rows | None] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {
-            "_kept": {},
-            "_all_kept": None,
-            "_spacing": None,
-            "_room": _KEPT_BYTES,
-            "_samples": {},
-        }
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self.source, self.recipe, self.facts)
 
     def sum(self, task: Callable[[Frame], T]) -> T:
         """Σ task(frame). A task may be sent to other processes, so it must not refer to these rows."""
@@ -80,7 +74,7 @@ class Rows:
             total = task(frames[0]) if len(frames) == 1 else sum_in_threads(task, frames, len(frames))
         elif self.in_memory:
             total = self.source.sum(partial(_visit, self._kept_frame, task), self.block_rows)
-            if self._room >= 0:
+            if not self._overflowed:
                 self._all_kept = [frame for _, frame in sorted(self._kept.items()) if frame] or None
         else:
             total = self.source.sum(partial(_visit, self.recipe.frame, task), self.block_rows)
@@ -112,8 +106,8 @@ class Rows:
     def layout(self, design: Design | None = None, sum_coded: bool = False) -> Layout:
         """The layout for a fit of these rows, with far-off columns centred if there is an intercept.
 
-        A column is shifted only when all its values lie close to one another, so that the
-        subtraction is exact.
+        A column is shifted when a sample of its values lie close to one another. For values that
+        near the shift, the subtraction is exact.
         """
         layout = Layout(design or self.recipe.design, self.is_small, sum_coded)
         if not len(layout.shape.dense_columns):
@@ -179,10 +173,13 @@ class Rows:
             frame.memo = {}
         elif frame and isinstance(frame.table.positions, range):
             frame.panel = self._panel(frame)
-        if self._room >= 0:
-            self._room -= 0 if frame is None or self.is_small else _own_bytes(frame, self.source)
-        if self._room >= 0:
-            self._kept[start] = frame
+        if not self._overflowed:
+            cost = 0 if frame is None or self.is_small else _own_bytes(frame, self.source)
+            self._room -= cost
+            if self._room >= 0:
+                self._kept[start] = frame
+            else:
+                self._overflowed = True
         return frame
 
 

@@ -59,6 +59,11 @@ class Pairing:
         return self.link.name == self.family.canonical_link
 
     @property
+    def has_firth(self) -> bool:
+        """Whether Firth's method applies."""
+        return self.family.name in ("binomial", "poisson") and not self.is_bounded
+
+    @property
     def is_convex(self) -> bool:
         """Whether the deviance is known to be convex in η, so that a local optimum is the global one."""
         name, family = self.link.name, self.family
@@ -80,7 +85,7 @@ class Pairing:
         """The open interval of η in which the mean is valid."""
         low, high = self.link.domain
         first, second = self.ends
-        if np.isnan(first + 0 * np.sign(second)) or first == second:
+        if np.isnan(first) or np.isnan(second) or first == second:
             return low, high
         return max(low, min(first, second)), min(high, max(first, second))
 

@@ -208,5 +208,5 @@ def _slices(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]
 def _refusing_failed_query() -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, OSError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise KaikiError("The LazyFrame's query failed: {reason}.", reason=gist(error)) from error

@@ -107,11 +107,12 @@ def compare(test: Callable[[Any, Any], Any], left: Value, right: Value) -> Value
     if not columns:
         raise Unusable(Message("it needs a column"))
     sides = [_text_column(side, len(columns[0])) for side in (left, right)]
-    texts = {text for side in sides for text in label_texts(side)}
-    order = next((label_texts(side) for side in sides if side.origin == "declared"), sorted(texts))
-    if test not in (np.equal, np.not_equal) and not texts <= set(order):
-        raise Unusable(Message("it can only be compared with one of its levels: {levels}", levels=order))
-    rank = {text: float(place) for place, text in enumerate(dict.fromkeys([*order, *sorted(texts)]))}
+    declared = (label_texts(side) for side in sides if side.origin == "declared")
+    if test not in (np.equal, np.not_equal) and any(order != sorted(order) for order in declared):
+        # New data need not declare the same order, and would then be split elsewhere.
+        raise Unusable(Message("its levels have an order of their own: list the ones you mean with %in%"))
+    texts = sorted({text for side in sides for text in label_texts(side)})
+    rank = {text: float(place) for place, text in enumerate(texts)}
     first, second = (np.array([*map(rank.get, label_texts(s)), np.nan])[s.codes] for s in sides)
     return truth(test(first, second), first, second)
 

@@ -77,8 +77,6 @@ def error_at(text: str, at: int, problem: Message) -> KaikiError:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        if not isinstance(text, str):
-            raise KaikiError('The formula must be text, such as "y ~ x". It comes before the data.')
         if len(text) > MAX_LENGTH:
             raise KaikiError("The formula is longer than the limit of {limit} characters.", limit=MAX_LENGTH)
         self.text = text

@@ -72,6 +72,8 @@ def _place_knots(
         inner = sorted(constants(knots))
     elif df is not None and (count := whole_number(df, df_without_knots, MAX_DF) - df_without_knots):
         inside = x if boundary is None else x.within(low, high)
+        if boundary is not None and not inside.sum(lambda values, _: len(values)):
+            raise Unusable(Message("it needs values that vary, or two different boundary knots"))
         inner = _off_the_boundary(inside.quantiles(np.arange(1, count + 1) / (count + 1)), low, high)
     else:
         inner = []

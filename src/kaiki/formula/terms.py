@@ -39,13 +39,18 @@ class Formula:
         return columns_in(self.response) if self.response else []
 
 
+def require_text(formula: object) -> None:
+    """Refuse what is no formula, as when the arguments are swapped."""
+    if not isinstance(formula, str):
+        raise KaikiError('The formula must be text, such as "y ~ x". It comes before the data.')
+
+
 def bind_formula(text: str, columns: Iterable[str] | None, reserved: Iterable[str] = ()) -> Formula:
     """The terms of a formula on data with these columns, or on any columns if None.
 
     The dot stands for every column but the response's and the `reserved` ones.
     """
-    if not isinstance(text, str):
-        parse_formula(text)
+    require_text(text)
     return _bind(text, None if columns is None else tuple(columns), tuple(reserved))
 
 
@@ -182,7 +187,7 @@ class _Expansion:
                     terms.pop(term, None)
                 else:
                     terms[term] = None
-            self.spend(len(terms) if len(terms) > MAX_TERMS else 0, len(terms))
+            self.spend(0, len(terms))
         return list(terms)
 
     def operand(self, node: Node, keep: bool) -> list[int]:

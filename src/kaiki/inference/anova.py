@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from kaiki.data.table import Array
+from kaiki.design.design import Design
 from kaiki.errors import KaikiError
 from kaiki.inference.constrained import deviance_without
 from kaiki.inference.covariance import MAX_MATRIX_ROWS
@@ -30,6 +31,7 @@ def anova(study: Study, kind: int) -> Columns:
     if kind not in (1, 2, 3):
         raise KaikiError("type= must be 1, 2 or 3, not {value}.", value=kind)
     if kind == 3 and _coding_matters(study.estimates):
+        _check_contrast_size(study.estimates.design)
         rows, setup = study.rows, replace(study.estimates.setup, theta_estimated=False)
         study = conduct(rows, rows.layout(sum_coded=True), study.estimates.pairing, setup, [])
     model, design, test = study.estimates, study.estimates.design, _choose_test(study)
@@ -72,7 +74,7 @@ def wald_after(model: Estimates, absent: Array, columns: Array) -> float:
     return float(np.square(covariance.whiten(model.equation.centred[both])[len(absent) :]).sum())
 
 
-def estimable_columns(study: Study, terms: frozenset[int] | set[int]) -> Array:
+def _columns_of(study: Study, terms: frozenset[int] | set[int]) -> Array:
     """The columns of some terms, less the aliased ones."""
     spans, aliased = study.estimates.design.spans, study.solution.aliased
     columns = np.array([column for place in sorted(terms) for column in spans[place]], dtype=np.intp)
@@ -82,6 +84,21 @@ def estimable_columns(study: Study, terms: frozenset[int] | set[int]) -> Array:
 def _coding_matters(model: Estimates) -> bool:
     design = model.design
     return any(term.contrasted and (len(term.variables) > 1 or not design.intercept) for term in design.terms)
+
+
+def _check_contrast_size(design: Design) -> None:
+    """Sum-to-zero contrasts are a full matrix of a term's cells by its columns."""
+    for term, span in zip(design.terms, design.spans, strict=True):
+        if (
+            term.contrasted
+            and len(span) > MAX_MATRIX_ROWS
+            and (len(term.variables) > 1 or not design.intercept)
+        ):
+            raise KaikiError(
+                "{term} has over {limit} columns, too many for type 3 tests. Use type 2.",
+                term=design.term_label(term),
+                limit=MAX_MATRIX_ROWS,
+            )
 
 
 def _scale(model: Estimates) -> float:
@@ -99,12 +116,12 @@ def _choose_test(study: Study) -> _Test:
 
     @cache
     def penalized(terms: frozenset[int]) -> float:
-        return deviance_without(study, estimable_columns(study, terms))
+        return deviance_without(study, _columns_of(study, terms))
 
     def test(absent: frozenset[int], place: int) -> tuple[float, float]:
-        columns = estimable_columns(study, {place})
+        columns = _columns_of(study, {place})
         if by_wald:
-            return wald_after(study.estimates, estimable_columns(study, absent), columns), len(columns)
+            return wald_after(study.estimates, _columns_of(study, absent), columns), len(columns)
         return penalized(absent | {place}) - penalized(absent), len(columns)
 
     return test
@@ -125,7 +142,7 @@ def _by_refitting(study: Study) -> _Test:
             )
         except NoOptimum:
             # Without an intercept, what is left may have no valid means.
-            return np.nan, model.rank - len(estimable_columns(study, absent))
+            return np.nan, model.rank - len(_columns_of(study, absent))
         return solution.deviance, solution.rank
 
     def test(absent: frozenset[int], place: int) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kaiki.data.table import Array
+from kaiki.inference.covariance import MAX_MATRIX_ROWS
 from kaiki.inference.records import Study
 from kaiki.solve.firth import penalized_search
 from kaiki.solve.newton import Aim, Newton, Outcome
@@ -47,5 +48,7 @@ def deviance_without(study: Study, columns: Array) -> float:
     """The fit's objective with these coefficients at zero."""
     if not len(columns):
         return best_deviance(study)
+    if len(columns) > MAX_MATRIX_ROWS:
+        return np.nan
     search = hold(study, working_rows(study, columns), np.zeros(len(columns)), study.solution.working)
     return search.point.deviance if search else np.nan

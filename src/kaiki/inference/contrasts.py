@@ -62,6 +62,7 @@ def with_values(
 ) -> Frame:
     """The frame with some columns changed, and all that depends on them computed again."""
     table = frame.table.replace(dict(changes))
+    table = table.replace({name: conform(table, name, design.kinds[name]) for name in changes})
     values = [
         old
         if changes.keys().isdisjoint(variable.columns) or (hold_factors and variable.levels)
@@ -137,7 +138,7 @@ def _levels_of(design: Design, column: str, seen: Seen, variables: list[Variable
     """A column's own values, in the order of the factor that is made from it."""
     levels = Levels(seen.labels)
     values = conform(
-        Table({column: levels.as_column()}, range(len(levels)), locate_by_position),
+        Table({column: replace(levels.as_column(), origin="factor")}, range(len(levels)), locate_by_position),
         column,
         design.kinds[column],
     )

@@ -23,6 +23,7 @@ from kaiki.messages import Message
 from kaiki.notes import Note, warn
 
 MAX_LEVELS = 200
+MAX_NAMED_LEVELS = 3000
 MAX_POINTS = 1000
 
 
@@ -72,7 +73,14 @@ def effects(
 
 def _within_limit(changes: list[Slope | Settings], asked: bool) -> list[Slope | Settings]:
     """Each level costs a pass over the rows, so a very large factor is left out unless it is named."""
-    large = [c.column for c in changes if isinstance(c, Settings) and len(c.names) > MAX_LEVELS and not asked]
+    limit = MAX_NAMED_LEVELS if asked else MAX_LEVELS
+    large = [
+        change.column for change in changes if isinstance(change, Settings) and len(change.names) > limit
+    ]
+    if large and asked:
+        raise KaikiError(
+            "{names} has over {limit} levels, too many for effects. Use predict().", names=large, limit=limit
+        )
     if large:
         message = Message(
             "The effects of {names} were left out, having over {limit} levels. "

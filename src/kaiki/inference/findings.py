@@ -118,10 +118,14 @@ def _separation(rows: Rows, solution: Solution, equation: Equation) -> Note:
             else Message("{response} is the same in every row", response=design.response_label)
         )
     message = Message(
-        "Separation in {count} of {total} rows: {causes}. "
-        "There is no finite estimate for {names}, and any other "
-        'estimates come from the other rows. For finite estimates use method="firth", or merge '
-        "sparse levels.",
+        "Separation in {count} of {total} rows: {causes}. There is no finite estimate for {names}, and any "
+        "other estimates come from the other rows. {remedy}",
+        remedy=Message('For finite estimates use method="firth", or merge sparse levels.')
+        if equation.pairing.has_firth
+        else Message(
+            'Merge sparse levels, or use method="firth" with the binomial or Poisson family and '
+            "its default link."
+        ),
         count=count,
         total=rows.facts.count,
         causes=causes,

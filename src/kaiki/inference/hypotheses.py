@@ -94,17 +94,22 @@ def _product(rest: str, names: list[str], text: str) -> tuple[float, int, str]:
                 rest[number.end() :].lstrip(),
             )
         elif word := re.split(r"^\(|[=+*/]|\s-", rest)[0].strip():
-            close = nearest(word, names[:5000], likeness=0.65)
-            raise KaikiError(
-                'There is no coefficient "{name}". Use one such as {names}.',
-                name=word,
-                names=[close] if close else names,
-            )
+            raise unknown_coefficient(word, names)
         else:
             raise _unreadable(text)
         if not rest.startswith(("*", "/")):
             return float(weight), column, rest
         divides, rest = rest[0] == "/", rest[1:].lstrip()
+
+
+def unknown_coefficient(name: str, known: list[str]) -> KaikiError:
+    """The refusal for a name that is none of the model's."""
+    close = nearest(name, known[:5000], likeness=0.65)
+    return KaikiError(
+        'There is no coefficient "{name}". Use one such as {names}.',
+        name=name,
+        names=[close] if close else known,
+    )
 
 
 def _unreadable(text: str) -> KaikiError:

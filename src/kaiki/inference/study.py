@@ -26,7 +26,7 @@ from kaiki.solve.solution import Solution
 def conduct(rows: Rows, layout: Layout, pairing: Pairing, setup: Setup, notes: list[Note]) -> Study:
     """Fit the model that `setup` describes."""
     solution = _solve(rows, layout, pairing, setup)
-    pairing, facts = solution.problem.pairing if not pairing.is_linear else pairing, rows.facts
+    pairing, facts = solution.problem.pairing, rows.facts
     df = facts.count - solution.rank
     dispersion = (solution.pearson / df if df > 0 else np.nan) if pairing.family.has_dispersion else 1.0
     covariance, covariance_notes = _covariance(rows, solution, setup, dispersion)

@@ -24,7 +24,7 @@ from kaiki.solve.start import begin, inner_eta
 
 def fit_firth(rows: Rows, layout: Layout, pairing: Pairing) -> Solution:
     """The penalized estimates, with the inverse of X′WX there as their covariance."""
-    if pairing.family.name not in ("binomial", "poisson") or pairing.is_bounded:
+    if not pairing.has_firth:
         raise KaikiError(
             'method="firth" is for the binomial family with the logit, probit, cloglog or cauchit link, '
             "and the Poisson family with the log link."

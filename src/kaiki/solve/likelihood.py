@@ -37,7 +37,7 @@ def null_deviance(rows: Rows, solution: Solution) -> float:
     pairing, design = solution.problem.pairing, solution.problem.layout.design
     if design.intercept and not design.offsets:
         mean = rows.facts.y_mean
-        if mean in pairing.family.mean_range:
+        if any(mean == end for end in pairing.family.mean_range):
             return 0.0
         if rows.facts.zero_one:
             at_zero, at_one = pairing.family.unit_deviance(np.array([0.0, 1.0]), np.full(2, mean))

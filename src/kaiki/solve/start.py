@@ -87,7 +87,6 @@ def _guesses(rows: Rows, problem: Problem) -> Iterator[Array]:
 class _Within(Gaussian):
     """Not a distribution: the squared distance of η from an interval, with a faint pull toward its middle."""
 
-    canonical_link = "identity"
     _PULL = 1e-12
 
     def __init__(self, low: float, high: float, middle: float) -> None:

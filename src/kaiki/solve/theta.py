@@ -63,7 +63,7 @@ def _profile_root(rows: Rows, solution: Solution, theta: float, give_up: float =
         # A sign that was found on a rough fit is no safe bound once the steps are small.
         if abs(step) > 1e-3 or last:
             low, high = (place, high) if slope > 0 else (low, place)
-        if not low <= place + step <= high:
+        if not low <= place + step <= high and high - low < inf:
             step = (low + high) / 2 - place
         previous, place = (place, slope), place + step
         if place > log(give_up):

@@ -50,9 +50,8 @@ def error_steps(model: Estimates) -> Iterator[Part]:
         names = column_names(model, columns.tolist())
         matrix = model.uncentred_covariance.of_columns(columns).matrix()
         yield matrix_table(Message("Covariance matrix of the coefficients, V"), names, names, matrix)
-    yield from _example(
-        model, int(columns[int(model.design.intercept and len(columns) > 1 and not columns[0])])
-    )
+    slopes = [column for column in columns.tolist() if column >= model.design.intercept]
+    yield from _example(model, slopes[0] if slopes else 0)
 
 
 def _information(model: Estimates) -> Iterator[Part]:
@@ -99,7 +98,11 @@ def _sandwich(model: Estimates) -> Iterator[Part]:
         )
     )
     gram = "X′X" if model.pairing.is_linear and not model.setup.roles.weights else "X′WX"
-    yield Formulas([f"V = ({gram})⁻¹ M ({gram})⁻¹"])
+    factors = ["G / (G − 1) "] if model.setup.clusters else []
+    if model.setup.vcov == "HC1":
+        factors.append("(n − 1) / (n − p) " if model.setup.clusters else "n / (n − p) ")
+    leverage = {"HC2": ["M = Σ s s′ / (1 − h)"], "HC3": ["M = Σ s s′ / (1 − h)²"]}.get(model.setup.vcov, [])
+    yield Formulas([*leverage, f"V = {'× '.join(factors)}({gram})⁻¹ M ({gram})⁻¹"])
 
 
 def _example(model: Estimates, column: int) -> Iterator[Part]:

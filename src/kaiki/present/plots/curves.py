@@ -108,9 +108,9 @@ class Curves:
             curves = self._curves(predictor, grid, moderator)
         own = {predictor.name: np.nan_to_num(x)}
         groups = None
-        if moderator and len(values := np.unique(self._columns[moderator.name])) <= MOST_CURVES:
+        if moderator and len(np.unique(self._columns[moderator.name])) <= MOST_CURVES:
             own[moderator.name] = np.nan_to_num(self._columns[moderator.name])
-            groups = np.searchsorted(self._held_values(moderator), own[moderator.name]) % len(values)
+            groups = np.searchsorted(self._held_values(moderator), own[moderator.name]) % len(curves)
             if ticks is None:
                 curves = [_within(curve, grid, x[groups == place]) for place, curve in enumerate(curves)]
         y = self._y
