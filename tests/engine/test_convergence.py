@@ -193,7 +193,8 @@ def test_gamma_levels_that_start_far_too_low():
 
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("columns", ["abcdefghij", "jihgfedcba", "abcdefghji", "abcdfghij"])
-def test_columns_that_share_one_array(order, columns):
+def test_columns_that_share_one_array(order, columns, monkeypatch):
+    monkeypatch.setattr("kaiki.design.panel._LEAST_COLUMNS", 8)
     random = np.random.default_rng(0)
     matrix = np.asarray(random.normal(size=(9000, 10)), order=order)
     data = pd.DataFrame(matrix, columns=list("abcdefghij"), copy=False)

@@ -7,7 +7,8 @@ from numpy.lib.stride_tricks import as_strided
 
 from kaiki.data.table import Array
 
-_LEAST_COLUMNS = 8
+# With fewer, copying a block into the cache first is the quicker way.
+_LEAST_COLUMNS = 48
 
 
 class Panel(NamedTuple):
