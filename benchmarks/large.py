@@ -19,7 +19,7 @@ from benchmarks.worker import WARM_UP_ROWS, Job, Timing
 TIMING = Timing(budget=0, patience=20, limit=300)
 ROWS = {"10m": 10_000_000, "30m": 30_000_000, "100m": 100_000_000, "20m": 20_000_000}
 CONTEST = "20m"
-OURS = ("kaiki", "kaiki on Dask")
+OURS = ("kaiki", "kaiki from a path", "kaiki on Dask")
 PEERS = ("dask-glm", "Spark MLlib")
 MORE_PEERS = ("dask-glm L-BFGS", "Spark MLlib L-BFGS")
 TARGET = 3

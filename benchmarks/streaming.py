@@ -39,12 +39,15 @@ def make_files(folder: Path, rows: int) -> None:
         list(pool.map(add, range(-(-rows // FILE_ROWS))))
 
 
-def kaiki(files: Path, use_dask: bool = False) -> dict[str, float]:
+def kaiki(files: Path, way: str = "scan") -> dict[str, float]:
     import kaiki as kk
 
-    if use_dask:
+    data: Any = f"{files}/*.parquet"  # a plain path is read once and held, as dask-glm's rows are
+    if way == "dask":
         import dask.dataframe as dd
-    fit = kk.glm(FORMULA, dd.read_parquet(files) if use_dask else kk.scan(f"{files}/*.parquet"), "binomial")
+
+        data = dd.read_parquet(files)
+    fit = kk.glm(FORMULA, kk.scan(data) if way == "scan" else data, "binomial")
     coef, _ = fit.coef, fit.se
     return dict(coef)
 
@@ -98,7 +101,8 @@ def _spark_session() -> Any:
 
 FITTERS: dict[str, Callable[[Path], dict[str, float]]] = {
     "kaiki": kaiki,
-    "kaiki on Dask": partial(kaiki, use_dask=True),
+    "kaiki from a path": partial(kaiki, way="path"),
+    "kaiki on Dask": partial(kaiki, way="dask"),
     # Newton's method stops on the size of its last step, and the error left is about that size squared.
     "dask-glm": partial(dask_glm, solver="newton", tol=1e-3),
     "dask-glm L-BFGS": partial(dask_glm, solver="lbfgs", tol=1e-8),

@@ -53,6 +53,13 @@ def test_every_kind_of_frame_with_missing_values(kind, deferred, monkeypatch):
     assert "x is missing in 1" in fit.notes[0].text
 
 
+def test_blocks_that_span_the_chunks_of_a_polars_frame(monkeypatch):
+    monkeypatch.setattr(from_polars, "CONVERT_WHOLE_ROWS", 0)
+    monkeypatch.setattr("kaiki.design.rows.block_rows", lambda design: 20)
+    parts = [pl.from_pandas(DATA[start:stop]) for start, stop in ((0, 20), (20, 23), (23, 30), (30, 80))]
+    assert values(kk.lm(FORMULA, pl.concat(parts, rechunk=False)).coef) == pytest.approx(least_squares(DATA))
+
+
 @pytest.mark.parametrize("name", ["data.csv", "data.parquet"])
 def test_a_path(name, tmp_path):
     DATA.to_csv(tmp_path / "data.csv", index=False)

@@ -126,3 +126,22 @@ def test_a_worker_killed_during_the_fit(client, folder, tmp_path):
     np.testing.assert_allclose(
         [*values(fit.coef), *values(fit.se)], [*values(expected.coef), *values(expected.se)], rtol=1e-9
     )
+
+
+@pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.parametrize(("response", "family"), [("normal", "gaussian"), ("binary", "binomial")])
+def test_large_files_start_from_a_sample_that_is_read_directly(
+    response, family, missing, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("kaiki.data.streamed._SAMPLE_CELLS", 100_000)
+    data, formula = survey(120_000).drop(columns="g"), f"{response} ~ x + z + w + a"
+    data.loc[[7] if missing else [], "x"] = np.nan
+    for number in range(3):
+        data[number * 40_000 :][:40_000].to_parquet(
+            tmp_path / f"{number}.parquet", index=False, row_group_size=35_000
+        )
+    found, expected = (kk.glm(formula, rows, family) for rows in (kk.scan(tmp_path / "*.parquet"), data))
+    np.testing.assert_allclose(
+        [*values(found.coef), *values(found.se)], [*values(expected.coef), *values(expected.se)], rtol=1e-9
+    )
+    assert (found.nobs, found.notes) == (120_000 - missing, expected.notes)

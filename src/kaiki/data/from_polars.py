@@ -1,11 +1,15 @@
 """Columns from Polars."""
 
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from kaiki.data.forking import refuse_polars_after_fork
 from kaiki.data.from_numpy import CONVERT_WHOLE_ROWS, Deferred, column_from_array, unusable_type
-from kaiki.data.table import Coded, Sliceable, booleans, smallest_codes
+from kaiki.data.table import Array, Coded, Sliceable, booleans, smallest_codes
 
 
 def column_from_polars(series: pl.Series) -> Sliceable:
@@ -17,8 +21,10 @@ def column_from_polars(series: pl.Series) -> Sliceable:
     if dtype.is_numeric():
         if series.null_count() and dtype.is_integer():
             series = series.cast(pl.Float64)
-        if len(series) > CONVERT_WHOLE_ROWS and (series.null_count() or series.n_chunks() > 1):
+        if len(series) > CONVERT_WHOLE_ROWS and series.null_count():
             return Deferred(series, pl.Series.to_numpy)
+        if len(series) > CONVERT_WHOLE_ROWS and series.n_chunks() > 1:
+            return _Chunked(series)
         return series.to_numpy()
     if dtype == pl.Boolean:
         missing = series.is_null().to_numpy() if series.null_count() else None
@@ -30,6 +36,26 @@ def column_from_polars(series: pl.Series) -> Sliceable:
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         return _coded(series)
     raise unusable_type(series.name, dtype)
+
+
+class _Chunked:
+    """Numbers that lie in several pieces of memory. Only a block that spans two is copied."""
+
+    def __init__(self, series: pl.Series) -> None:
+        self._series = series
+        self._views = [chunk.to_numpy() for chunk in series.get_chunks()]
+        self._starts = list(accumulate(map(len, self._views), initial=0))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Chunked, (self._series,)
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        if not isinstance(rows, slice):
+            return self._series[rows].to_numpy()
+        (start, stop, _), starts = rows.indices(self._starts[-1]), self._starts
+        pieces = range(bisect_right(starts, start) - 1, bisect_left(starts, stop))
+        parts = [self._views[i][max(start - starts[i], 0) : stop - starts[i]] for i in pieces]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _coded(series: pl.Series) -> Coded:

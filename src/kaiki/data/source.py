@@ -67,7 +67,7 @@ class InMemory(Source):
         if count <= 1:
             return task(self.table()) if count else None
         # An even number of equal blocks leaves no core idle at the end.
-        return sum_in_threads(task, self.blocks(-(-self.size // (count + count % 2))), count)
+        return sum_in_threads(task, self.blocks(even_rows(self.size, block_rows, 2)), count)
 
     def sum_in_this_thread(
         self, task: Callable[[Table], T], block_rows: int, first_position: int
@@ -97,6 +97,12 @@ class InMemory(Source):
             return None
         rows = spread_rows(self.size, size)
         return InMemory({name: column[rows] for name, column in self.columns.items()}, len(rows), self.origin)
+
+
+def even_rows(total: int, most: int, multiple: int = 1) -> int:
+    """The rows in each of equal blocks of at most `most`, whose number is a multiple of `multiple`."""
+    count = -(-total // (most * multiple)) * multiple
+    return -(-total // count)
 
 
 def spread_rows(total: int, size: int) -> Array:

@@ -103,8 +103,7 @@ class Block:
         ):
             core = np.dot(dense * weights, dense.T)
         else:
-            dense *= np.sqrt(weights)
-            core = _symmetric_product(dense)
+            core = _symmetric_product(dense, np.sqrt(weights))
         total = core[0, 0] if self.shape.intercept else len(self) if weights is None else weights.sum()
         if not self.codes:
             return GramSums(total, core, (), (), ())
@@ -172,11 +171,22 @@ def _membership(strip: Strip, codes: Array, values: Array | None) -> Any:
     return csr_array((entries, codes, np.arange(len(codes) + 1)), shape=(len(codes), strip.size))
 
 
-def _symmetric_product(rows: Array) -> Array:
-    """AA′. BLAS takes rows four at a time, so a lone extra one is cheaper by itself."""
-    if len(rows) % 4 != 1 or rows.shape[1] < 1000:
+def _symmetric_product(rows: Array, scales: Array | None = None) -> Array:
+    """AA′ for A = `rows` times `scales`, which may overwrite them.
+
+    BLAS takes rows four at a time. Three extra are cheaper with a fourth of zeros, and one by itself.
+    """
+    count, size = rows.shape
+    if count % 4 == 3 and count < 32 and size >= 1000:
+        padded = np.empty((count + 1, size))
+        np.multiply(rows, 1.0 if scales is None else scales, out=padded[:count])
+        padded[count] = 0
+        return np.asarray(np.dot(padded, padded.T)[:count, :count])
+    if scales is not None:
+        rows *= scales
+    if count % 4 != 1 or size < 1000:
         return np.asarray(np.dot(rows, rows.T))
-    result = np.empty((len(rows), len(rows)))
+    result = np.empty((count, count))
     result[0] = result[:, 0] = np.dot(rows, rows[0])
     result[1:, 1:] = np.dot(rows[1:], rows[1:].T)
     return result

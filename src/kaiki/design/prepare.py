@@ -61,20 +61,18 @@ def trusting(survey: Survey, source: Source) -> Survey:
     the fit starts again with a full survey.
     """
     formula = survey.formula
-    if (
-        not isinstance(source, InMemory)
-        or source.size < _TRUST_FROM_ROWS
-        or not (sample := source.sample(1024))
-    ):
+    if isinstance(source, InMemory) and source.size < _TRUST_FROM_ROWS:
+        return survey
+    if not isinstance(sample := source.sample(1024), InMemory):
         return survey
     others = [node for node in (*formula.variables, *formula.offsets) if not isinstance(node, Name)]
     needed = {*columns_in(*others, *formula.offsets), *formula.response_columns, *survey.roles.columns}
-    columns = sample.table().columns
+    columns = sample.table(0, 1 << 14).columns
     plain = (name for name in formula.predictor_columns if name not in needed)
     whole = (name for name in plain if isinstance(c := columns[name], np.ndarray) and np.isfinite(c).all())
     # In a product with a factor, a NaN in a baseline row would never reach X'X.
     crossed = {label(formula.variables[place]) for term in formula.terms if len(term) > 1 for place in term}
-    return replace(survey, trusted=frozenset(whole) - crossed)
+    return replace(survey, trusted={name: columns[name][:1] for name in whole if name not in crossed})
 
 
 def _check_request(survey: Survey) -> None:

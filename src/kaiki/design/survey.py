@@ -1,7 +1,7 @@
 """The first look at the rows: which take part, what they hold, and what the formula must learn."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from kaiki.data.source import Source
 from kaiki.data.sums import Extent, First, product, weighted_sum
-from kaiki.data.table import Array, Coded, Kind, Table, kind_of
+from kaiki.data.table import Array, Coded, Column, Kind, Table, kind_of
 from kaiki.design.frames import Roles, checked_value
 from kaiki.design.levels import Seen
 from kaiki.design.response import check_range, has_fractions, raw_response, trials_node
@@ -56,19 +56,19 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
-    """What a fit asks of its data. `trusted` columns are not searched for missing values."""
+    """What a fit asks of its data. `trusted` has one row of each column that it need not read."""
 
     formula: Formula
     roles: Roles
     pairing: Pairing
     event: object = None
-    trusted: frozenset[str] = frozenset()
+    trusted: Mapping[str, Column] = field(default_factory=dict)
 
     @cached_property
     def _block_rows(self) -> int:
         """A block is copied if it has rows to drop, so a wide one must be short."""
         searched = len(self.formula.predictor_columns) - len(self.trusted)
-        return min(max(_BLOCK_CELLS // (searched + len(self.trusted) // 4 + 4), 8192), 1 << 18)
+        return min(max(_BLOCK_CELLS // (searched + 4), 8192), 1 << 18)
 
     def run(self, source: Source) -> tuple[Sieve, Learned, Tally]:
         """Learn what the formula's functions need, and then tally the rows."""
@@ -78,6 +78,7 @@ class Survey:
         columns = dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *self.roles.columns])
         sizes = [Name(name) for name in (self.roles.weights, self.roles.frequency) if name is not None]
         sieve = Sieve(tuple(name for name in columns if name not in self.trusted), tuple(sizes))
+        source = source.narrowed(list(sieve.columns)) if self.trusted else source
         if trials := trials_node(formula.response):
             self._learn([trials], source, sieve, learned)
             sieve = Sieve(sieve.columns, (*sizes, trials))
@@ -119,6 +120,7 @@ class Survey:
         formula, cluster = self.formula, self.roles.cluster
         assert formula.response
         weights, frequency = self.roles.numbers(table)
+        table = table.replace(dict(self.trusted))
         if frequency is not None:
             _require_whole(frequency, str(self.roles.frequency), table)
         y, trials = raw_response(formula.response, table, learned, self._two_valued(table, learned))

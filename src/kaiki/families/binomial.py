@@ -33,20 +33,20 @@ class QuasiBinomial(Family):
     def working(self, link: Link, eta: Array, y: Array) -> Working:
         mean = link.mean(eta)
         mu, complement, failures = mean.value, _complement(mean), 1 - y
-        hit, miss = y * complement, failures * mu
+        score, spare = y * complement, failures * mu
+        score -= spare  # y - μ, to full precision in either tail
         if link.name == "logit":
             variance = information = mean.slope
-            score = hit - miss
         else:
             variance = mu * complement
             ratio = mean.slope / variance
-            score, information = (hit - miss) * ratio, mean.slope * ratio
+            score, information = score * ratio, mean.slope * ratio
         if np.dot(y, failures):
             deviance = _deviance(y, np.log(mu), np.log(complement))
         else:
             # With y all 0 or 1, one logarithm serves: that of the chance of what happened.
-            deviance = y * mu
-            deviance += failures * complement
+            deviance = np.multiply(y, mu, out=spare)
+            deviance += np.multiply(failures, complement, out=failures)
             np.log(deviance, out=deviance)
             deviance *= -2
         working = Working(deviance, score, information)

@@ -75,8 +75,10 @@ class Logit(Link):
         return self.mean(eta).slope
 
     def mean(self, eta: Array) -> Mean:
-        odds = np.exp(np.minimum(eta, EXP_LIMIT))
-        complement = np.reciprocal(odds + 1)
+        # In place, because this is the hottest loop of a logistic fit.
+        odds = np.asarray(np.minimum(eta, EXP_LIMIT))
+        complement = np.asarray(np.exp(odds, out=odds) + 1)
+        np.reciprocal(complement, out=complement)
         odds *= complement
         return Mean(odds, odds * complement, complement)
 

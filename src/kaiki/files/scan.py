@@ -1,9 +1,11 @@
 """Reading files in batches, again and again, in bounded memory."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import accumulate
 from os import PathLike
 from typing import Any
 
@@ -27,6 +29,7 @@ _BATCH_CELLS = 3_000_000
 # Parquet is read a few batches at a time. That keeps Polars' threads busy, and unlike collect_batches,
 # which reads whole row groups ahead, it takes the same memory whatever their size.
 _BATCHES_PER_READ = 3
+_SPREAD_RUNS = 24
 _DEFAULTS = ReadOptions()
 _QUERY = "LazyFrame"
 
@@ -130,6 +133,10 @@ class Batches(ABC):
         """Where a row, counted from 0 through all batches, is in its file."""
         return self._places.locate(row)
 
+    def spread(self, rows: int) -> pl.DataFrame | None:
+        """About `rows` rows from several places, if those are few of all and can be had without a pass."""
+        return None
+
     def only(self, names: Sequence[str]) -> "Batches":
         """The same rows with fewer columns, if that makes them cheaper to read."""
         return self
@@ -166,6 +173,21 @@ class _FileBatches(Batches):
     def __init__(self, scan: Scan, names: list[str], tables: list[TypedTable], rows: int) -> None:
         super().__init__(scan, names, typed_reading.describe(tables, names), rows)
         self._tables, self._schema = tables, typed_reading.shared_schema(tables, names)
+
+    def spread(self, rows: int) -> pl.DataFrame | None:
+        starts = list(accumulate((table.height for table in self._tables), initial=0))
+        if starts[-1] < 8 * rows:
+            return None
+        self._scan.check_unchanged()
+        parts = []
+        for place in range(starts[-1] // (2 * _SPREAD_RUNS), starts[-1], starts[-1] // _SPREAD_RUNS):
+            file = bisect_right(starts, place) - 1
+            parts.append(
+                typed_reading.read_rows(
+                    self._tables[file], self._schema, place - starts[file], rows // _SPREAD_RUNS
+                )
+            )
+        return pl.concat(parts, rechunk=True)
 
     def only(self, names: Sequence[str]) -> Batches:
         return self._scan.select(names)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from math import inf, log
+from math import inf, isnan, log
 
 import numpy as np
 
@@ -73,6 +73,8 @@ class Newton:
         self.crawls = self._blocks = 0
         self.step, self.decrement = np.zeros(len(start)), inf
         self.point = self._evaluate(start, Want.NONE if inverse and self._cost else Want.EXPECTED)
+        if isnan(self.point.eta_range[0]) and np.isfinite(start).all():
+            raise FloatingPointError("X is not finite")
         self.deviances = [self.point.deviance]
         self.is_valid = self.point.deviance < inf
         if inverse:

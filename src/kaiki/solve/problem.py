@@ -79,10 +79,10 @@ class Problem:
         if want is Want.OBSERVED and self.pairing.is_canonical and not self.barrier:
             want = Want.EXPECTED
         sums = rows.sum(partial(self._sums, coefficients, want))
-        if not sums.deviance < np.inf or sums.score is None:
-            return Point(coefficients, np.inf, coefficients, want)
-        gram = sums.gram and assemble(self.basis.shape, sums.gram)
         extent = (sums.extent.low, sums.extent.high)
+        if not sums.deviance < np.inf or sums.score is None:
+            return Point(coefficients, np.inf, coefficients, want, eta_range=extent)
+        gram = sums.gram and assemble(self.basis.shape, sums.gram)
         point = Point(coefficients, sums.deviance, sums.score, want, gram, sums.pearson or 0.0, extent)
         if self.ridge is not None:
             pull = self.ridge * coefficients
