@@ -50,8 +50,15 @@ class _Chunked:
         return _Chunked, (self._series,)
 
     def __getitem__(self, rows: slice | Array) -> Array:
+        """A run of rows, or the rows at ascending positions."""
         if not isinstance(rows, slice):
-            return self._series[rows].to_numpy()
+            groups = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
+            return np.concatenate(
+                [
+                    view[own - start]
+                    for view, own, start in zip(self._views, groups, self._starts, strict=False)
+                ]
+            )
         (start, stop, _), starts = rows.indices(self._starts[-1]), self._starts
         pieces = range(bisect_right(starts, start) - 1, bisect_left(starts, stop))
         parts = [self._views[i][max(start - starts[i], 0) : stop - starts[i]] for i in pieces]

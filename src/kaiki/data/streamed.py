@@ -38,8 +38,8 @@ class Streamed(Source):
             frame = self._batches.spread(_SAMPLE_CELLS // max(len(self._batches.names), 8))
             if frame is not None:
                 self._sample, self._wants_sample = self._in_memory(frame), False
-        # A pass over files costs far more than a larger sample does.
-        return self._sample if self._sample and self._sample.size >= size else None
+        # Another sample would cost a pass, so any that is fairly large will do.
+        return self._sample if self._sample and self._sample.size >= min(size, 20_000) else None
 
     def narrowed(self, names: list[str]) -> Source:
         return Streamed(self._batches.only(names), sampled=False)

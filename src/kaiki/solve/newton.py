@@ -140,7 +140,10 @@ class Newton:
         if self.point.gram:
             rate = rate * rate if self._was_fresh else 2 * now / (abs(self.point.deviance) + 1e-300)
         elif self._previous == inf:
-            return Want.NONE if self._cost > 0.5 else Want.OBSERVED
+            # A sample's curvature is about as far off as its estimate was.
+            share = now / (abs(self.point.deviance) + 1e-300)
+            two_from_the_end = (2 * share * share) ** 2 * abs(self.point.deviance) <= goal
+            return Want.OBSERVED if self._cost <= 0.5 or (two_from_the_end and self.aim.finish) else Want.NONE
         if now * rate <= goal:
             return Want.EXPECTED if self.aim.finish else Want.NONE if self._cost else Want.OBSERVED
         steps_without = log(goal / now) / log(rate) if 0 < rate < 0.1 and goal else inf

@@ -118,10 +118,11 @@ def _from_sample(rows: Rows, problem: Problem, aim: Aim) -> Newton | None:
     """Fit a sample, with a weak ridge on factor levels, which it may hold few rows of or none."""
     shape, facts = problem.basis.shape, rows.facts
     size = max(facts.rows // _SAMPLE_SHARE, _LEAST_SAMPLE, 100 * len(shape.dense_columns), 30 * shape.width)
-    if problem.pairing.is_bounded or not (sample := rows.sample(min(size, 100_000 + 30 * shape.width))):
+    if problem.pairing.is_bounded or not (sample := rows.sample(min(size, 500_000))):
         return None
-    # A pass over files is so costly that the sample is worth fitting closely.
-    search = from_constant(sample, problem, Aim(1e-4, finish=False) if rows.in_memory else Aim(1e-5))
+    # Where a pass costs far more than the sample does, that is worth fitting closely.
+    roughly = rows.in_memory and facts.rows < 5_000_000
+    search = from_constant(sample, problem, Aim(1e-4, finish=False) if roughly else Aim(1e-5))
     null_deviance = search.point.deviance * facts.weight / sample.facts.weight
     ridge = shape.indicators * (null_deviance / facts.count if problem.pairing.family.has_dispersion else 1.0)
     ridge *= _LEVEL_PRECISION
