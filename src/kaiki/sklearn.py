@@ -59,6 +59,8 @@ class _GLM(BaseEstimator):  # type: ignore[misc]
         keys = getattr(X, "column_names", None) if hasattr(X, "num_rows") else getattr(X, "columns", None)
         if keys is not None:
             validate_data(self, X, reset=fitting, skip_check_array=True)
+            if fitting and all(isinstance(key, str) for key in keys):
+                self.feature_names_in_ = np.array(keys, dtype=object)  # older releases miss those of PyArrow
             columns = [X[key] for key in keys]
         else:
             # The fit and the predictions show missing values anyway, so a pass to look for them is saved.

@@ -8,7 +8,9 @@ from oracle import codes, quietly, survey
 
 import kaiki as kk
 
-DATA = survey(40).assign(flag=lambda d: d.x > 0, day=np.datetime64("2024-01-01") + np.arange(40))
+DATA = survey(40).assign(
+    flag=lambda d: d.x > 0, day=np.datetime64("2024-01-01") + np.timedelta64(1, "D") * np.arange(40)
+)
 PIECES = [
     *[
         "x",

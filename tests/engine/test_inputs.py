@@ -225,7 +225,7 @@ def test_new_data_must_be_of_the_same_kind():
 def test_a_file_of_new_rows_is_typed_as_the_model_needs(tmp_path):
     data = {
         "code": ["1.50", "x", "y"] * 2,
-        "day": np.datetime64("2024-01-01") + np.arange(6) ** 2,
+        "day": np.datetime64("2024-01-01") + np.timedelta64(1, "D") * (np.arange(6) ** 2),
         "y": [1, 3, 2, 5, 4, 7],
     }
     fit, path = kk.lm("y ~ code + day", data), tmp_path / "new.csv"
@@ -246,7 +246,7 @@ def test_new_rows_in_another_unit_are_refused(tmp_path):
 
 
 def test_a_date_stays_a_date_in_comparisons():
-    data = DATA.assign(day=np.datetime64("2024-01-01") + np.arange(80))
+    data = DATA.assign(day=np.datetime64("2024-01-01") + np.timedelta64(1, "D") * np.arange(80))
     fit = kk.lm("normal ~ ifelse(day >= '2024-02-10', day - 19762, 0)", data)
     assert fit.predict({"day": 19723 + np.arange(80)}) == pytest.approx(fit.fitted)
     assert fit.effects(at={"day": "2024-03-01"})["estimate"][0] == pytest.approx(values(fit.coef)[1])

@@ -88,9 +88,8 @@ def test_the_score_is_zero_at_the_estimate(model, seed):
     result = fit(model, data, "x + z", weights="w")
     eta, mu = result.predict(data, scale="link"), result.fitted
     scores = data.w * (data[model[0]] - mu) * result.link.derivative(eta) / result.family.variance(mu)
-    np.testing.assert_allclose(
-        np.c_[np.ones(120), data.x, data.z].T @ scores, 0, atol=1e-8 * np.abs(scores).sum()
-    )
+    score = np.c_[np.ones(120), data.x, data.z].T @ scores / result.dispersion
+    assert np.sqrt(score @ result.vcov() @ score) < 1e-6  # in standard errors
 
 
 @given(

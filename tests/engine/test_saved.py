@@ -13,7 +13,7 @@ import kaiki as kk
 
 DATA = survey(600, levels=160).assign(
     flag=lambda d: d.x > 0,
-    day=np.datetime64("2024-01-01") + np.arange(600) % 30,
+    day=np.datetime64("2024-01-01") + np.timedelta64(1, "D") * (np.arange(600) % 30),
     rare=lambda d: d.binary * (d.a != "r"),
     memo="PRIVATE",
     **{"odd `name`\n": lambda d: d.z**2, "TRUE": lambda d: d.x**3},

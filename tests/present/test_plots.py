@@ -290,6 +290,7 @@ def test_the_users_axes_are_used_and_their_text_is_left_alone(odd):
     assert "$\\bad{$" in words(figure)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.simplefilter("ignore", DeprecationWarning)  # old Matplotlib on a new pyparsing
         for format in ("svg", "pdf"):
             figure.savefig(io.BytesIO(), format=format)
     panels = Figure().subplots(2, 2)

@@ -40,7 +40,7 @@ def show(browser, tmp_path):
         [],
     )
     page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", trouble.append)
+    page.on("pageerror", lambda error: trouble.append(error))
     page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
 
     def show(fit, lang):
