@@ -2,6 +2,7 @@ import os
 import re
 import shlex
 import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -127,6 +128,10 @@ def test_bar_on_a_terminal_and_a_quiet_stop(start, terminal, stop, status):
     process = start("fit", "-", "y ~ x", first=EAGER_BAR, stdin=-1, stderr=device)
     device.close()
     read(until=b"Reading and fitting")
+    # More than a pipe holds, so that the command has finished its imports and then waits for input.
+    process.stdin.write(b"x,y\n" + b"1,2\n" * 50_000)
+    process.stdin.flush()
+    time.sleep(0.5)
     process.send_signal(stop)
     assert process.wait(timeout=30) == status
     assert b"Traceback" not in read()

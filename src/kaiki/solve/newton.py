@@ -64,7 +64,11 @@ class Newton:
         self._evaluate = evaluate or (lambda coefficients, want: problem.evaluate(rows, coefficients, want))
         self._always_update = evaluate is not None
         # What is left of the last step may all lie in one rare level, and show in its standard error.
-        self._tolerance = self.aim.tolerance / (10 if problem.basis.shape.indicators[1:].any() else 1)
+        # A small fit can afford to go further still.
+        has_levels = problem.basis.shape.indicators[1:].any()
+        self._tolerance = self.aim.tolerance / (
+            1000 if rows.is_small and self.aim.finish else 10 if has_levels else 1
+        )
         self._cost = curvature_cost(rows, problem)
         self._signal = _signal(rows, problem)
         self._pairs: list[tuple[Array, Array, float]] = []
