@@ -81,11 +81,21 @@ def shell(command):
     print(output.decode(), end="")
 
 
+class Checker(doctest.OutputChecker):
+    """The sign of a number that rounds to zero is rounding error, and differs between machines."""
+
+    def check_output(self, want, got, optionflags):
+        want, got = (re.sub(r"-(0\.0+)\b", r"\1", text) for text in (want, got))
+        return super().check_output(want, got, optionflags)
+
+
 class Runner(doctest.DocTestRunner):
     """Keeps each example that fails, with what it printed."""
 
     def __init__(self):
-        super().__init__(verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+        super().__init__(
+            Checker(), verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        )
         self.mismatches = []
 
     def report_failure(self, out, test, example, got):

@@ -25,6 +25,10 @@ class Covariance:
     core: Array | None = None
     partial: bool = False
 
+    def __post_init__(self) -> None:
+        # The order in memory decides the order of sums, and a loaded model must give the same bits.
+        object.__setattr__(self, "factor", np.ascontiguousarray(self.factor))
+
     @classmethod
     def unscaled(cls, solution: Solution) -> "Covariance":
         """(X′WX)⁻¹."""
