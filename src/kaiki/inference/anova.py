@@ -64,14 +64,9 @@ def wald_after(model: Estimates, absent: Array, columns: Array) -> float:
     """The Wald χ² of `columns`, given that the coefficients in `absent` are zero."""
     both = np.append(absent, columns)
     assert model.covariance
-    covariance = model.covariance.of_columns(both)
-    if (
-        covariance.partial
-        or len(both) > MAX_MATRIX_ROWS
-        or not np.isfinite(model.equation.estimates[both]).all()
-    ):
+    if not np.isfinite(model.equation.estimates[both]).all():
         return np.nan
-    return float(np.square(covariance.whiten(model.equation.centred[both])[len(absent) :]).sum())
+    return model.covariance.wald(model.equation.centred, both, given=len(absent))
 
 
 def _columns_of(study: Study, terms: frozenset[int] | set[int]) -> Array:

@@ -99,6 +99,16 @@ class Covariance:
         matrix = (matrix + matrix.T) / 2
         return np.asarray(matrix if self.diagonal is None else matrix + np.diag(self.diagonal))
 
+    def wald(self, coefficients: Array, columns: Array, given: int = 0) -> float:
+        """The χ² of some columns' coefficients, with the first `given` of them taken to be zero.
+
+        It is NaN where their covariance is not kept, or is too large to hold.
+        """
+        own = self.of_columns(columns)
+        if own.partial or len(columns) > MAX_MATRIX_ROWS:
+            return np.nan
+        return float(np.square(own.whiten(coefficients[columns])[given:]).sum())
+
     def whiten(self, estimates: Array) -> Array:
         """z = L⁻¹b where V = LL′, so that the Wald statistic of the first k estimates is Σ z² up to k.
 

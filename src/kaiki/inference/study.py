@@ -14,7 +14,7 @@ from kaiki.design.layout import Layout
 from kaiki.design.rows import Rows
 from kaiki.families.pairing import Pairing
 from kaiki.inference import findings
-from kaiki.inference.covariance import MAX_MATRIX_ROWS, Covariance
+from kaiki.inference.covariance import Covariance
 from kaiki.inference.records import Equation, Estimates, Later, Setup, Study
 from kaiki.notes import Note
 from kaiki.solve import glm
@@ -112,7 +112,4 @@ def _wald_overall(equation: Equation, covariance: Covariance, setup: Setup) -> f
     if setup.vcov == "model" or not equation.pairing.is_linear:
         return np.nan
     columns = np.flatnonzero(np.isfinite(equation.estimates))[equation.design.intercept :]
-    own = covariance.of_columns(columns)
-    if own.partial or len(columns) > MAX_MATRIX_ROWS:
-        return np.nan
-    return float(np.square(own.whiten(equation.centred[columns])).sum())
+    return covariance.wald(equation.centred, columns)
