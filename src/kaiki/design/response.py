@@ -4,7 +4,7 @@ import numpy as np
 
 from kaiki.data.table import Array, Coded, Table, kind_of, label_text
 from kaiki.design.levels import Levels, Seen
-from kaiki.design.sieve import finite_numbers, not_negative, undefined
+from kaiki.design.sieve import as_finite_numbers, not_negative, undefined
 from kaiki.errors import KaikiError
 from kaiki.families.pairing import Pairing
 from kaiki.formula.evaluate import Learned, blaming, evaluate
@@ -18,7 +18,7 @@ AFFIRMATIVE = frozenset(
 )
 
 
-def trials_node(response: Node) -> Node | None:
+def trials_node(response: Node) -> Sum | None:
     """successes + failures, if the response is cbind() of the two."""
     return (
         Sum(response.arguments, (False, False))
@@ -31,15 +31,16 @@ def raw_response(
     response: Node, table: Table, learned: Learned, as_categories: bool
 ) -> tuple[Array | Coded, Array | None]:
     """The response as numbers or as categories, and the trials behind it if it is cbind()."""
-    if isinstance(response, Call) and is_call(response, "cbind"):
-        successes, failures = (not_negative(node, table, learned) for node in response.arguments)
-        return successes / (successes + failures), successes + failures
+    if counts := trials_node(response):
+        successes, failures = (not_negative(node, table, learned) for node in counts.arguments)
+        trials = successes + failures
+        return successes / trials, trials
     value = evaluate(response, table.columns, learned)
     if isinstance(value, Coded) and (value.codes < 0).any():
         raise undefined(response, table, value.codes < 0)
     if isinstance(value, Coded) and (as_categories or kind_of(value) == "text"):
         return value, None
-    numbers = finite_numbers(response, table, learned)
+    numbers = as_finite_numbers(response, value, table)
     with blaming(response):
         return as_factor(numbers) if as_categories else numbers, None
 

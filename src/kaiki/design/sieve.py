@@ -9,7 +9,7 @@ from kaiki.data.table import Array, Coded, Column, Table
 from kaiki.errors import KaikiError
 from kaiki.formula.evaluate import Learned, blaming, evaluate
 from kaiki.formula.syntax import Call, Node, columns_in, label, walk
-from kaiki.formula.values import column_of_numbers
+from kaiki.formula.values import Value, column_of_numbers
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,13 @@ def all_finite(values: Array) -> bool:
 
 def finite_numbers(node: Node, table: Table, learned: Learned) -> Array:
     """An expression's number in each row, refused where it is not finite."""
+    return as_finite_numbers(node, evaluate(node, table.columns, learned), table)
+
+
+def as_finite_numbers(node: Node, value: Value, table: Table) -> Array:
+    """The same for an expression that has already been evaluated."""
     with blaming(node):
-        values = column_of_numbers(evaluate(node, table.columns, learned))
+        values = column_of_numbers(value)
     if not all_finite(values):
         raise undefined(node, table, ~np.isfinite(values))
     return values

@@ -13,7 +13,7 @@ from kaiki.data.table import Array, Coded, Column, Kind, Table, kind_of
 from kaiki.design.frames import Roles, checked_value
 from kaiki.design.levels import Seen
 from kaiki.design.response import check_range, has_fractions, raw_response, trials_node
-from kaiki.design.sieve import Sieve, finite_numbers, has_range
+from kaiki.design.sieve import Sieve, as_finite_numbers, finite_numbers, has_range
 from kaiki.errors import KaikiError
 from kaiki.families.pairing import Pairing
 from kaiki.formula.evaluate import Learned, evaluate, learn, learners
@@ -129,7 +129,7 @@ class Survey:
         if isinstance(y, Coded) and (self.pairing.is_binomial or y.labels.dtype == object):
             outcomes = Seen.of(y, weight if self.pairing.is_binomial else None)
         else:
-            y = finite_numbers(formula.response, table, learned) if isinstance(y, Coded) else y
+            y = as_finite_numbers(formula.response, y, table) if isinstance(y, Coded) else y
             y_sum, extent = weighted_sum(y, weight), Extent.of(y)
             check_range(y, extent.low, extent.high, formula.response, table, self.pairing)
             graded = extent.low < 0 or extent.high > 1 or bool(y.dot(1 - y))
