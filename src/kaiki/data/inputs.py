@@ -38,6 +38,11 @@ def open_source(data: Any, choose: Chooser, text: Collection[str] = ()) -> Sourc
 
     A file's columns in `text` stay text whatever they look like. `choose` may add to that set.
     """
+    # Even a model with no predictors needs one column, to count the rows by.
+    return _open(data, lambda names: choose(names) or names[:1], text)
+
+
+def _open(data: Any, choose: Chooser, text: Collection[str]) -> Source:
     if _is_instance(data, "pandas", "DataFrame"):
         return _from_pandas(data, choose)
     if isinstance(data, Mapping):
@@ -58,7 +63,7 @@ def open_source(data: Any, choose: Chooser, text: Collection[str] = ()) -> Sourc
     if _is_instance(data, "kaiki.files.scan", "Scan"):
         from kaiki.data.streamed import Streamed
 
-        return Streamed(data.select(data.choose(lambda names: choose(names) or names[:1]), text))
+        return Streamed(data.select(data.choose(choose), text))
     return _from_arrow(data, choose)
 
 
@@ -68,9 +73,9 @@ def _is_instance(data: object, module: str, name: str) -> bool:
 
 
 def _chosen_keys(keys: Any, choose: Chooser) -> list[Any]:
-    """The data's own keys for the chosen names. At least one, so that rows can be counted."""
+    """The data's own keys for the chosen names."""
     names = [str(key) for key in keys]
-    chosen = choose(names) or names[:1]
+    chosen = choose(names)
     by_name = dict(zip(names, keys, strict=True))
     if len(by_name) < len(names):
         counts = Counter(names)
@@ -126,8 +131,8 @@ def _from_file(file: DataFile, choose: Chooser, text: Collection[str]) -> Source
     if not fits_in_memory(file.path):
         from kaiki.files.scan import Scan
 
-        return open_source(Scan(file.path, file.options), choose, text)
-    loaded = load(file.path, file.options, lambda names: choose(names) or names[:1], text)
+        return _open(Scan(file.path, file.options), choose, text)
+    loaded = load(file.path, file.options, choose, text)
     return _from_polars(loaded.frame, Origin(loaded.places.locate, loaded.notes, loaded.strays, is_file=True))
 
 

@@ -26,15 +26,13 @@ class Streamed(Source):
         self.origin = Origin(batches.locate, tuple(batches.notes), batches.strays, is_file=True)
         self._sample: InMemory | None = None
         self._wants_sample = sampled
-        self._may_spread = sampled
 
     def sum(self, task: Callable[[Table], T], block_rows: int) -> T | None:
         refuse_polars_after_fork()
         return sum_in_threads(task, self._blocks(block_rows))
 
     def sample(self, size: int) -> Source | None:
-        if self._wants_sample and self._may_spread:
-            self._may_spread = False
+        if self._wants_sample:
             frame = self._batches.spread(_SAMPLE_CELLS // max(len(self._batches.names), 8))
             if frame is not None:
                 self._sample, self._wants_sample = self._in_memory(frame), False

@@ -108,8 +108,8 @@ class _Toward(Gaussian):
     def working(self, link: Link, eta: Array, y: Array) -> Working:
         (low, high), linked = self.pairing.eta_range, self.pairing.link.link
         target = linked(self.mean)
-        for mu in ((y + self.mean) / 2, y):
-            target = np.where((low < linked(mu)) & (linked(mu) < high), linked(mu), target)
+        for nearer in (linked((y + self.mean) / 2), linked(y)):
+            target = np.where((low < nearer) & (nearer < high), nearer, target)
         weight = self.pairing.working(target, y).information
         return Working(weight * (target - eta) ** 2, weight * (target - eta), weight)
 
