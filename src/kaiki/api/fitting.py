@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from kaiki.api.binding import Binder
 from kaiki.api.fit import Fit
 from kaiki.api.frames import as_frame
-from kaiki.data.inputs import open_source
 from kaiki.data.source import Source
 from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Roles
@@ -19,8 +19,7 @@ from kaiki.errors import KaikiError
 from kaiki.families.family import Family
 from kaiki.families.links import Link
 from kaiki.families.pairing import FAMILIES, Pairing, pair
-from kaiki.formula.names import ColumnNames
-from kaiki.formula.terms import Formula, bind_formula, require_text
+from kaiki.formula.terms import require_text
 from kaiki.inference.records import Setup, Study
 from kaiki.inference.study import conduct
 from kaiki.notes import Note, warn
@@ -102,28 +101,6 @@ def compare(*fits: Fit) -> Any:
     return as_frame(table, fits[0].study.rows.source.origin.pandas)
 
 
-class _Binder:
-    """Matches a formula and the other column arguments to the data's names, once those are known."""
-
-    def __init__(self, text: str, roles: Roles) -> None:
-        self.text, self.roles = text, roles
-        self.notes: list[Note] = []
-        self.formula: Formula
-
-    def __call__(self, names: list[str]) -> list[str]:
-        if self.roles.columns:
-            if not all(isinstance(name, str) for name in self.roles.columns):
-                raise KaikiError("weights=, frequency= and cluster= each take the name of a column.")
-            columns = ColumnNames(names)
-            wanted = (self.roles.weights, self.roles.frequency, self.roles.cluster)
-            self.roles = Roles(*(None if name is None else columns.require(name) for name in wanted))
-            self.notes = list(columns.notes.values())
-        formula = self.formula = bind_formula(self.text, names, self.roles.columns)
-        return list(
-            dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *self.roles.columns])
-        )
-
-
 def _fit(
     text: str,
     data: Any,
@@ -137,8 +114,8 @@ def _fit(
         raise KaikiError(
             "reference= takes factors and their baselines, such as {example}.", example='{"race": "white"}'
         )
-    binder = _Binder(text, setup.roles)
-    source = open_source(data, binder)
+    binder = Binder(text, setup.roles)
+    source = binder.open(data)
     survey = Survey(binder.formula, binder.roles, pairing, event)
     notes = [*source.origin.notes, *binder.notes, *binder.formula.notes]
     with Arithmetic():
