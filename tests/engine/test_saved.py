@@ -79,7 +79,7 @@ def test_a_link_of_one_s_own_must_be_given_again(tmp_path):
 
 def test_a_file_of_version_1_opens_for_good():
     """The file is never to be written again. Its model is Insurance from MASS, and the values are R's."""
-    model = kk.load(Path(__file__).parent / "reference" / "model-version-1.json")
+    model = kk.load(Path(__file__).parents[1] / "saved" / "version_1" / "insurance.json")
     row = model.predict_interval({"District": [4], "Age": [">35"], "Holders": [500]}).iloc[0]
     assert (row["estimate"], row["std_error"]) == pytest.approx((73.35710815, 4.429145983), rel=1e-7)
     assert (model.deviance, model.aic, model.nobs) == pytest.approx((117.4247609, 452.7462822, 64))
