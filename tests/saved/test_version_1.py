@@ -16,6 +16,7 @@ def assert_same(found, released):
     np.testing.assert_allclose(np.asarray(found, float), np.array(released, float), rtol=1e-9, atol=1e-300)
 
 
+@pytest.mark.filterwarnings("ignore:The fit cannot estimate")  # the new rows break an aliased relation
 @pytest.mark.parametrize("saved_again", [False, True])
 @pytest.mark.parametrize("name", RELEASED["models"])
 def test_a_released_file_opens_whole(name, saved_again, tmp_path):
