@@ -3,13 +3,13 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ContextDecorator, contextmanager
+from contextlib import ContextDecorator, contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
+from kaiki.data import blas
 from kaiki.data.sums import add
 
 T = TypeVar("T")
@@ -19,11 +19,13 @@ _watcher: ContextVar[Callable[[int, int | None], None] | None] = ContextVar("wat
 
 
 def thread_count() -> int:
-    """KAIKI_THREADS if it is set, else the cores that this process may use."""
+    """KAIKI_THREADS if it is set, else the cores that this process may use, within any CPU quota."""
     chosen = os.environ.get("KAIKI_THREADS", "")
     if chosen.isdecimal() and int(chosen):
         return int(chosen)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    from loky import cpu_count
+
+    return int(cpu_count())
 
 
 @contextmanager
@@ -39,46 +41,20 @@ def watching(watcher: Callable[[int, int | None], None]) -> Iterator[None]:
 class Arithmetic(ContextDecorator):
     """Kaiki's working conditions: one BLAS thread, and no floating-point warnings.
 
-    Overflow is an ordinary event in a line search, so results are checked instead. The BLAS setting
-    is global, so its users are counted and the last to leave restores it.
+    Overflow is an ordinary event in a line search, so results are checked instead.
     """
-
-    _lock = threading.Lock()
-    _users = 0
-    _restore: tuple[tuple[Any, int], ...] = ()
 
     def _recreate_cm(self) -> "Arithmetic":
         return Arithmetic()
 
     def __enter__(self) -> None:
         self._errors = np.errstate(all="ignore")
-        with Arithmetic._lock:
-            if not Arithmetic._users:
-                Arithmetic._restore = tuple((blas, blas.get_num_threads()) for blas in _blas_libraries())
-                for blas, _ in Arithmetic._restore:
-                    blas.set_num_threads(1)
-            Arithmetic._users += 1
+        blas.hold()
         self._errors.__enter__()
 
     def __exit__(self, *_: object) -> None:
         self._errors.__exit__(None, None, None)
-        with Arithmetic._lock:
-            Arithmetic._users -= 1
-            if not Arithmetic._users:
-                for blas, threads in Arithmetic._restore:
-                    blas.set_num_threads(threads)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: setattr(Arithmetic, "_lock", threading.Lock()))
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found
-    from threadpoolctl import ThreadpoolController
-
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+        blas.release()
 
 
 def sum_in_threads(task: Callable[[Item], T], items: Iterable[Item], count: int | None = None) -> T | None:
@@ -87,11 +63,13 @@ def sum_in_threads(task: Callable[[Item], T], items: Iterable[Item], count: int 
     # block's temporaries back to the system, and page them in again for the next.
     np.empty(24 << 20, np.uint8)
     work = _OrderedSum(task, items)
-    helpers = [threading.Thread(target=work.run) for _ in range(min(thread_count(), count or 1024) - 1)]
+    threads = 1 if count == 1 else min(thread_count(), count or 1024)
+    helpers = [threading.Thread(target=work.run) for _ in range(threads - 1)]
     watcher = _watcher.get()
     try:
-        for helper in helpers:
-            helper.start()
+        with suppress(RuntimeError):  # the system has no thread to spare
+            for helper in helpers:
+                helper.start()
         # The caller works too, so Ctrl-C is heard within a block.
         work.run(watcher and (lambda done: watcher(done, count)))
     finally:
@@ -116,7 +94,7 @@ class _OrderedSum(Generic[Item, T]):
         self.stopped = False
 
     def run(self, report: Callable[[int], None] | None = None) -> None:
-        with np.errstate(all="ignore"):
+        with Arithmetic():
             while not self.stopped and not self.failures and self._do_next():
                 if report:
                     report(self.added)
