@@ -11,13 +11,13 @@ from kaiki.errors import KaikiError
 from kaiki.families.family import Family
 from kaiki.families.links import Link
 from kaiki.families.pairing import FAMILIES, pair
-from kaiki.formula.evaluate import learners
+from kaiki.formula.evaluate import argument, learners
 from kaiki.formula.syntax import Call, Constant, Name, Node, columns_in, label, plain_column, walk
 from kaiki.formula.terms import bind_formula
 from kaiki.inference.records import Equation, Estimates, Later, Setup
 
 _UNKNOWN = {"null_deviance": np.nan, "loglik": np.nan, "residual_quartiles": None, "wald_overall": np.nan}
-_TESTS = ("==", "!=", "<", "<=", ">", ">=", "&", "|", "!", "%in%")
+_TESTS = ("==", "!=", "<", "<=", ">", ">=", "&", "|", "!", "%in%", "xor", "is.na", "as.logical")
 
 
 def assumed_estimates(
@@ -59,10 +59,13 @@ def assumed_estimates(
         variables[first] = _variable(formula.variables[first], given, reference, has_baseline=False)
     terms = code_terms(formula.terms, variables, formula.intercept)
     kinds: dict[str, Kind] = dict.fromkeys(formula.predictor_columns, "number")
+    # Any value can be made text, and is.na() asks only whether there is one.
+    valued = columns_in(*formula.offsets, *(node for node in formula.variables if not _asks_presence(node)))
+    kinds |= dict.fromkeys(kinds.keys() - set(valued), "text")
     kinds |= _kinds(variables)
     design = Design(
         text, formula.response, tuple(variables), terms, formula.offsets, formula.intercept, {}, kinds
-    )
+    ).with_forms({})
     scale = (np.nan if dispersion is None else float(dispersion)) if pairing.family.has_dispersion else 1.0
     return Estimates(
         Equation(design, pairing, _in_order(coef, design.names)),
@@ -86,9 +89,21 @@ def _variable(
     if not levels:
         return Variable(node)
     named = [label_text(reference[key]) for key in (label(node), *columns_in(node)) if key in reference]
+    if (
+        isinstance(node, Call)
+        and node.function == "relevel"
+        and isinstance(ref := argument(node, "ref"), Constant)
+    ):
+        named += [ref.value] if isinstance(ref.value, str) else []
     baseline = (named[:1] or ["(baseline)"]) if has_baseline else []
     labels = np.array(list(dict.fromkeys(baseline + levels)), dtype=object)
     return Variable(node, Levels(labels, open_baseline=has_baseline and not named))
+
+
+def _asks_presence(node: Node) -> bool:
+    while isinstance(node, Call) and node.function in ("I", "(", "!"):
+        node = node.arguments[0]
+    return isinstance(node, Call) and node.function == "is.na" and isinstance(node.arguments[0], Name)
 
 
 def _parts(name: str, prefix: str) -> list[str]:

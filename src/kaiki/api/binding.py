@@ -1,5 +1,6 @@
 """Matching what a call names to the columns that the data has."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from kaiki.data.inputs import open_source
@@ -23,7 +24,9 @@ class Binder:
         """The columns of `data` that the fit needs."""
         return open_source(data, self)
 
-    def __call__(self, names: list[str]) -> list[str]:
+    def __call__(self, names: list[str], unlisted: Sequence[str] = ()) -> list[str]:
+        unlisted = [name for name in unlisted if name not in names]
+        names = [*names, *unlisted]
         if self.roles.columns:
             if not all(isinstance(name, str) for name in self.roles.columns):
                 raise KaikiError("weights=, frequency= and cluster= each take the name of a column.")
@@ -31,7 +34,7 @@ class Binder:
             wanted = (self.roles.weights, self.roles.frequency, self.roles.cluster)
             self.roles = Roles(*(None if name is None else columns.require(name) for name in wanted))
             self.notes = list(columns.notes.values())
-        formula = self.formula = bind_formula(self.text, names, self.roles.columns)
+        formula = self.formula = bind_formula(self.text, names, [*self.roles.columns, *unlisted])
         return list(
             dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *self.roles.columns])
         )

@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from kaiki.data.table import Array, Coded, Column, Days, booleans, label_text, smallest_codes
+from kaiki.data.table import Array, Coded, Column, Rounded, booleans, label_text, smallest_codes
+from kaiki.data.times import days, from_objects
+from kaiki.data.whole import has_long, held_exactly, with_gaps
 from kaiki.errors import KaikiError
 
 # Past this many rows, a column that NumPy cannot view in place is converted a block at a time.
 CONVERT_WHOLE_ROWS = 200_000
+_BLANKS = {"f": np.nan, "M": np.datetime64("NaT", "D"), "m": np.timedelta64("NaT", "D")}
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,22 @@ class Deferred:
 def column_from_values(name: str, values: object, borrow: bool = False) -> Column:
     """A column that later edits to `values` cannot change, unless it may `borrow` their memory."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.tolist()
+        if values.ndim == 1 and values.dtype.kind in "iu":
+            return with_gaps(values.data.copy(), np.ma.getmaskarray(values))
+        blank: Any = _BLANKS.get(values.dtype.kind)
+        values = values.tolist() if blank is None else values.filled(blank)
     try:
         array = np.asarray(values)
     except ValueError:
         array = np.empty((0, 0))
     if array.ndim > 1:
         raise KaikiError("Column {column} must hold one value in each row.", column=name)
-    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
-        array = np.asarray(values, dtype=object)  # NumPy would spell a NaN among strings as "nan"
     array = np.atleast_1d(array)
+    # NumPy would spell a NaN among strings as "nan", and round long integers beside one.
+    if not isinstance(values, np.ndarray) and (
+        array.dtype.kind in "US" or (array.dtype.kind == "f" and has_long(array))
+    ):
+        array = np.atleast_1d(np.asarray(values, dtype=object))
     # Even a read-only array may be a view of one that is not.
     shared = not borrow and not isinstance(values, list | tuple)
     return column_from_array(name, array.copy() if shared else array)
@@ -52,9 +61,7 @@ def column_from_array(name: str, array: Array) -> Column:
             return array
         case "b":
             return booleans(array)
-        case "M":
-            return days(array - np.datetime64(0, "s"))
-        case "m":
+        case "M" | "m":
             return days(array)
         case "O" | "U" | "S" | "T":
             items = array.tolist()
@@ -63,8 +70,18 @@ def column_from_array(name: str, array: Array) -> Column:
             except TypeError:
                 raise unusable_type(name, "list") from None
             codes = np.fromiter(map(index.__getitem__, items), np.int32, len(items))
-            return column_from_distinct(name, codes, list(index))
+            return column_from_objects(name, codes, list(index), items)
     raise unusable_type(name, array.dtype)
+
+
+def column_from_objects(name: str, codes: Array, distinct: list[Any], items: Any) -> Column:
+    """As `column_from_distinct`, where the `items` were told apart by Python's equality.
+
+    That takes the two hours of the night when clocks go back for one, so times with a zone are read singly.
+    """
+    if any(getattr(item, "tzinfo", None) for item in distinct[:2]):
+        return column_from_distinct(name, np.arange(len(items)), list(items))
+    return column_from_distinct(name, codes, distinct)
 
 
 def column_from_distinct(name: str, codes: Array, distinct: list[Any]) -> Column:
@@ -75,20 +92,16 @@ def column_from_distinct(name: str, codes: Array, distinct: list[Any]) -> Column
     present = [item for item in items if item is not None]
     if present and all(isinstance(item, bool | np.bool_) for item in present):
         return booleans(np.array(items, dtype=bool)[codes], np.array([i is None for i in items])[codes])
-    if all(isinstance(item, Real | Decimal) for item in present):
-        return np.array(items, dtype=float)[codes]
-    if all(isinstance(item, dt.date | np.datetime64) for item in present):
-        return column_from_array(name, np.array([_in_utc(item) for item in items], "datetime64[us]")[codes])
-    if all(isinstance(item, dt.timedelta) for item in present):
+    if present and all(isinstance(item, dt.timedelta | np.timedelta64) for item in present):
         return days(np.array(items, "timedelta64[us]")[codes])
+    if all(isinstance(item, Real | Decimal) for item in present):
+        return _numbers(name, items, set(map(type, present)))[codes]
+    if all(isinstance(item, dt.date | np.datetime64) for item in present):
+        times: Array = from_objects(items)[codes]
+        return times
     index: dict[str, int] = {}
     recode = [-1 if item is None else index.setdefault(label_text(item), len(index)) for item in items]
     return column_from_distinct(name, np.array(recode)[codes], list(index))
-
-
-def days(spans: Array) -> Days:
-    """Spans of time in days."""
-    return np.asarray(spans / np.timedelta64(1, "D")).view(Days)
 
 
 def unusable_type(name: str, dtype: object) -> KaikiError:
@@ -104,7 +117,17 @@ def _is_missing(item: object) -> bool:
     return item is None or type(item).__name__ == "NAType" or bool(item != item)
 
 
-def _in_utc(moment: object) -> object:
-    if isinstance(moment, dt.datetime) and moment.tzinfo:
-        return moment.astimezone(dt.UTC).replace(tzinfo=None)
-    return moment
+def _numbers(name: str, items: list[Any], types: set[type]) -> Array:
+    try:
+        values: Array = np.array(items, dtype=types.pop() if types in ({np.float32}, {np.float16}) else float)
+    except OverflowError:
+        raise KaikiError(
+            "Column {column} has a number too large to compute with. If it is a code, make the column text.",
+            column=name,
+        ) from None
+    if types <= {float, np.float64} or not has_long(values):
+        return values
+    finite = np.isfinite(values).tolist()
+    return Rounded.of(
+        values, held_exactly([n if known else 0 for n, known in zip(items, finite, strict=True)])
+    )

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from kaiki.data.forking import refuse_polars_after_fork
-from kaiki.data.from_numpy import CONVERT_WHOLE_ROWS, Deferred, column_from_array, unusable_type
+from kaiki.data.from_numpy import CONVERT_WHOLE_ROWS, Deferred, column_from_values, unusable_type
 from kaiki.data.table import Array, Coded, Sliceable, booleans, smallest_codes
+from kaiki.data.times import days, zone_name
+from kaiki.data.whole import has_long, with_gaps
 
 
 def column_from_polars(series: pl.Series) -> Sliceable:
@@ -17,10 +19,12 @@ def column_from_polars(series: pl.Series) -> Sliceable:
     refuse_polars_after_fork()
     dtype = series.dtype
     if dtype in (pl.Null, pl.Int128, pl.UInt128) or dtype.is_decimal():
-        return series.cast(pl.Float64).to_numpy()
+        values = series.cast(pl.Float64).to_numpy()
+        return column_from_values(series.name, series.to_list()) if has_long(values) else values
     if dtype.is_numeric():
         if series.null_count() and dtype.is_integer():
-            series = series.cast(pl.Float64)
+            values = series.cast(pl.Float64).to_numpy()
+            return with_gaps(series.fill_null(0).to_numpy(), np.isnan(values)) if has_long(values) else values
         if len(series) > CONVERT_WHOLE_ROWS and series.null_count():
             return Deferred(series, pl.Series.to_numpy)
         if len(series) > CONVERT_WHOLE_ROWS and series.n_chunks() > 1:
@@ -32,7 +36,7 @@ def column_from_polars(series: pl.Series) -> Sliceable:
     if dtype == pl.Time:
         series = series.cast(pl.Duration("ns"))
     if dtype.is_temporal():
-        return column_from_array(series.name, series.to_numpy())
+        return days(series.to_numpy(), zone_name(getattr(dtype, "time_zone", None)))
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         return _coded(series)
     raise unusable_type(series.name, dtype)

@@ -3,23 +3,30 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from kaiki.data.forking import refuse_polars_after_fork
 from kaiki.data.from_numpy import column_from_values
-from kaiki.data.from_pandas import column_from_pandas, snapshot
+from kaiki.data.from_pandas import aligned, column_from_pandas, index_levels, series_of, snapshot
 from kaiki.data.source import InMemory, Origin, Source
 from kaiki.data.table import Sliceable
+from kaiki.data.times import days
 from kaiki.errors import KaikiError
 from kaiki.files.options import ReadOptions
 
 if TYPE_CHECKING:
     import polars as pl
 
-Chooser: TypeAlias = Callable[[list[str]], list[str]]
+_ARROW_COLUMNS = ("polars", "Series"), ("pyarrow", "Array"), ("pyarrow", "ChunkedArray")
+
+
+class Chooser(Protocol):
+    """Picks the columns that are needed. The `unlisted` ones may be named, but are no part of the dot."""
+
+    def __call__(self, names: list[str], unlisted: Sequence[str] = (), /) -> list[str]: ...
 
 
 class DataFile:
@@ -38,8 +45,12 @@ def open_source(data: Any, choose: Chooser, text: Collection[str] = ()) -> Sourc
 
     A file's columns in `text` stay text whatever they look like. `choose` may add to that set.
     """
-    # Even a model with no predictors needs one column, to count the rows by.
-    return _open(data, lambda names: choose(names) or names[:1], text)
+
+    def at_least_one(names: list[str], unlisted: Sequence[str] = ()) -> list[str]:
+        """Even a model with no predictors needs a column, to count the rows by."""
+        return choose(names, unlisted) or [*names, *unlisted][:1]
+
+    return _open(data, at_least_one, text)
 
 
 def _open(data: Any, choose: Chooser, text: Collection[str]) -> Source:
@@ -50,7 +61,8 @@ def _open(data: Any, choose: Chooser, text: Collection[str]) -> Source:
     if _is_instance(data, "dask.dataframe", "DataFrame"):
         from kaiki.data.partitioned import Partitioned
 
-        return Partitioned(data[_chosen_keys(data.columns, choose)])
+        keys = _chosen_keys(data.columns, choose, index_levels(data._meta))
+        return Partitioned(data, keys)
     refuse_polars_after_fork()
     if isinstance(data, str | os.PathLike):
         data = DataFile(data)
@@ -72,57 +84,72 @@ def _is_instance(data: object, module: str, name: str) -> bool:
     return isinstance(data, getattr(sys.modules.get(module), name, ()))
 
 
-def _chosen_keys(keys: Any, choose: Chooser) -> list[Any]:
+def _chosen_keys(keys: Any, choose: Chooser, unlisted: Sequence[str] = ()) -> list[Any]:
     """The data's own keys for the chosen names."""
     names = [str(key) for key in keys]
-    chosen = choose(names)
+    chosen = choose(names, unlisted)
     by_name = dict(zip(names, keys, strict=True))
     if len(by_name) < len(names):
         counts = Counter(names)
         for name in chosen:
             if counts[name] > 1:
                 raise KaikiError("More than one column is named {column}. Rename one of them.", column=name)
-    return [by_name[name] for name in chosen]
+    return [by_name.get(name, name) for name in chosen]
 
 
 def _from_pandas(frame: Any, choose: Chooser) -> InMemory:
-    held = {str(key): snapshot(frame[key]) for key in _chosen_keys(frame.columns.tolist(), choose)}
+    keys = _chosen_keys(frame.columns.tolist(), choose, index_levels(frame))
+    held = {str(key): snapshot(series_of(frame, key)) for key in keys}
     columns = {name: column_from_pandas(name, series) for name, series in held.items()}
     return InMemory(columns, len(frame), Origin(pandas=True, index=frame.index), owners=held)
 
 
 def _from_mapping(mapping: Mapping[Any, Any], choose: Chooser) -> InMemory:
-    columns: dict[str, Sliceable] = {}
-    sizes, held = {}, []
-    for key in _chosen_keys(list(mapping), choose):
-        name, values = str(key), mapping[key]
-        if _is_instance(values, "pandas", "Categorical"):
-            values = sys.modules["pandas"].Series(values, copy=True)
-        if _is_instance(values, "pandas", "Series"):
-            held.append(snapshot(values[:]))
-            columns[name] = column_from_pandas(name, held[-1])
-        elif _is_instance(values, "polars", "Series"):
-            from kaiki.data.from_polars import column_from_polars
-
-            columns[name] = column_from_polars(values.alias(name))
-        else:
-            columns[name] = column_from_values(name, values, borrow=isinstance(mapping, Borrowed))
-        if (
-            hasattr(values, "__len__")
-            and not isinstance(values, str)
-            and getattr(values, "shape", None) != ()
-        ):
-            sizes[name] = len(values)
-    if any(
-        not series.index.equals(held[0].index) and set(series.index) == set(held[0].index) for series in held
-    ):
-        raise KaikiError("The pandas series have their index in different orders. Put them in one DataFrame.")
+    chosen = set(_chosen_keys(list(mapping), choose))
+    given = {str(key): values for key, values in mapping.items() if key in chosen}
+    sized = [name for name, values in given.items() if _is_sequence(values)]
+    held = {name: snapshot(v[:]) for name, v in given.items() if _is_instance(v, "pandas", "Series")}
+    if held:
+        given |= aligned(held, alone=len(held) == len(sized))
+    columns = {name: _column(name, values, isinstance(mapping, Borrowed)) for name, values in given.items()}
+    sizes = {name: len(given[name]) for name in sized}
     if len(set(sizes.values())) > 1:
         lengths = [f"{name} ({size})" for name, size in sizes.items()]
         raise KaikiError("The columns differ in length: {lengths}.", lengths=lengths)
     size = max(sizes.values(), default=min(len(columns), 1))
     repeated = {name: columns[name][np.zeros(size, np.intp)] for name in columns if name not in sizes}
     return InMemory(columns | repeated, size, Origin(), owners=held)
+
+
+def _is_sequence(values: Any) -> bool:
+    return hasattr(values, "__len__") and not isinstance(values, str) and getattr(values, "shape", None) != ()
+
+
+def _column(name: str, values: Any, borrow: bool) -> Sliceable:
+    """Each library's own arrays keep their type, where NumPy would lose digits and zones."""
+    if isinstance(values, np.ndarray | list):
+        return column_from_values(name, values, borrow)
+    if _is_instance(values, "pandas", "Index") or _is_instance(
+        values, "pandas.api.extensions", "ExtensionArray"
+    ):
+        values = sys.modules["pandas"].Series(values, copy=True)
+    if _is_instance(values, "pandas", "Series"):
+        return column_from_pandas(name, values)
+    if any(_is_instance(values, *kind) for kind in _ARROW_COLUMNS):
+        if zone := _arrow_zone(values):
+            return days(values.to_numpy(zero_copy_only=False), zone)
+        import polars as pl
+
+        from kaiki.data.from_polars import column_from_polars
+
+        refuse_polars_after_fork()
+        return column_from_polars(pl.Series(name, values))
+    return column_from_values(name, values, borrow)
+
+
+def _arrow_zone(column: Any) -> str | None:
+    """Such a column does not go through Polars, which refuses an offset such as +05:30."""
+    return getattr(getattr(column, "type", None), "tz", None)
 
 
 def _from_file(file: DataFile, choose: Chooser, text: Collection[str]) -> Source:
@@ -140,8 +167,10 @@ def _from_arrow(data: Any, choose: Chooser) -> InMemory:
     import polars as pl
 
     if _is_instance(data, "pyarrow", "Table") or _is_instance(data, "pyarrow", "RecordBatch"):
-        data = data.select(_chosen_keys(data.column_names, choose))
-        return _from_polars(pl.DataFrame(pl.from_arrow(data, rechunk=False)), Origin())
+        names = _chosen_keys(data.column_names, choose)
+        zoned = {name: _column(name, data[name], borrow=True) for name in names if _arrow_zone(data[name])}
+        others = pl.DataFrame(pl.from_arrow(data.select([n for n in names if n not in zoned]), rechunk=False))
+        return InMemory(_from_polars(others, Origin()).columns | zoned, data.num_rows, Origin())
     if not isinstance(data, pl.DataFrame):
         raise KaikiError(
             "The data is a {type}. Pass a pandas, Polars, PyArrow or Dask frame, a dict of columns, "

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import dask
 
-from kaiki.data.from_pandas import column_from_pandas
+from kaiki.data.from_pandas import column_from_pandas, series_of
 from kaiki.data.source import InMemory, Origin, Source
 from kaiki.data.sums import add
 from kaiki.data.table import Table
@@ -31,15 +31,16 @@ class _Opaque:
 
 
 class Partitioned(Source):
-    """A Dask DataFrame."""
+    """Some columns of a Dask DataFrame, or levels of its index."""
 
-    def __init__(self, frame: Any) -> None:
-        self._frame, self._partitions = frame, frame.to_delayed()
+    def __init__(self, frame: Any, keys: list[Any]) -> None:
+        self._frame, self._keys = frame[[key for key in keys if key in frame.columns]], keys
+        self._partitions = self._frame.to_delayed()
         self.origin = Origin(pandas=True)
 
     def sum(self, task: Callable[[Table], T], block_rows: int) -> T | None:
         # One node holds the task, so that it is sent to each worker once.
-        shared = dask.delayed(_Opaque(task), traverse=False)
+        shared = dask.delayed(_Opaque((task, self._keys)), traverse=False)
         sums = [
             dask.delayed(_sum_partition)(shared, partition, number, block_rows)
             for number, partition in enumerate(self._partitions)
@@ -52,17 +53,18 @@ class Partitioned(Source):
     def sample(self, size: int) -> Source | None:
         if len(self._partitions) < _SAMPLE_EVERY:
             return None
-        return Partitioned(self._frame.partitions[_SAMPLE_EVERY // 2 :: _SAMPLE_EVERY])
+        return Partitioned(self._frame.partitions[_SAMPLE_EVERY // 2 :: _SAMPLE_EVERY], self._keys)
 
     def narrowed(self, names: list[str]) -> Source:
-        return Partitioned(self._frame[[key for key in self._frame.columns if str(key) in names]])
+        return Partitioned(self._frame, [key for key in self._keys if str(key) in names])
 
 
-def _sum_partition(task: _Opaque, frame: Any, number: int, block_rows: int) -> _Opaque:
-    columns = {str(name): column_from_pandas(str(name), series) for name, series in frame.items()}
+def _sum_partition(work: _Opaque, frame: Any, number: int, block_rows: int) -> _Opaque:
+    task, keys = work.value
+    columns = {str(key): column_from_pandas(str(key), series_of(frame, key)) for key in keys}
     rows = InMemory(columns, len(frame), Origin(_locate))
     with Arithmetic():
-        return _Opaque(rows.sum_in_this_thread(task.value, block_rows, number * _PARTITION_STRIDE))
+        return _Opaque(rows.sum_in_this_thread(task, block_rows, number * _PARTITION_STRIDE))
 
 
 def _add_all(*sums: _Opaque) -> _Opaque:

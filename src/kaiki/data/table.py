@@ -15,24 +15,59 @@ Locator: TypeAlias = Callable[[int], Message]
 BOOLEAN_LABELS = np.array([False, True])
 
 
-class Days(np.ndarray[Any, np.dtype[np.float64]]):
-    """Dates and times, as days since 1970."""
+# From here on, float64 cannot tell a whole number from its neighbour.
+LONG = 2**53
+
+
+class Rounded(np.ndarray[Any, np.dtype[np.float64]]):
+    """Floats to compute with. `exact` has the same rows as they are compared and made levels."""
+
+    exact: Array | None = None
+
+    @staticmethod
+    def of(values: Array, exact: Array) -> "Rounded":
+        column = values.view(Rounded)
+        column.exact = exact
+        return column
+
+    def __getitem__(self, rows: Any) -> Any:
+        part = super().__getitem__(rows)
+        if isinstance(part, Rounded):
+            vars(part).update(vars(self), exact=None if self.exact is None else self.exact[rows])
+        return part
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return np.ndarray.view, (np.asarray(self), type(self)), vars(self) or None
+
+    def __setstate__(self, state: Any) -> None:
+        vars(self).update(state)
+
+
+class Days(Rounded):
+    """Dates and times as days since 1970, or durations in days.
+
+    `clock` is a zone's name or one of those in `times`. Counts that a model has made itself have none.
+    """
+
+    clock: str | None = None
 
 
 @dataclass(slots=True)
 class Coded:
     """A categorical column: `labels[codes]`, with code -1 where a value is missing.
 
-    `origin` is "text" for plain strings, "factor" where the user has asked for categories, and
-    "declared" where the order of the labels is the user's too.
+    `origin` is "text" for plain strings, "factor" where the user has asked for categories, "digits"
+    where those are numbers that only text can hold, and "declared" where the order of the labels is the
+    user's too. `times` are what the labels stand for, if they name times.
     """
 
     codes: Array
     labels: Array
-    origin: Literal["text", "factor", "declared"]
+    origin: Literal["text", "factor", "digits", "declared"]
+    times: Days | None = None
 
     def __getitem__(self, rows: slice | Array) -> "Coded":
-        return Coded(self.codes[rows], self.labels, self.origin)
+        return Coded(self.codes[rows], self.labels, self.origin, self.times)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -93,12 +128,18 @@ def kind_of(column: Column) -> Kind:
     return "date" if isinstance(column, Days) else "number"
 
 
+def gaps(column: Column) -> Array:
+    """Where a column has no value."""
+    return column.codes < 0 if isinstance(column, Coded) else np.isnan(np.asarray(column))
+
+
 def label_text(label: object) -> str:
     """A level's name: 6 and 6.0 are both "6", and truth values are spelled as in R."""
     if isinstance(label, bool | np.bool_):
         return "TRUE" if label else "FALSE"
     if isinstance(label, float | np.floating):
-        number = float(label)
+        # A float32 is named by the fewest digits that tell it from its neighbours.
+        number = float(label if isinstance(label, float) or label.is_integer() else str(label))
         return str(int(number)) if number.is_integer() and abs(number) < 1e18 else f"{number:.15g}"
     return str(label)
 

@@ -1,16 +1,19 @@
 """A formula's terms with all that was learned from the data, frozen so that new rows are coded alike."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
 from kaiki.data.table import Kind
 from kaiki.design.levels import Levels
+from kaiki.design.sieve import Sieve
 from kaiki.formula.evaluate import Learned
-from kaiki.formula.syntax import Name, Node, columns_in, label
+from kaiki.formula.missing import may_be_missing, required_columns
+from kaiki.formula.syntax import Name, Node, calls, columns_in, label
 
 INTERCEPT = "(Intercept)"
+DOUBLE = "float64"
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,33 @@ class Design:
     @property
     def response_label(self) -> str:
         return label(self.response) if self.response else "y"
+
+    def form(self, column: str) -> str | None:
+        """The clock or the float type that a column had when the model was fitted."""
+        form: str | None = self.learned.get(Name(column).text)
+        return form
+
+    def with_forms(self, forms: Mapping[str, str]) -> "Design":
+        """The design with these forms of its columns, which are saved among what was learned."""
+        forms = dict.fromkeys(self.tested, DOUBLE) | dict(forms)
+        learned = self.learned | {Name(column).text: form for column, form in forms.items()}
+        return replace(self, learned=learned) if forms else self
+
+    @property
+    def nodes(self) -> list[Node]:
+        """The expressions that a prediction needs."""
+        return [*(variable.node for variable in self.variables), *self.offsets]
+
+    @cached_property
+    def tested(self) -> list[str]:
+        """The numeric columns that are compared or cut."""
+        nodes = (node for node in self.nodes if calls(node, "==", "!=", "<", "<=", ">", ">=", "cut"))
+        return [column for column in columns_in(*nodes) if self.kinds[column] == "number"]
+
+    @cached_property
+    def sieve(self) -> Sieve:
+        """What tells the rows of new data that cannot be predicted."""
+        return Sieve(tuple(required_columns(self.nodes)), (), tuple(filter(may_be_missing, self.nodes)))
 
     def sizes(self, term: Term) -> list[int]:
         """How many columns each of a term's variables brings."""

@@ -7,12 +7,13 @@ import numpy as np
 
 from kaiki.data.sums import product
 from kaiki.data.table import Array, Coded, Table
-from kaiki.design.conform import conform
+from kaiki.data.whole import is_rounded
+from kaiki.design.conform import as_fitted
 from kaiki.design.design import Design, Variable
 from kaiki.design.levels import UNSEEN, Levels
 from kaiki.design.panel import Panel
 from kaiki.design.response import raw_response
-from kaiki.design.sieve import Sieve, all_finite, finite_numbers, has_range, undefined
+from kaiki.design.sieve import Sieve, all_finite, finite_numbers, undefined
 from kaiki.errors import KaikiError
 from kaiki.formula.evaluate import Learned, blaming, evaluate
 from kaiki.formula.names import nearest
@@ -98,9 +99,8 @@ class Recipe:
 
 def new_frame(design: Design, table: Table) -> Frame | None:
     """The complete rows of new data, coded as the model's own were; None if there are none."""
-    ranges = tuple(variable.node for variable in design.variables if has_range(variable.node))
-    table = table.replace({name: conform(table, name, kind) for name, kind in design.kinds.items()})
-    table, _ = Sieve(tuple(design.kinds), (), ranges).apply(table, design.learned)
+    table = table.replace({name: as_fitted(design, table, name) for name in design.kinds})
+    table, _ = design.sieve.apply(table, design.learned)
     if not len(table):
         return None
     values = [variable_values(variable, table, design.learned) for variable in design.variables]
@@ -153,6 +153,19 @@ def checked_value(node: Node, table: Table, learned: Learned) -> Coded | list[Ar
 def _unseen(node: Node, levels: Levels, factor: Coded, table: Table, row: int) -> KaikiError:
     value = Levels(factor.labels).names[factor.codes[row]]
     facts = {"name": label(node), "value": value, "row": table.locate(row)}
+    if levels.open_baseline:
+        return KaikiError(
+            '{name} is "{value}" in {row}, which has no coefficient. Those that have one are: {levels}. '
+            "Name the baseline in reference= of Model.from_coefficients(model.formula, model.coef, ...).",
+            levels=levels.names[1:],
+            **facts,
+        )
+    if is_rounded(factor.labels[factor.codes[row]]):
+        return KaikiError(
+            "{name} is the float {value} in {row}, which has lost its last digits. "
+            "Keep the column as integers or text.",
+            **facts,
+        )
     if len(levels) < 1000 and (close := nearest(value, levels.names)):
         return KaikiError(
             '{name} is "{value}" in {row}, a level that the model has not seen. Did you mean "{level}"?',

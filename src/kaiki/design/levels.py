@@ -1,12 +1,16 @@
 """The levels of a factor: finding them over blocks, and coding rows by them."""
 
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from kaiki.data.table import Array, Coded, label_text, smallest_codes
+from kaiki.data.times import respelt
+from kaiki.data.whole import as_labels, has_long, held_exactly, is_rounded
 from kaiki.formula.names import fold
 from kaiki.formula.values import label_texts
 
@@ -23,17 +27,29 @@ class Seen:
 
     @classmethod
     def of(cls, factor: Coded, weights: Array | None) -> Self:
-        return cls(factor.labels, np.bincount(factor.codes, weights, len(factor.labels)), factor.origin)
+        # Code -1, a missing value, is counted apart.
+        counts = np.bincount(np.add(factor.codes, 1, dtype=np.intp), weights, len(factor.labels) + 1)
+        return cls(factor.labels, counts[1:], factor.origin)
 
     def __add__(self, other: "Seen") -> "Seen":
-        if self.labels is other.labels or np.array_equal(self.labels, other.labels):
+        if not len(self.labels) or not len(other.labels):
+            return self if len(self.labels) else other
+        alike = self.labels.dtype == other.labels.dtype
+        if self.labels is other.labels or (alike and np.array_equal(self.labels, other.labels)):
             return Seen(self.labels, self.counts + other.counts, self.origin)
         # Parts that declare different orders declare none.
-        origin = "text" if self.origin == "text" else "factor"
+        origins = (self.origin, other.origin)
+        origin = "text" if "text" in origins else "digits" if "digits" in origins else "factor"
         labels, counts = np.concatenate([self.labels, other.labels]), np.append(self.counts, other.counts)
         if labels.dtype != object:
+            if not alike and has_long(labels):  # NumPy has rounded them
+                labels = held_exactly([*self.labels.tolist(), *other.labels.tolist()])
             distinct, places = np.unique(labels, return_inverse=True)
-            return Seen(distinct, np.bincount(places, counts), origin)
+            return Seen(
+                as_labels(distinct),
+                np.bincount(places, counts),
+                "digits" if distinct.dtype == object else origin,
+            )
         index: dict[str, int] = {}
         places = np.array([index.setdefault(label_text(label), len(index)) for label in labels.tolist()])
         return Seen(np.array(list(index), dtype=object), np.bincount(places, counts), origin)
@@ -43,6 +59,7 @@ class Seen:
         places = self.counts.nonzero()[0]
         if self.origin != "declared":
             labels = self.labels.tolist()
+            labels = list(map(Decimal, labels)) if self.origin == "digits" else labels
             places = np.array(sorted(places.tolist(), key=labels.__getitem__), dtype=np.intp)
         return Seen(self.labels[places], self.counts[places], self.origin)
 
@@ -50,8 +67,8 @@ class Seen:
 class Levels:
     """A factor's levels, the baseline first.
 
-    With `open_baseline`, the baseline's name is unknown, as in a published equation, and it is
-    taken to be the one value in the data that is no other level.
+    With `open_baseline`, the baseline's name is unknown, as in a published equation, so no value is
+    taken for it.
     """
 
     def __init__(self, labels: Array, open_baseline: bool = False) -> None:
@@ -69,6 +86,12 @@ class Levels:
     def _by_name(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.names)}
 
+    @cached_property
+    def _by_time(self) -> dict[str, int]:
+        """Levels such as "2024-01-05 00:00:00+09:00", by the name that such a time has."""
+        places = {respelt(name): place for name, place in self._by_name.items()}
+        return places if len(places) == len(self) else {}
+
     def as_column(self) -> Coded:
         """A column with each level once."""
         return Coded(np.arange(len(self)), self.labels, "declared")
@@ -78,6 +101,8 @@ class Levels:
         name = label_text(value)
         if name in self._by_name:
             return self._by_name[name]
+        if isinstance(value, date | np.datetime64) and respelt(name) in self._by_name:
+            return self._by_name[respelt(name)]
         matches = [place for place, level in enumerate(self.names) if fold(level) == fold(name)]
         return matches[0] if len(matches) == 1 else None
 
@@ -96,14 +121,27 @@ class Levels:
                 None if same else smallest_codes(np.append(places, -1), len(self)),
             )
         codes = factor.codes if last[1] is None else last[1].take(factor.codes)
-        if self.open_baseline and len(others := np.unique(factor.codes[codes == UNSEEN])) == 1:
-            is_misspelt_level = self.find(factor.labels[others[0]]) is not None
-            codes = codes if is_misspelt_level else np.where(codes == UNSEEN, 0, codes)
         return smallest_codes(codes, len(self))
 
     def _places_of(self, factor: Coded) -> Array:
-        if self.labels.dtype != object and factor.labels.dtype != object:
-            order = np.argsort(self.labels, kind="stable")
-            places = order[np.minimum(np.searchsorted(self.labels[order], factor.labels), len(self) - 1)]
-            return np.where(self.labels[places] == factor.labels, places, UNSEEN)
-        return np.array([self._by_name.get(text, UNSEEN) for text in label_texts(factor)], dtype=np.intp)
+        own, given = self.labels, factor.labels
+        if own.dtype.kind in "iu" and given.dtype.kind != "O" and given.dtype != own.dtype and has_long(own):
+            # NumPy would compare them as floats. A float of this length has lost digits, and is no level.
+            index = {label: place for place, label in enumerate(own.tolist())}
+            return np.array(
+                [UNSEEN if is_rounded(x) else index.get(x, UNSEEN) for x in given.tolist()], np.intp
+            )
+        if own.dtype != object and given.dtype != object:
+            if own.dtype.kind == "f" and (own == own.astype(np.float32)).all():
+                # Saved models have the float32 categories of pandas in full, as 0.20000000298 for 0.2.
+                short = given.astype(np.float32)
+                given = np.where(short == np.rint(short), given, short)
+            order = np.argsort(own, kind="stable")
+            places = order[np.minimum(np.searchsorted(own[order], given), len(self) - 1)]
+            return np.where(own[places] == given, places, UNSEEN)
+        names = self._by_name
+        found = [
+            names[text] if text in names else self._by_time.get(text, UNSEEN) for text in label_texts(factor)
+        ]
+        places = np.array(found, dtype=np.intp)
+        return np.where(list(map(is_rounded, given)), UNSEEN, places) if given.dtype.kind == "f" else places

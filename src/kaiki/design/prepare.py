@@ -12,13 +12,15 @@ from kaiki.design import text_checks
 from kaiki.design.design import Design, Variable, code_terms
 from kaiki.design.frames import Recipe
 from kaiki.design.levels import Levels, Seen
+from kaiki.design.lost_rows import AllRows, drop_reasons
 from kaiki.design.response import choose_outcomes, trials_node
 from kaiki.design.rows import Facts, Rows
-from kaiki.design.survey import Findings, Survey, Tally, drop_reasons
+from kaiki.design.survey import Findings, Survey, Tally
 from kaiki.errors import KaikiError
-from kaiki.formula.evaluate import Learned, argument, evaluate
+from kaiki.formula.evaluate import argument, evaluate
+from kaiki.formula.missing import has_range
 from kaiki.formula.names import ColumnNames
-from kaiki.formula.syntax import Call, Name, Node, columns_in, label
+from kaiki.formula.syntax import Call, Name, Node, columns_in, is_call, label
 from kaiki.messages import Message
 from kaiki.notes import Note
 
@@ -32,12 +34,11 @@ def prepare(survey: Survey, source: Source, reference: Mapping[str, object]) -> 
     sieve, learned, tally = survey.run(source)
     findings = tally.findings
     assert findings
-    kinds = _kinds(findings)
-    variables = [
-        _variable(*pair, source, learned) for pair in zip(formula.variables, findings.variables, strict=True)
-    ]
+    kinds = _kinds(findings, formula.predictor_columns)
+    rows = AllRows(source, sieve, learned)
+    variables = [_variable(*pair, rows) for pair in zip(formula.variables, findings.variables, strict=True)]
     for name, level in reference.items():
-        _set_baseline(variables, name, level)
+        _set_baseline(variables, name, level, rows)
     terms = code_terms(formula.terms, variables, formula.intercept)
     design = Design(
         formula.text,
@@ -48,8 +49,8 @@ def prepare(survey: Survey, source: Source, reference: Mapping[str, object]) -> 
         formula.intercept,
         learned,
         kinds,
-    )
-    outcomes = _outcomes(survey, findings, source)
+    ).with_forms(_forms(findings))
+    outcomes = _outcomes(survey, findings, rows)
     recipe = Recipe(design, sieve, survey.roles, outcomes)
     return Rows(source, recipe, _facts(tally, findings, outcomes)), _notes(recipe, tally, findings, survey)
 
@@ -87,58 +88,91 @@ def _check_request(survey: Survey) -> None:
         raise KaikiError("event= is only for a binomial response that is one column with two values.")
 
 
-def _kinds(findings: Findings) -> dict[str, Kind]:
+def _kinds(findings: Findings, columns: list[str]) -> dict[str, Kind]:
     kinds: dict[str, Kind] = {}
-    for name, kind in findings.kinds:
+    for name, kind, _ in findings.kinds:
         if kinds.setdefault(name, kind) != kind:
             raise KaikiError(
                 "Column {column} has different types in different parts of the data.", column=name
             )
-    return kinds
+    return {name: kinds.get(name, "number") for name in columns}
 
 
-def _variable(node: Node, found: Seen | First, source: Source, learned: Learned) -> Variable:
+def _forms(findings: Findings) -> dict[str, str]:
+    forms: dict[str, str] = {}
+    for name, kind, form in findings.kinds:
+        if form and forms.setdefault(name, form) != form and kind != "number":
+            raise KaikiError(
+                "Column {column} has different time zones or types in different parts of the data.",
+                column=name,
+            )
+    return forms
+
+
+def _variable(node: Node, found: Seen | First, rows: AllRows) -> Variable:
     if not isinstance(found, Seen):
         width, dtype = found.value
         return Variable(node, None, width, 2.0**-24 if dtype == np.float32 else 2.0**-53)
     if found.labels.dtype == bool and len(found.labels) == 2:
-        return Variable(node, _releveled(node, Levels(found.labels), learned))
+        return Variable(node, _releveled(node, Levels(found.labels), rows))
     seen = found.present()
     if seen.origin == "text" and isinstance(node, Name):
-        text_checks.refuse_numbers_as_text(node, seen, source)
-        text_checks.refuse_identifiers(node, seen)
+        text_checks.refuse_numbers_as_text(node, seen, rows.source)
+        if refusal := text_checks.identifiers(node, seen):
+            raise rows.mentioning(refusal)
     levels = Levels(seen.labels)
     if len(levels) < 2:
-        raise KaikiError(
+        raise rows.one_level(node, levels.names[0]) or KaikiError(
             '{name} is "{level}" in every row that can be used, so it explains nothing. Leave it out.',
             name=label(node),
             level=levels.names[0],
         )
-    return Variable(node, _releveled(node, levels, learned))
+    return Variable(node, _releveled(node, levels, rows))
 
 
-def _releveled(node: Node, levels: Levels, learned: Learned) -> Levels:
+def _releveled(node: Node, levels: Levels, rows: AllRows) -> Levels:
     """Apply each relevel() that wraps a factor, from the inside out."""
     if not isinstance(node, Call) or node.function not in ("relevel", "factor", "I", "("):
         return levels
-    levels = _releveled(argument(node, "x"), levels, learned)
+    inner = argument(node, "x")
+    levels = _releveled(inner, levels, rows)
     if node.function != "relevel":
         return levels
-    return _with_baseline(levels, evaluate(argument(node, "ref"), {}, learned), label(node))
+    ref = evaluate(argument(node, "ref"), {}, rows.learned)
+    if isinstance(ref, float | int) and not isinstance(ref, bool):
+        ref = _level_at(ref, inner, rows)
+    return _with_baseline(levels, ref, label(node), rows)
 
 
-def _with_baseline(levels: Levels, level: object, name: str) -> Levels:
-    if (place := levels.find(level)) is None:
+def _level_at(position: float, node: Node, rows: AllRows) -> str:
+    """As in R, the levels of rows that are left out count, and so do those that are only declared."""
+    seen = rows.seen(node)
+    declared = seen.origin == "declared" and not (is_call(node, "factor") and not has_range(node))
+    names = _releveled(node, Levels(seen.labels if declared else seen.present().labels), rows).names
+    if position not in range(1, len(names) + 1):
         raise KaikiError(
-            'The baseline "{level}" is not a level of {name}, which has: {levels}.',
-            level=label_text(level),
-            name=name,
-            levels=levels.names,
+            "In relevel(), a number is a position from 1 to {count}. "
+            'To name a level, quote it: ref = "{level}".',
+            count=len(names),
+            level=label_text(position),
+        )
+    return names[int(position) - 1]
+
+
+def _with_baseline(levels: Levels, level: object, name: str, rows: AllRows) -> Levels:
+    if (place := levels.find(level)) is None:
+        raise rows.mentioning(
+            KaikiError(
+                'The baseline "{level}" is not a level of {name}, which has: {levels}.',
+                level=label_text(level),
+                name=name,
+                levels=levels.names,
+            )
         )
     return levels.with_baseline(place)
 
 
-def _set_baseline(variables: list[Variable], name: str, level: object) -> None:
+def _set_baseline(variables: list[Variable], name: str, level: object, rows: AllRows) -> None:
     """`name` is a factor as written in the formula, or the one column that it is made from."""
     keys = {
         place: {variable.label, *(variable.columns if len(variable.columns) == 1 else ())}
@@ -157,23 +191,26 @@ def _set_baseline(variables: list[Variable], name: str, level: object) -> None:
     # factor(g) has the level, and a test such as I(g > 2) beside it has not.
     having = {place: levels for place, levels in factors.items() if levels.find(level) is not None}
     for place, levels in (having or factors).items():
-        variables[place] = replace(variables[place], levels=_with_baseline(levels, level, key))
+        variables[place] = replace(variables[place], levels=_with_baseline(levels, level, key, rows))
 
 
-def _outcomes(survey: Survey, findings: Findings, source: Source) -> Levels | None:
+def _outcomes(survey: Survey, findings: Findings, rows: AllRows) -> Levels | None:
     response, seen = survey.formula.response, findings.outcomes
     if seen is None or response is None:
         return None
-    if seen.origin == "text" and isinstance(response, Name):
-        present = seen.present()
-        if not survey.pairing.is_binomial or len(present.labels) > 2:
-            text_checks.refuse_numbers_as_text(response, present, source)
+    present = seen.present()
+    constant = len(present.labels) == 1 and present.labels.dtype != bool
+    if constant and (refusal := rows.one_level(response, Levels(present.labels).names[0])):
+        raise refusal
+    two_valued = survey.pairing.is_binomial and len(present.labels) <= 2
+    if seen.origin == "text" and isinstance(response, Name) and not two_valued:
+        text_checks.refuse_numbers_as_text(response, present, rows.source)
     if not survey.pairing.is_binomial:
         raise KaikiError(
             "The response {name} is text ({values}), and this model needs numbers. "
             'For two values use family="binomial".',
             name=label(response),
-            values=seen.present().labels.tolist(),
+            values=present.labels.tolist(),
         )
     return choose_outcomes(seen, response, survey.event)
 

@@ -3,19 +3,15 @@
 import numpy as np
 
 from kaiki.data.table import Array, Coded, Table, kind_of, label_text
+from kaiki.design.event import first_is_event
 from kaiki.design.levels import Levels, Seen
 from kaiki.design.sieve import as_finite_numbers, not_negative, undefined
 from kaiki.errors import KaikiError
 from kaiki.families.pairing import Pairing
-from kaiki.formula.evaluate import Learned, blaming, evaluate
+from kaiki.formula.evaluate import Learned, evaluate
 from kaiki.formula.names import fold
 from kaiki.formula.syntax import Call, Node, Sum, is_call, label
 from kaiki.formula.values import as_factor
-
-AFFIRMATIVE = frozenset(
-    {"1", "y", "t", "yes", "true", "pass", "passed", "success", "case", "positive", "present", "event"}
-    | {"はい", "あり", "有り", "有", "合格", "合", "陽性", "成功", "該当", "発症", "○", "〇", "◯"}
-)
 
 
 def trials_node(response: Node) -> Sum | None:
@@ -41,8 +37,7 @@ def raw_response(
     if isinstance(value, Coded) and (as_categories or kind_of(value) == "text"):
         return value, None
     numbers = as_finite_numbers(response, value, table)
-    with blaming(response):
-        return as_factor(numbers) if as_categories else numbers, None
+    return as_factor(value) if as_categories else numbers, None
 
 
 def check_range(y: Array, low: float, high: float, response: Node, table: Table, pairing: Pairing) -> None:
@@ -110,9 +105,8 @@ def choose_outcomes(seen: Seen, response: Node, event: object) -> Levels:
             "The response {name} is {values} in every row, so there is nothing to explain.", **facts
         )
     if event is None:
-        affirmative = [fold(name) in AFFIRMATIVE for name in values.names]
         numeric = values.labels.dtype.kind in "iuf" and values.labels.min() != 0
-        return values.with_baseline(int(affirmative == [True, False] and not numeric))
+        return values.with_baseline(int(first_is_event(*values.names) and not numeric))
     if isinstance(event, bool | int) and values.labels.dtype != object:
         event = values.labels.dtype.type(event) if event in (0, 1) else event
     if (place := values.find(event)) is None:

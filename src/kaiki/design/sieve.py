@@ -2,55 +2,56 @@
 
 from dataclasses import dataclass
 from math import isfinite
+from typing import TypeAlias
 
 import numpy as np
 
-from kaiki.data.table import Array, Coded, Column, Table
+from kaiki.data.table import Array, Coded, Column, Rounded, Table, gaps, label_text
 from kaiki.errors import KaikiError
 from kaiki.formula.evaluate import Learned, blaming, evaluate
-from kaiki.formula.syntax import Call, Node, columns_in, label, walk
-from kaiki.formula.values import Value, column_of_numbers
+from kaiki.formula.missing import has_range, may_be_missing, missing_rows
+from kaiki.formula.syntax import Node, columns_in, label
+from kaiki.formula.values import Value, as_factor, column_of_numbers
+
+# How many rows went for each (reason, name).
+Dropped: TypeAlias = dict[tuple[str, str], int]
 
 
 @dataclass(frozen=True)
 class Sieve:
     """Drops a row where one of `columns` is missing, one of `sizes` is zero, or one of `ranges`
-    has no level.
+    is missing or has no level.
     """
 
     columns: tuple[str, ...]
     sizes: tuple[Node, ...] = ()
     ranges: tuple[Node, ...] = ()
 
-    def apply(self, table: Table, learned: Learned) -> tuple[Table, dict[tuple[str, str], int]]:
-        """The rows that remain, and how many went for each (reason, name)."""
+    def apply(self, table: Table, learned: Learned) -> tuple[Table, Dropped]:
+        """The rows that remain, and why the others went."""
         found = {("missing", name): _missing(table, name) for name in self.columns}
         table, dropped = _without(table, found)
         if self.sizes and len(table):
-            table, more = _without(
-                table, {("zero", label(n)): not_negative(n, table, learned) == 0 for n in self.sizes}
-            )
+            table, more = _without(table, {("zero", label(n)): _zeros(n, table, learned) for n in self.sizes})
             dropped |= more
         if self.ranges and len(table):
-            values = {label(node): evaluate(node, table.columns, learned) for node in self.ranges}
-            outside = {("outside", name): v.codes < 0 for name, v in values.items() if isinstance(v, Coded)}
-            table, more = _without(table, dict(outside))
+            found = {_reason(node): missing_rows(node, table.columns, learned) for node in self.ranges}
+            table, more = _without(table, found)
             dropped |= more
         return table, dropped
 
-    def narrowed(self, dropped: dict[tuple[str, str], int]) -> "Sieve":
+    def narrowed(self, dropped: Dropped) -> "Sieve":
         """Only the tests that dropped anything, for later passes over the same rows."""
         return Sieve(
             tuple(name for name in self.columns if ("missing", name) in dropped),
             tuple(node for node in self.sizes if ("zero", label(node)) in dropped),
-            tuple(node for node in self.ranges if ("outside", label(node)) in dropped),
+            tuple(node for node in self.ranges if _reason(node) in dropped),
         )
 
 
-def has_range(node: Node) -> bool:
-    """Whether an expression can leave a complete row without a level, as cut() does outside its breaks."""
-    calls = (part for part in walk(node) if isinstance(part, Call))
-    return any(c.function == "cut" or (c.function == "factor" and len(c.arguments) > 1) for c in calls)
+def with_value(node: Node, table: Table, learned: Learned) -> Table:
+    """The rows in which an expression is not missing."""
+    return _without(table, {("", ""): missing_rows(node, table.columns, learned)})[0]
 
 
 def all_finite(values: Array) -> bool:
@@ -98,7 +99,25 @@ def undefined(node: Node, table: Table, where: Array) -> KaikiError:
 
 def cell_text(column: Column, row: int) -> str:
     """One cell, for a message."""
-    return str(column.labels[column.codes[row]]) if isinstance(column, Coded) else f"{column[row]:.12g}"
+    cell = column[row : row + 1]
+    if gaps(cell)[0]:
+        return "NA"
+    if isinstance(cell, Coded | Rounded):
+        cell = as_factor(cell)
+        return label_text(cell.labels[cell.codes[0]])
+    return f"{cell[0]:.12g}" if cell.dtype.kind == "f" else str(cell[0])
+
+
+def _reason(node: Node) -> tuple[str, str]:
+    return "outside" if has_range(node) else "missing", label(node)
+
+
+def _zeros(node: Node, table: Table, learned: Learned) -> Array:
+    """Counts that may be NA are checked later, once those rows are gone."""
+    if not may_be_missing(node):
+        return np.asarray(not_negative(node, table, learned) == 0)
+    with blaming(node):
+        return np.asarray(column_of_numbers(evaluate(node, table.columns, learned)) == 0)
 
 
 def _missing(table: Table, name: str) -> Array | None:
@@ -116,10 +135,12 @@ def _missing(table: Table, name: str) -> Array | None:
     return np.asarray(np.isnan(column))
 
 
-def _without(
-    table: Table, masks: dict[tuple[str, str], Array | None]
-) -> tuple[Table, dict[tuple[str, str], int]]:
-    hits = {reason: mask for reason, mask in masks.items() if mask is not None and mask.any()}
+def _without(table: Table, masks: dict[tuple[str, str], Array | None]) -> tuple[Table, Dropped]:
+    hits = {
+        reason: np.broadcast_to(mask, len(table))
+        for reason, mask in masks.items()
+        if mask is not None and mask.any()
+    }
     if not hits:
         return table, {}
     kept = np.flatnonzero(~np.logical_or.reduce(list(hits.values())))

@@ -1,7 +1,7 @@
 """The first look at the rows: which take part, what they hold, and what the formula must learn."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -9,19 +9,22 @@ import numpy as np
 
 from kaiki.data.source import Source
 from kaiki.data.sums import Extent, First, product, weighted_sum
-from kaiki.data.table import Array, Coded, Column, Kind, Table, kind_of
+from kaiki.data.table import Array, Coded, Column, Kind, Table, gaps, kind_of
+from kaiki.design.conform import form_of
 from kaiki.design.frames import Roles, checked_value
-from kaiki.design.levels import Seen
+from kaiki.design.levels import Levels, Seen
+from kaiki.design.lost_rows import AllRows, drop_reasons
 from kaiki.design.response import check_range, has_fractions, raw_response, trials_node
-from kaiki.design.sieve import Sieve, as_finite_numbers, finite_numbers, has_range
+from kaiki.design.rows import as_index
+from kaiki.design.sieve import Dropped, Sieve, as_finite_numbers, finite_numbers, with_value
 from kaiki.errors import KaikiError
 from kaiki.families.pairing import Pairing
-from kaiki.formula.evaluate import Learned, evaluate, learn, learners
+from kaiki.formula.evaluate import Learned, cannot_compute, evaluate, learn, learners
 from kaiki.formula.learning import Distribution
-from kaiki.formula.syntax import Name, Node
+from kaiki.formula.missing import may_be_missing, required_columns
+from kaiki.formula.syntax import Name, Node, columns_in
 from kaiki.formula.terms import Formula
-from kaiki.formula.values import as_factor
-from kaiki.messages import Message
+from kaiki.formula.values import TooAlike, Unusable, as_factor, numbers
 
 _BLOCK_CELLS = 2_000_000
 
@@ -32,7 +35,8 @@ class Findings(NamedTuple):
     rows: int
     repeated_rows: float
     weight: float
-    kinds: dict[tuple[str, Kind], int]
+    #: The (name, kind, form) of the columns that a prediction needs.
+    kinds: dict[tuple[str, Kind, str | None], int]
     #: For each variable, its labels or its First((width, dtype)).
     variables: tuple[Any, ...]
     outcomes: Seen | None
@@ -50,7 +54,7 @@ class Tally(NamedTuple):
     """All the rows, those dropped by (reason, name), and the findings on the rest if any are left."""
 
     rows: int
-    dropped: dict[tuple[str, str], int]
+    dropped: Dropped
     findings: Findings | None
 
 
@@ -70,44 +74,88 @@ class Survey:
         searched = len(self.formula.predictor_columns) - len(self.trusted)
         return min(max(_BLOCK_CELLS // (searched + 4), 8192), 1 << 18)
 
+    @cached_property
+    def _has_gaps(self) -> bool:
+        """Whether rows that pass the sieve may still have missing values, for the formula to see to."""
+        formula = self.formula
+        return any(
+            node and may_be_missing(node) for node in (formula.response, *formula.variables, *formula.offsets)
+        )
+
     def run(self, source: Source) -> tuple[Sieve, Learned, Tally]:
         """Learn what the formula's functions need, and then tally the rows."""
         formula = self.formula
         learned: Learned = {}
         assert formula.response
-        columns = dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *self.roles.columns])
+        trials = trials_node(formula.response)
+        nodes = [*(trials.arguments if trials else [formula.response]), *formula.variables, *formula.offsets]
+        columns = dict.fromkeys([*required_columns(nodes), *self.roles.columns])
         sizes = [Name(name) for name in (self.roles.weights, self.roles.frequency) if name is not None]
         sieve = Sieve(tuple(name for name in columns if name not in self.trusted), tuple(sizes))
-        source = source.narrowed(list(sieve.columns)) if self.trusted else source
-        if trials := trials_node(formula.response):
+        whole = source
+        if self.trusted:
+            read = dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *self.roles.columns])
+            source = source.narrowed([name for name in read if name not in self.trusted])
+        if trials:
             self._learn([trials], source, sieve, learned)
             sieve = Sieve(sieve.columns, (*sizes, trials))
-        # Rows outside a cut() are dropped before anything else is learned.
-        nodes = [formula.response, *formula.variables]
-        if ranges := [node for node in nodes if not isinstance(node, Name) and has_range(node)]:
+        # Rows that are NA or outside a cut() are dropped before anything else is learned.
+        if ranges := list(filter(may_be_missing, nodes)):
             self._learn(ranges, source, sieve, learned)
             sieve = Sieve(sieve.columns, sieve.sizes, tuple(ranges))
-        self._learn([*nodes, *formula.offsets], source, sieve, learned)
+        self._learn(nodes, source, sieve, learned)
         tally = source.sum(partial(self._tally, sieve, learned), self._block_rows)
         if tally is None or tally.findings is None:
             raise _no_rows(tally)
-        return sieve.narrowed(tally.dropped), learned, tally
+        sieve = sieve.narrowed(tally.dropped)
+        # A gap in a row that is dropped anyway would never show in the sums, but it belongs in the note.
+        if self.trusted and tally.dropped:
+            hidden = whole.sum(partial(self._hidden_gaps, sieve, learned), self._block_rows)
+            if hidden:
+                return replace(self, trusted={}).run(whole)
+        return sieve, learned, tally
+
+    def _hidden_gaps(self, sieve: Sieve, learned: Learned, table: Table) -> int:
+        read = {
+            name: table.columns[name] for name in (*sieve.columns, *columns_in(*sieve.sizes, *sieve.ranges))
+        }
+        dropped = np.ones(len(table), bool)
+        kept, _ = sieve.apply(Table(read, range(len(table)), table.locator), learned)
+        dropped[as_index(kept.positions)] = False
+        rows = np.flatnonzero(dropped)
+        return sum(not np.isfinite(numbers(table.columns[name][rows])).all() for name in self.trusted)
 
     def _learn(self, nodes: Sequence[Node], source: Source, sieve: Sieve, learned: Learned) -> None:
         def sum_over(node: Node, task: Callable[[Array, Array | None], Any]) -> Any:
             total = source.sum(partial(self._visit, sieve, learned, node, task), self._block_rows)
             if total is None:
-                raise _no_rows(source.sum(partial(self._tally, sieve, learned), self._block_rows))
+                raise _no_rows(
+                    source.sum(
+                        partial(_count, replace(sieve, ranges=(*sieve.ranges, node)), learned),
+                        self._block_rows,
+                    )
+                )
             return total
 
+        def distribution(node: Node) -> Distribution:
+            return Distribution(
+                partial(sum_over, node), lambda: Levels(rows.seen(node).present().labels).names
+            )
+
+        rows = AllRows(source, sieve, learned)
         for call in learners(nodes):
             if call.text not in learned:
-                learned[call.text] = learn(call, lambda node: Distribution(partial(sum_over, node)), learned)
+                try:
+                    learned[call.text] = learn(call, distribution, learned)
+                except Unusable as error:
+                    refusal = cannot_compute(call, error)
+                    raise rows.mentioning(refusal) if isinstance(error, TooAlike) else refusal from None
 
     def _visit(
         self, sieve: Sieve, learned: Learned, node: Node, task: Callable[..., Any], table: Table
     ) -> Any:
         table, _ = sieve.apply(table, learned)
+        table = with_value(node, table, learned) if self._has_gaps else table
         return (
             task(finite_numbers(node, table, learned), self.roles.numbers(table)[1]) if len(table) else None
         )
@@ -139,7 +187,7 @@ class Survey:
             rows=len(table),
             repeated_rows=len(table) if frequency is None else float(frequency.sum()),
             weight=len(table) if weight is None else float(weight.sum()),
-            kinds={(name, kind_of(table.columns[name])): 1 for name in formula.predictor_columns},
+            kinds=self._kinds(table),
             variables=tuple(
                 _describe(checked_value(node, table, learned), frequency) for node in formula.variables
             ),
@@ -154,6 +202,11 @@ class Survey:
             fractional_totals=int(fractional[1]),
             graded=int(graded),
         )
+
+    def _kinds(self, table: Table) -> dict[tuple[str, Kind, str | None], int]:
+        """A column that is empty in this block tells nothing."""
+        columns = ((name, table.columns[name]) for name in self.formula.predictor_columns)
+        return {(n, kind_of(c), form_of(c)): 1 for n, c in columns if not (self._has_gaps and gaps(c).all())}
 
     def _two_valued(self, table: Table, learned: Learned) -> bool:
         """Whether the response is to be read as categories."""
@@ -171,14 +224,8 @@ class Survey:
         return broken, broken and (sizes is None or has_fractions(sizes * y))
 
 
-def drop_reasons(dropped: dict[tuple[str, str], int]) -> list[Message]:
-    """Why rows were left out, by column."""
-    words = {
-        "missing": lambda name, count: Message("{name} is missing in {count}", name=name, count=count),
-        "zero": lambda name, count: Message("{name} is zero in {count}", name=name, count=count),
-        "outside": lambda name, count: Message("{name} has no level for {count}", name=name, count=count),
-    }
-    return [words[reason](name, count) for (reason, name), count in sorted(dropped.items())]
+def _count(sieve: Sieve, learned: Learned, table: Table) -> Tally:
+    return Tally(len(table), sieve.apply(table, learned)[1], None)
 
 
 def _describe(value: Coded | list[Array], frequency: Array | None) -> Seen | First:

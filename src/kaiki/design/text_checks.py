@@ -25,7 +25,10 @@ def refuse_numbers_as_text(column: Name, seen: Seen, source: Source) -> None:
     if column.name in source.origin.strays:
         position, stray = source.origin.strays[column.name]
         raise _stray_cell(column, stray, source.origin.locator(position))
-    numeric = np.array([bool(_NUMBER.fullmatch(unicodedata.normalize("NFKC", text))) for text in labels])
+    matches = [bool(_NUMBER.fullmatch(unicodedata.normalize("NFKC", text))) for text in labels]
+    if not any(matches):
+        return
+    numeric = np.array(matches)
     if 2 * seen.counts[numeric].sum() <= seen.counts.sum() or any(map(_CODE.fullmatch, labels)):
         return
     if numeric.all():
@@ -51,10 +54,10 @@ def refuse_numbers_as_text(column: Name, seen: Seen, source: Source) -> None:
     raise _stray_cell(column, *found.value)
 
 
-def refuse_identifiers(column: Name, seen: Seen) -> None:
-    """Refuse a text predictor that is different in every row."""
+def identifiers(column: Name, seen: Seen) -> KaikiError | None:
+    """The refusal of a text predictor that is different in every row."""
     if len(seen.counts) > 1 and seen.counts.max() <= 1:
-        raise KaikiError(
+        return KaikiError(
             'Column {column} is text that differs in every row, such as "{value}", so it would '
             "fit any response "
             "perfectly. Leave it out, or write factor({name}) if that is meant.",
@@ -62,6 +65,7 @@ def refuse_identifiers(column: Name, seen: Seen) -> None:
             value=seen.labels[0],
             name=column.text,
         )
+    return None
 
 
 def look_alike_levels(name: str, levels: list[str]) -> list[Note]:

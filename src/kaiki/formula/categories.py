@@ -1,4 +1,4 @@
-"""Functions that make or compare categories: factor(), relevel(), cut(), ifelse() and the tests."""
+"""Functions that make categories or convert them: factor(), relevel(), cut(), ifelse() and as.*()."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -6,39 +6,61 @@ from typing import Any
 
 import numpy as np
 
-from kaiki.data.table import Coded, Days, booleans, kind_of, label_text
+from kaiki.data.table import Array, Coded, Days, Rounded, kind_of, label_text
+from kaiki.data.times import on_clock
 from kaiki.formula.learning import Distribution
 from kaiki.formula.values import (
+    TooAlike,
     Unusable,
     Value,
     as_factor,
+    at_precision_of,
     column_of_numbers,
     constants,
+    fixed_values,
     flag,
     is_text,
     label_texts,
+    like,
+    long_integers,
     numbers,
     relabel,
+    text_column,
     truth,
     whole_number,
 )
 from kaiki.messages import Message
 
+_TRUTHS = dict.fromkeys(["TRUE", "True", "true", "T"], 1.0) | dict.fromkeys(
+    ["FALSE", "False", "false", "F"], 0.0
+)
 
-def factor(x: Value, levels: Value | None = None, labels: Value | None = None) -> Coded:
+
+def factor(
+    x: Value, levels: Value | None = None, labels: Value | None = None, ordered: Value = False
+) -> Coded:
     """Categories. With `levels`, those in that order, and any other value is missing."""
-    coded = as_factor(x)
+    _refuse_ordered(ordered)
     if levels is None:
-        if labels is not None:
-            raise Unusable(Message("labels need levels, one for each"))
-        return coded
+        return as_factor(x)
     wanted = _texts(levels)
-    names = wanted if labels is None else _texts(labels)
-    if len(names) != len(wanted):
-        raise Unusable(Message("labels need levels, one for each"))
-    distinct = list(dict.fromkeys(names))
-    places = {level: distinct.index(name) for level, name in zip(wanted, names, strict=True)}
-    return relabel(coded, [places.get(text, -1) for text in label_texts(coded)], distinct)
+    return _renamed(as_factor(x), _pairs(wanted, wanted if labels is None else _texts(labels)))
+
+
+def learn_labels(x: Distribution, labels: Value, ordered: Value = False) -> list[tuple[str, str]]:
+    """factor(x, labels = ) without levels: the labels go to the values of x in their order."""
+    _refuse_ordered(ordered)
+    return _pairs(x.levels(), _texts(labels))
+
+
+def apply_labels(state: list[tuple[str, str]], x: Value) -> Coded:
+    """A value that the fit has not seen keeps its own name, by which it is then refused."""
+    coded, known = as_factor(x), dict(state)
+    names = set(known.values())
+    texts = label_texts(coded)
+    used = (texts[code] for code in np.unique(coded.codes[coded.codes >= 0]).tolist())
+    others = [(text, f"{text} " if text in names else text) for text in used if text not in known]
+    return _renamed(coded, [*state, *others])
 
 
 def relevel(x: Value, ref: Value) -> Coded:
@@ -62,7 +84,7 @@ def learn_cut(
         edges = np.linspace(low, high, whole_number(edges[0], 2, 1000) + 1).tolist()
         edges[0], edges[-1] = low - (high - low) / 1000, high + (high - low) / 1000
     if len(set(edges)) < max(len(edges), 2):
-        raise Unusable(Message("its breaks must all differ"))
+        raise TooAlike(Message("its breaks must all differ"))
     closed = flag(include_lowest)
     names = _interval_names(edges, flag(right), closed) if labels is None else _texts(labels)
     if len(set(names)) != len(edges) - 1 or len(names) != len(edges) - 1:
@@ -72,7 +94,7 @@ def learn_cut(
 
 def apply_cut(state: dict[str, Any], x: Value) -> Coded:
     """The interval of each value; missing outside the breaks."""
-    values, edges = column_of_numbers(x), np.array(state["breaks"], dtype=float)
+    values, edges = (at_precision_of(v, x) for v in (column_of_numbers(x), np.array(state["breaks"], float)))
     codes = np.searchsorted(edges, values, side="left" if state["right"] else "right") - 1
     codes[codes == len(edges) - 1] = -1
     if state["closed"]:
@@ -85,69 +107,93 @@ def ifelse(test: Value, yes: Value, no: Value) -> Value:
     condition = column_of_numbers(test)
     unknown = np.isnan(condition)
     if is_text(yes) or is_text(no):
-        options = [_text_column(option, len(condition)) for option in (yes, no)]
+        options = [text_column(option, len(condition)) for option in (yes, no)]
         labels = sorted({text for option in options for text in label_texts(option)})
         index = {text: place for place, text in enumerate(labels)}
         first, second = (relabel(o, [index[text] for text in label_texts(o)], labels) for o in options)
         codes = np.where(unknown, -1, np.where(condition != 0, first.codes, second.codes))
         return Coded(codes, first.labels, "factor")
     chosen = np.where(unknown, np.nan, np.where(condition != 0, numbers(yes), numbers(no)))
-    if all(isinstance(o, bool) or (isinstance(o, Coded) and kind_of(o) == "boolean") for o in (yes, no)):
+    # NA takes the type of the other choice.
+    known = [option for option in (yes, no) if not (isinstance(option, float) and option != option)]
+    if all(isinstance(o, bool) or (isinstance(o, Coded) and kind_of(o) == "boolean") for o in known):
         return truth(chosen != 0, chosen)
-    return chosen
+    if integers := long_integers(*known):
+        return Rounded.of(
+            chosen, np.where(condition != 0, *(np.asarray(integers[i], object) for i in (0, -1)))
+        )
+    if len(known) > 1:
+        return chosen
+    if isinstance(times := known[0], Days):
+        return on_clock(chosen, times.clock, times.exact)
+    picked: Array = like(chosen, known[0])
+    return picked
 
 
-def compare(test: Callable[[Any, Any], Any], left: Value, right: Value) -> Value:
-    """A comparison of numbers, dates or text."""
-    left, right = _like(left, right), _like(right, left)
-    if not (_has_words(left) or _has_words(right)):
-        first, second = numbers(left), numbers(right)
-        return truth(test(first, second), first, second)
-    columns = [side for side in (left, right) if isinstance(side, Coded | np.ndarray)]
-    if not columns:
-        raise Unusable(Message("it needs a column"))
-    sides = [_text_column(side, len(columns[0])) for side in (left, right)]
-    declared = (label_texts(side) for side in sides if side.origin == "declared")
-    if test not in (np.equal, np.not_equal) and any(order != sorted(order) for order in declared):
-        # New data need not declare the same order, and would then be split elsewhere.
-        raise Unusable(Message("its levels have an order of their own: list the ones you mean with %in%"))
-    texts = sorted({text for side in sides for text in label_texts(side)})
-    rank = {text: float(place) for place, text in enumerate(texts)}
-    first, second = (np.array([*map(rank.get, label_texts(s)), np.nan])[s.codes] for s in sides)
-    return truth(test(first, second), first, second)
+def as_numeric(x: Value) -> Any:
+    """Numbers from numbers, times, truth values or text."""
+    if not isinstance(x, Coded) or kind_of(x) == "boolean":
+        return x if isinstance(x, np.ndarray) and long_integers(x) else like(numbers(x), x)
+    if x.origin != "text":
+        raise Unusable(Message("it is unclear whether the labels or the ranks of the levels are meant"))
+    return _read_labels(x, float)
 
 
-def is_in(x: Value, choices: Value) -> Coded:
-    """x %in% c(...)."""
-    coded, wanted = as_factor(x), set(_texts(choices))
-    return booleans(np.array([*(text in wanted for text in label_texts(coded)), False])[coded.codes])
+def as_integer(x: Value) -> Any:
+    """Numbers less their fractions."""
+    values = as_numeric(x)
+    return values if long_integers(values) else np.trunc(numbers(values))
 
 
-def _has_words(value: Value) -> bool:
-    return isinstance(value, str) or (isinstance(value, Coded) and value.labels.dtype == object)
+def as_logical(x: Value) -> Value:
+    """TRUE for a number that is not 0, and for text such as "true"."""
+    values = (
+        _read_labels(x, _TRUTHS.__getitem__)
+        if isinstance(x, Coded) and x.labels.dtype == object
+        else numbers(x)
+    )
+    return truth(values != 0, values)
 
 
-def _like(value: Value, other: Value) -> Value:
-    """A string that is compared with dates is a date."""
-    if not (isinstance(value, str) and isinstance(other, Days)):
-        return value
-    try:
-        return float((np.datetime64(value) - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
-    except ValueError:
-        raise Unusable(Message('"{text}" is not a date like "2024-01-05"', text=value)) from None
+def as_character(x: Value) -> Coded:
+    """The names of the values, which then have no order but that of text."""
+    coded = as_factor(x)
+    return Coded(coded.codes, np.array(label_texts(coded), dtype=object), "text")
 
 
-def _text_column(value: Value, size: int) -> Coded:
-    if isinstance(value, str | float | int):
-        return Coded(np.zeros(size, np.int8), np.array([label_text(value)], dtype=object), "factor")
-    return as_factor(value)
+def _read_labels(text: Coded, read: Callable[[str], float]) -> Array:
+    values = np.full(len(text.labels) + 1, np.nan)
+    for code in np.unique(text.codes[text.codes >= 0]).tolist():
+        try:
+            values[code] = read(text.labels[code])
+        except (KeyError, ValueError):
+            raise Unusable(Message('it cannot convert "{text}"', text=text.labels[code])) from None
+    return np.asarray(values[text.codes])
+
+
+def _refuse_ordered(ordered: Value) -> None:
+    if flag(ordered):
+        raise Unusable(
+            Message(
+                "polynomial contrasts are not supported: leave out ordered = TRUE, or use poly() of a score"
+            )
+        )
+
+
+def _pairs(levels: list[str], names: list[str]) -> list[tuple[str, str]]:
+    if len(names) != len(levels):
+        raise Unusable(Message("it needs a label for each of the levels {levels}", levels=levels))
+    return list(zip(levels, names, strict=True))
+
+
+def _renamed(coded: Coded, pairs: list[tuple[str, str]]) -> Coded:
+    index = {name: place for place, name in enumerate(dict.fromkeys(name for _, name in pairs))}
+    places = {level: index[name] for level, name in pairs}
+    return relabel(coded, [places.get(text, -1) for text in label_texts(coded)], list(index))
 
 
 def _texts(value: Value) -> list[str]:
-    items = value if isinstance(value, list) else [value]
-    if not all(isinstance(item, str | float | int) for item in items):
-        raise Unusable(Message('it needs fixed values there, such as c("a", "b")'))
-    return [label_text(item) for item in items]
+    return [label_text(item) for item in fixed_values(value)]
 
 
 def _interval_names(edges: list[float], right: bool, closed: bool) -> list[str]:

@@ -8,13 +8,14 @@ import numpy as np
 
 from kaiki.data.table import Column
 from kaiki.errors import KaikiError
-from kaiki.formula.functions import FUNCTIONS
+from kaiki.formula.functions import FUNCTIONS, function_of, given
 from kaiki.formula.learning import Distribution
 from kaiki.formula.syntax import Call, Constant, Name, Node, Sum, columns_in, label, walk
-from kaiki.formula.values import Unusable, Value, numbers
+from kaiki.formula.values import Unusable, Value
+from kaiki.formula.vectors import elementwise
 from kaiki.messages import Message
 
-# What each call such as scale(x) has learned from the data, by the call's text.
+# What each call such as scale(x) has learned from the data, and the form of some columns, by their text.
 Learned: TypeAlias = dict[str, Any]
 
 
@@ -26,13 +27,13 @@ def evaluate(node: Node, columns: Mapping[str, Column], learned: Learned) -> Val
         return node.value
     with blaming(node):
         if isinstance(node, Sum):
-            total: Any = 0.0
+            total: Value = 0.0
             for negated, part in zip(node.negated, node.arguments, strict=True):
-                value = numbers(evaluate(part, columns, learned))
-                total = total - value if negated else total + value
-            result: Value = total
-            return result
-        function = FUNCTIONS[node.function]
+                total = elementwise(
+                    np.subtract if negated else np.add, total, evaluate(part, columns, learned)
+                )
+            return total
+        function = function_of(node)
         if function.learn:
             return function.apply(learned[node.text], evaluate(argument(node, "x"), columns, learned))
         values = tuple(evaluate(part, columns, learned) for part in node.arguments)
@@ -48,15 +49,17 @@ def blaming(node: Node) -> Iterator[None]:
     try:
         yield
     except Unusable as error:
-        raise KaikiError(
-            "{text} cannot be computed: {problem}.", text=label(node), problem=error.problem
-        ) from None
+        raise cannot_compute(node, error) from None
+
+
+def cannot_compute(node: Node, error: Unusable) -> KaikiError:
+    """The refusal of an expression."""
+    return KaikiError("{text} cannot be computed: {problem}.", text=label(node), problem=error.problem)
 
 
 def argument(call: Call, name: str) -> Node:
     """The expression that a call gives for a parameter."""
-    node: Node = FUNCTIONS[call.function].bind(call, call.arguments).arguments[name]
-    return node
+    return given(call)[name]
 
 
 def learners(nodes: Iterable[Node]) -> list[Call]:
@@ -64,20 +67,16 @@ def learners(nodes: Iterable[Node]) -> list[Call]:
     calls = (
         part for node in nodes if not isinstance(node, Name) for part in walk(node) if isinstance(part, Call)
     )
-    return list(
-        {c.text: c for c in calls if c.function in FUNCTIONS and FUNCTIONS[c.function].learn}.values()
-    )
+    return list({c.text: c for c in calls if c.function in FUNCTIONS and function_of(c).learn}.values())
 
 
 def learn(call: Call, distribution: Callable[[Node], Distribution], learned: Learned) -> Any:
-    """What one call needs to know of the data."""
-    function = FUNCTIONS[call.function]
+    """What one call needs to know of the data. It raises Unusable if it cannot learn that."""
+    function, nodes = function_of(call), given(call)
     assert function.learn
-    nodes = dict(function.bind(call, call.arguments).arguments)
     subject = nodes.pop("x")
-    with blaming(call):
-        settings = {name: _setting(node, learned) for name, node in nodes.items()}
-        return function.learn(distribution(subject), **settings)
+    settings = {name: _setting(node, learned) for name, node in nodes.items()}
+    return function.learn(distribution(subject), **settings)
 
 
 def _setting(node: Node, learned: Learned) -> Value:

@@ -1,6 +1,7 @@
 """Every function and operator that a formula may use. Nothing outside this table can be called."""
 
 import inspect
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
@@ -8,11 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from kaiki.data.table import Coded, kind_of
-from kaiki.formula import categories, polynomials, splines
+from kaiki.data.whole import with_gaps
+from kaiki.formula import categories, comparisons, polynomials, splines, vectors
 from kaiki.formula.learning import Distribution
-from kaiki.formula.syntax import Call
-from kaiki.formula.values import Unusable, Value, constants, flag, numbers, truth, whole_number
+from kaiki.formula.syntax import Call, Node
+from kaiki.formula.values import (
+    TooAlike,
+    Unusable,
+    Value,
+    constants,
+    fixed_values,
+    like,
+    long_integers,
+    numbers,
+    truth,
+    whole_number,
+)
+from kaiki.formula.vectors import elementwise
 from kaiki.messages import Message
 
 
@@ -34,9 +47,38 @@ class Function:
 
     def bind(self, call: Call, values: tuple[Any, ...]) -> inspect.BoundArguments:
         """Match values to parameters. R's `Boundary.knots` is `boundary_knots` here."""
-        pairs = list(zip(call.keywords or [None] * len(values), values, strict=True))
-        named = {key.lower().replace(".", "_"): value for key, value in pairs if key}
-        return self.signature.bind(*(value for key, value in pairs if not key), **named)
+        if not any(call.keywords):
+            return self.signature.bind(*values)
+        pairs = list(zip(call.keywords, values, strict=True))
+        named = {self._parameter(key): value for key, value in pairs if key}
+        unnamed = [value for key, value in pairs if not key]
+        if len(named) + len(unnamed) < len(pairs):
+            raise TypeError("an argument is given twice")
+        if len(unnamed) <= len(free := [name for name in self.signature.parameters if name not in named]):
+            return self.signature.bind(**dict(zip(free, unnamed, strict=False)), **named)
+        return self.signature.bind(*unnamed, **named)
+
+    def _parameter(self, key: str) -> str:
+        """As in R, the start of a name will do if no other starts so."""
+        key = key.lower().replace(".", "_")
+        matches = [name for name in self.signature.parameters if name.startswith(key)]
+        return matches[0] if len(matches) == 1 else key
+
+
+def given(call: Call) -> dict[str, Node]:
+    """The expression that a call gives for each parameter."""
+    return FUNCTIONS[call.function].bind(call, call.arguments).arguments
+
+
+def function_of(call: Call) -> Function:
+    """What computes a call. factor() must learn its levels only if it has labels for them and no list."""
+    if (
+        call.function == "factor"
+        and len(call.arguments) > 1
+        and given(call).keys() & {"levels", "labels"} == {"labels"}
+    ):
+        return _LABELLED
+    return FUNCTIONS[call.function]
 
 
 def check_call(call: Call) -> Message | None:
@@ -45,56 +87,60 @@ def check_call(call: Call) -> Message | None:
     try:
         function.bind(call, call.arguments)
     except TypeError:
-        names = [name.replace("_", ".") for name in function.signature.parameters]
+        names = [name.strip("_").replace("_", ".") for name in function.signature.parameters]
         return Message("{name}() takes these arguments: {arguments}.", name=call.function, arguments=names)
     return None
 
 
 def _numeric(ufunc: Callable[[Any], Any]) -> Function:
-    return Function(lambda x: ufunc(numbers(x)))
+    return Function(lambda x: elementwise(ufunc, x))
 
 
 def _arithmetic(ufunc: Callable[[Any, Any], Any]) -> Function:
-    return Function(lambda x, y: ufunc(numbers(x), numbers(y)))
+    return Function(lambda x, y: elementwise(ufunc, x, y))
 
 
 def _across(ufunc: Callable[[Any, Any], Any]) -> Function:
-    return Function(lambda x, *others: reduce(ufunc, map(numbers, others), numbers(x)))
+    return Function(lambda x, *others: elementwise(lambda *all_: reduce(ufunc, all_), x, *others))
 
 
-def _logical(ufunc: Callable[[Any, Any], Any]) -> Function:
-    return Function(lambda x, y: truth(ufunc(numbers(x), numbers(y)), numbers(x), numbers(y)))
+def _signed(operation: Callable[[Any], Any]) -> Function:
+    """A change of sign rounds nothing, so a long literal keeps its digits and a float32 its precision."""
+    return Function(lambda x: operation(x) if type(x) is int else like(elementwise(operation, x), x))
+
+
+def _division(ufunc: Callable[[Any, Any], Any]) -> Function:
+    """%% and %/% take the parts of a long identifier from its exact digits."""
+
+    def apply(x: Value, y: Value) -> Any:
+        result = elementwise(ufunc, x, y)
+        if not isinstance(result, np.ndarray) or not (integers := long_integers(x, y)):
+            return result
+        first, second = (np.asarray(own, object) for own in integers)
+        return with_gaps(ufunc(first, np.where(second == 0, 1, second)), ~np.isfinite(result))
+
+    return Function(apply)
+
+
+def _xor(x: Value, y: Value) -> Value:
+    return truth(np.logical_xor(numbers(x), numbers(y)), numbers(x), numbers(y))
 
 
 def _statistic(compute: Callable[[Distribution], Any]) -> Function:
-    """One number from a whole column. Incomplete rows are gone by then, so `na.rm` changes nothing."""
+    """One number from a whole column. Missing values are always left out, so `na.rm` changes nothing."""
     return Function(lambda state, x: state, lambda x, na_rm=True: compute(x))
 
 
 def _log(x: Value, base: Value | None = None) -> Any:
-    return np.log(numbers(x)) if base is None else np.log(numbers(x)) / np.log(numbers(base))
+    return (
+        elementwise(np.log, x) if base is None else elementwise(lambda a, b: np.log(a) / np.log(b), x, base)
+    )
 
 
-def _as_numeric(x: Value) -> Any:
-    if isinstance(x, Coded) and kind_of(x) != "boolean":
-        raise Unusable(Message("it is unclear whether the labels or the ranks of the levels are meant"))
-    return numbers(x)
-
-
-def _combine(*items: Value) -> list[Any]:
-    combined = [part for item in items for part in (item if isinstance(item, list) else [item])]
-    if not all(isinstance(item, str | float | int) for item in combined):
-        raise Unusable(Message('it needs fixed values there, such as c("a", "b")'))
-    return combined
-
-
-def _sequence(first: Value, last: Value) -> list[float]:
-    start, stop = (whole_number(end, -10_000, 10_000) for end in (first, last))
-    step = 1 if stop >= start else -1
-    return [float(value) for value in range(start, stop + step, step)]
-
-
-def _learn_quantile(x: Distribution, probs: Value, na_rm: Value = True) -> Any:
+def _learn_quantile(
+    x: Distribution, probs: Value | None = None, na_rm: Value = True, names: Value = True
+) -> Any:
+    probs = [0.0, 0.25, 0.5, 0.75, 1.0] if probs is None else probs
     wanted = constants(probs)
     if not wanted or not all(0 <= p <= 1 for p in wanted):
         raise Unusable(Message("probabilities must lie from 0 to 1"))
@@ -105,15 +151,20 @@ def _learn_quantile(x: Distribution, probs: Value, na_rm: Value = True) -> Any:
 def _learn_scale(x: Distribution, center: Value = True, scale: Value = True) -> list[float]:
     """(x - c)/s, where by default c is the mean and s² = Σ(x - c)²/(n - 1)."""
     moments = x.moments()
-    shift = center if isinstance(center, float) else moments.mean * flag(center)
+    shift = moments.mean * center if isinstance(center, bool) else _number(center)
     squares = moments.squares + moments.count * (moments.mean - shift) ** 2
     spread = (squares / max(moments.count - 1, 1)) ** 0.5
-    divisor = scale if isinstance(scale, float) else spread if flag(scale) else 1.0
+    divisor = (spread if scale else 1.0) if isinstance(scale, bool) else _number(scale)
     if not divisor:
-        raise Unusable(Message("every value is the same, so there is no scale"))
+        raise TooAlike(Message("every value is the same, so there is no scale"))
     return [shift, divisor]
 
 
+def _number(value: Value) -> float:
+    return constants([value])[0]
+
+
+_LABELLED = Function(categories.apply_labels, categories.learn_labels)
 _COMPARISONS = {
     "==": np.equal,
     "!=": np.not_equal,
@@ -122,34 +173,48 @@ _COMPARISONS = {
     ">": np.greater,
     ">=": np.greater_equal,
 }
-_SAME_IN_NUMPY = "abs cos cosh exp expm1 floor log10 log1p log2 sign sin sinh sqrt tan tanh trunc"
+_SAME_IN_NUMPY = "cos cosh exp expm1 floor log10 log1p log2 sign sin sinh sqrt tan tanh trunc"
 
 FUNCTIONS: dict[str, Function] = {
     "(": Function(lambda x: x),
     "I": Function(lambda x: x),
-    "c": Function(_combine),
-    ":": Function(_sequence),
-    "+": _numeric(np.positive),
-    "-": _numeric(np.negative),
+    "c": Function(vectors.combine),
+    ":": Function(vectors.count),
+    "seq": Function(vectors.seq),
+    "seq_len": Function(lambda length_out: vectors.seq(length_out=length_out)),
+    "rep": Function(vectors.rep),
+    "rev": Function(lambda x: fixed_values(x)[::-1]),
+    "unique": Function(lambda x: list(dict.fromkeys(fixed_values(x)))),
+    "+": _signed(operator.pos),
+    "-": _signed(operator.neg),
+    "abs": _signed(abs),
     "*": _arithmetic(np.multiply),
     "/": _arithmetic(np.divide),
     "^": _arithmetic(pow),
-    "%%": _arithmetic(np.mod),
-    "%/%": _arithmetic(np.floor_divide),
-    "&": _logical(np.logical_and),
-    "|": _logical(np.logical_or),
-    "!": Function(lambda x: truth(numbers(x) == 0, numbers(x))),
-    "%in%": Function(categories.is_in),
-    **{sign: Function(partial(categories.compare, test)) for sign, test in _COMPARISONS.items()},
+    "%%": _division(np.mod),
+    "%/%": _division(np.floor_divide),
+    "&": Function(comparisons.both),
+    "|": Function(comparisons.either),
+    "!": Function(comparisons.negation),
+    "xor": Function(_xor),
+    "is.na": Function(comparisons.is_na),
+    "%in%": Function(comparisons.is_in),
+    **{sign: Function(partial(comparisons.compare, test)) for sign, test in _COMPARISONS.items()},
     **{name: _numeric(getattr(np, name)) for name in _SAME_IN_NUMPY.split()},
     **{
         f"a{name}": _numeric(getattr(np, f"arc{name}"))
         for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
     },
     "ceiling": _numeric(np.ceil),
-    "as.numeric": Function(_as_numeric),
+    "as.numeric": Function(categories.as_numeric),
+    "as.double": Function(categories.as_numeric),
+    "as.integer": Function(categories.as_integer),
+    "as.logical": Function(categories.as_logical),
+    "as.character": Function(categories.as_character),
     "log": Function(_log),
-    "round": Function(lambda x, digits=0: np.round(numbers(x), whole_number(digits, -15, 15))),
+    "round": Function(
+        lambda x, digits=0: elementwise(partial(np.round, decimals=whole_number(digits, -15, 15)), x)
+    ),
     "pmin": _across(np.minimum),
     "pmax": _across(np.maximum),
     "ifelse": Function(categories.ifelse),
@@ -158,6 +223,8 @@ FUNCTIONS: dict[str, Function] = {
     "cut": Function(categories.apply_cut, categories.learn_cut),
     "mean": _statistic(lambda x: x.moments().mean),
     "sd": _statistic(lambda x: x.moments().sd),
+    "var": _statistic(lambda x: x.moments().sd ** 2),
+    "range": _statistic(lambda x: list(x.extent())),
     "min": _statistic(lambda x: x.extent()[0]),
     "max": _statistic(lambda x: x.extent()[1]),
     "median": _statistic(lambda x: x.quantiles([0.5])[0]),

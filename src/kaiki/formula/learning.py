@@ -1,6 +1,7 @@
 """What a function such as scale() or ns() may ask about the rows before it can be applied."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +15,8 @@ class Distribution:
     """The values of an expression over the rows of a fit, with repeated rows counted in full."""
 
     sum: Values
+    #: The names of its distinct values in their order, also those in rows that the fit leaves out.
+    levels: Callable[[], list[str]]
 
     def moments(self) -> Moments:
         moments: Moments = self.sum(Moments.of)
@@ -33,4 +36,6 @@ class Distribution:
             inside = np.flatnonzero((values >= low) & (values <= high))
             return values[inside], None if repeats is None else repeats[inside]
 
-        return Distribution(lambda task: self.sum(lambda values, repeats: task(*narrowed(values, repeats))))
+        return replace(
+            self, sum=lambda task: self.sum(lambda values, repeats: task(*narrowed(values, repeats)))
+        )

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from math import inf
 from typing import NamedTuple
 
+from kaiki.data.table import LONG
 from kaiki.errors import KaikiError
 from kaiki.formula.syntax import Call, Constant, Name, Node, Sum, quote
 from kaiki.messages import Message, inert
@@ -152,7 +154,8 @@ class _Parser:
         match token.kind, token.text:
             case "number", text:
                 digits = unicodedata.normalize("NFKC", text).removesuffix("L")
-                return Constant(float(digits), digits, token.at)
+                long = digits.isdecimal() and LONG <= float(digits) < inf
+                return Constant(int(digits.lstrip("0")) if long else float(digits), digits, token.at)
             case "string", text:
                 return Constant(text, quote(text, '"'), token.at)
             case "name", text if self.sees("("):

@@ -8,7 +8,7 @@ import numpy as np
 from kaiki.data.sums import weighted_sum
 from kaiki.data.table import Array
 from kaiki.formula.learning import Distribution
-from kaiki.formula.values import Basis, Unusable, Value, column_of_numbers, flag, whole_number
+from kaiki.formula.values import Basis, TooAlike, Value, column_of_numbers, flag, whole_number
 from kaiki.messages import Message
 
 MAX_DEGREE = 50
@@ -27,7 +27,7 @@ def learn_poly(x: Distribution, degree: Value = 1, raw: Value = False) -> dict[s
     for _ in range(count):
         squares, first_moment = x.sum(partial(_next_sums, state))
         if squares <= 1e-20 * moments.squares / moments.count:
-            raise Unusable(Message("the degree must be less than the number of distinct values"))
+            raise TooAlike(Message("the degree must be less than the number of distinct values"))
         state["norms"].append(squares**0.5)
         state["centres"].append(first_moment / squares)
     return state

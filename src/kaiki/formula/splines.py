@@ -7,7 +7,7 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.formula.learning import Distribution
-from kaiki.formula.values import Basis, Unusable, Value, column_of_numbers, constants, flag, whole_number
+from kaiki.formula.values import Basis, TooAlike, Value, column_of_numbers, constants, flag, whole_number
 from kaiki.messages import Message
 
 MAX_DF = 200
@@ -66,19 +66,19 @@ def _place_knots(
     """The lower boundary, the inner knots and the upper boundary."""
     ends = list(x.extent()) if boundary is None else sorted(constants(boundary))
     if len(ends) != 2 or not -np.inf < ends[0] < ends[1] < np.inf:
-        raise Unusable(Message("it needs values that vary, or two different boundary knots"))
+        raise TooAlike(Message("it needs values that vary, or two different boundary knots"))
     low, high = ends
     if knots is not None:
         inner = sorted(constants(knots))
     elif df is not None and (count := whole_number(df, df_without_knots, MAX_DF) - df_without_knots):
         inside = x if boundary is None else x.within(low, high)
         if boundary is not None and not inside.sum(lambda values, _: len(values)):
-            raise Unusable(Message("it needs values that vary, or two different boundary knots"))
+            raise TooAlike(Message("it needs values that vary, or two different boundary knots"))
         inner = _off_the_boundary(inside.quantiles(np.arange(1, count + 1) / (count + 1)), low, high)
     else:
         inner = []
     if len(inner) > MAX_DF or not all(low < knot < high for knot in inner):
-        raise Unusable(Message("its knots must lie between {low} and {high}", low=low, high=high))
+        raise TooAlike(Message("its knots must lie between {low} and {high}", low=low, high=high))
     return [low, *inner, high]
 
 
@@ -86,7 +86,7 @@ def _off_the_boundary(knots: list[float], low: float, high: float) -> list[float
     """Tied data can put quantiles on the boundary. As in R, they move an eighth of the way inward."""
     above, below = [knot for knot in knots if knot > low], [knot for knot in knots if knot < high]
     if not above or not below:
-        raise Unusable(Message("too many values are tied to place knots: give knots = c(...)"))
+        raise TooAlike(Message("too many values are tied to place knots: give knots = c(...)"))
     knots = [low + (above[0] - low) / 8 if knot == low else knot for knot in knots]
     last = max(knot for knot in knots if knot < high)
     return [high - (high - last) / 8 if knot == high else knot for knot in knots]

@@ -15,6 +15,7 @@ CONSTANTS = {
     "False": False,
     "pi": 3.141592653589793,
     "Inf": 1e999,
+    "NA": float("nan"),
 }
 
 
@@ -35,7 +36,7 @@ class Name:
 
 @dataclass(frozen=True)
 class Constant:
-    """A number, a truth value or a string."""
+    """A number, a truth value or a string. A whole number is an int only if a float would round it."""
 
     value: float | bool | str
     text: str
@@ -102,7 +103,13 @@ def walk(node: Node) -> Iterator[Node]:
 
 def columns_in(*nodes: Node) -> list[str]:
     """The columns that expressions use, in order of appearance."""
-    return list(dict.fromkeys(part.name for node in nodes for part in walk(node) if isinstance(part, Name)))
+    names: list[str] = []
+    for node in nodes:
+        if isinstance(node, Name):
+            names.append(node.name)
+        elif not isinstance(node, Constant):
+            names += columns_in(*node.arguments)
+    return list(dict.fromkeys(names))
 
 
 def label(node: Node) -> str:
@@ -113,6 +120,15 @@ def label(node: Node) -> str:
 def is_call(node: Node | None, function: str) -> bool:
     """Whether a node calls the given function."""
     return isinstance(node, Call) and node.function == function
+
+
+def calls(node: Node, *functions: str) -> bool:
+    """Whether any part of an expression calls one of the functions."""
+    if isinstance(node, Name | Constant):
+        return False
+    if isinstance(node, Call) and node.function in functions:
+        return True
+    return any(calls(part, *functions) for part in node.arguments)
 
 
 def plain_column(node: Node) -> str | None:

@@ -1,5 +1,6 @@
 """From a formula's tree to its terms: the algebra of + - * / : ^ %in% and the dot."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
@@ -9,12 +10,13 @@ from kaiki.errors import KaikiError
 from kaiki.formula.functions import FUNCTIONS, check_call
 from kaiki.formula.names import ColumnNames, nearest
 from kaiki.formula.parser import error_at, parse_formula
-from kaiki.formula.syntax import CONSTANTS, Call, Constant, Name, Node, Sum, columns_in, is_call, label
+from kaiki.formula.syntax import CONSTANTS, Call, Constant, Name, Node, Sum, columns_in, is_call, label, walk
 from kaiki.messages import Message
 from kaiki.notes import Note
 
 MAX_TERMS = 10_000
 _MAX_PRODUCTS = 1_000_000
+_CONTRASTS = re.compile(r"contr(\.|$)|(base|treatment|sum|helmert|poly|diff|sas)(\(|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +75,32 @@ def resolve(node: Node, columns: ColumnNames | None, text: str) -> Node:
         if columns and (found := columns.find(node.text)):
             return Name(found, at=node.at)
         raise error_at(text, node.at, _unknown_function(node.function))
-    if problem := check_call(node):
+    if problem := _contrasts(node) or check_call(node):
         raise error_at(text, node.at, problem)
     keywords = node.keywords or (None,) * len(node.arguments)
     arguments = (_flag(part) if key else part for key, part in zip(keywords, node.arguments, strict=True))
     return replace(node, arguments=tuple(resolve(part, columns, text) for part in arguments))
+
+
+def _contrasts(call: Call) -> Message | None:
+    """The refusal of R's C(g, contr.sum) and patsy's C(g, Treatment("q"))."""
+    if call.function != "factor":
+        return None
+    words = [*filter(None, call.keywords), *(part.text for part in call.arguments[1:])]
+    if not any(map(_CONTRASTS.match, words)):
+        return None
+    named = (
+        p
+        for node in call.arguments[1:]
+        for p in walk(node)
+        if isinstance(p, Constant) and isinstance(p.value, str)
+    )
+    return Message(
+        "Other contrasts than those against a baseline cannot be chosen. To set the baseline, write "
+        "relevel({name}, ref = {level}) or pass reference=. anova(3) uses sum contrasts by itself.",
+        name=call.arguments[0].text,
+        level=next((constant.text for constant in named), '"..."'),
+    )
 
 
 def _flag(node: Node) -> Node:

@@ -38,8 +38,8 @@ class Matcher:
         self.text: set[str] = set()
         self.notes: list[Note] = []
 
-    def __call__(self, offered: list[str]) -> list[str]:
-        columns = ColumnNames(offered)
+    def __call__(self, offered: list[str], unlisted: Sequence[str] = ()) -> list[str]:
+        columns = ColumnNames([*offered, *unlisted])
         self.names = {own: columns.require(own) for own in self._kinds}
         self.names |= {own: given for own in self._optional if (given := columns.find(own)) is not None}
         self.text.update(self.names[own] for own, kind in self._kinds.items() if kind == "text")
