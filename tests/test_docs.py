@@ -31,7 +31,7 @@ import pytest
 
 import kaiki as kk
 from kaiki.cli import main
-from kaiki.design.response import AFFIRMATIVE
+from kaiki.design.event import AFFIRMATIVE
 from kaiki.diagnostics import free_checks
 from kaiki.files import rows
 from kaiki.formula.functions import FUNCTIONS

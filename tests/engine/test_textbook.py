@@ -68,10 +68,9 @@ def test_average_slopes(formula, link, density):
     assert fit.effects()["estimate"].to_numpy() == pytest.approx(expected, rel=1e-8)
 
 
-@pytest.mark.parametrize("reference", [None, {"g": "a"}])
-def test_a_published_equation_with_a_factor(reference):
+def test_a_published_equation_with_a_factor():
     coef = {"(Intercept)": 1, "x": 2, "g[b]": 10, "x:g[b]": 100}
-    model = kk.Model.from_coefficients("y ~ x * g", coef, reference=reference)
+    model = kk.Model.from_coefficients("y ~ x * g", coef, reference={"g": "a"})
     assert model.predict({"x": [1, 1], "g": ["a", "b"]}).tolist() == [3, 113]
     with pytest.raises(kk.KaikiError, match="has not seen"):
         model.predict({"x": [1, 1], "g": ["a", "typo"]})

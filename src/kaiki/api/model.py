@@ -66,7 +66,7 @@ class Model:
         """A published or assumed equation, to predict and simulate from.
 
         `coef` is named as a fit's is, or is a list in that order if there are no factors. A factor's
-        baseline comes from `reference`; without it, it is the one other value that the data has.
+        baseline is named in `reference`. A value that is neither it nor has a coefficient is refused.
         """
         from kaiki.api.assumed import assumed_estimates
 

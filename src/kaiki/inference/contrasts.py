@@ -9,8 +9,8 @@ import numpy as np
 
 from kaiki.data.from_numpy import column_from_values
 from kaiki.data.sums import Extent, Moments
-from kaiki.data.table import Array, Coded, Column, Table, locate_by_position
-from kaiki.design.conform import conform
+from kaiki.data.table import Array, Coded, Column, Days, Table, gaps, locate_by_position
+from kaiki.design.conform import as_fitted
 from kaiki.design.design import Design, Variable
 from kaiki.design.frames import Frame, offset_of, variable_values
 from kaiki.design.levels import Levels, Seen
@@ -18,6 +18,8 @@ from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.formula.syntax import plain_column
 from kaiki.formula.values import as_factor, numbers
+
+_ALWAYS_MISSING = Moments(0, np.nan, np.nan), Extent(np.nan, np.nan), 0.0
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,12 @@ def with_values(
     design: Design, frame: Frame, changes: Mapping[str, Column], hold_factors: bool = False
 ) -> Frame:
     """The frame with some columns changed, and all that depends on them computed again."""
-    table = frame.table.replace(dict(changes))
-    table = table.replace({name: conform(table, name, design.kinds[name]) for name in changes})
+    # A bare number in place of a date is the model's own count of days, however large.
+    counts = {
+        n: c.view(Days) for n, c in changes.items() if design.kinds[n] == "date" and type(c) is np.ndarray
+    }
+    table = frame.table.replace({**changes, **counts})
+    table = table.replace({name: as_fitted(design, table, name) for name in changes})
     values = [
         old
         if changes.keys().isdisjoint(variable.columns) or (hold_factors and variable.levels)
@@ -75,7 +81,7 @@ def with_values(
 def given_values(design: Design, column: str, values: object) -> Column:
     """The values that a user has chosen for a column."""
     given = column_from_values(column, list(values) if isinstance(values, range | set) else values)
-    own = conform(Table({column: given}, range(len(given)), locate_by_position), column, design.kinds[column])
+    own = as_fitted(design, Table({column: given}, range(len(given)), locate_by_position), column)
     if not len(own) or ((own.codes < 0) if isinstance(own, Coded) else ~np.isfinite(own)).any():
         raise KaikiError("at= needs one or more values for {column}, none of them missing.", column=column)
     return own
@@ -99,9 +105,11 @@ def changes_of(rows: Rows, columns: list[str]) -> list[Slope | Settings]:
     for column in columns:
         variables = [design.variables[place] for place in users[column]]
         if column in categorical:
-            changes.append(_levels_of(design, column, found[column].present(), variables))
+            seen, missing = found[column]
+            settings = _levels_of(design, column, seen.present(), variables)
+            changes.append(_with_missing(settings) if missing else settings)
             continue
-        moments, extent, fractions = found[column]
+        moments, extent, fractions = found.get(column, _ALWAYS_MISSING)
         if (extent.low, extent.high) == (0, 1) and not fractions:
             changes.append(Settings(column, ["0", "1"], np.array([0.0, 1.0])))
         elif all(variable.levels for variable in variables):
@@ -115,6 +123,15 @@ def changes_of(rows: Rows, columns: list[str]) -> list[Slope | Settings]:
     return changes
 
 
+def _with_missing(settings: Settings) -> Settings:
+    """A formula with is.na() gives the rows without a value a mean of their own."""
+    values = settings.values[np.arange(len(settings.names) + 1) % len(settings.names)]
+    if not isinstance(values, Coded):
+        return settings
+    values.codes[-1] = -1
+    return replace(settings, names=[*settings.names, "NA"], values=values)
+
+
 def _is_factor_of_column(variable: Variable) -> bool:
     return bool(variable.levels) and plain_column(variable.node) is not None
 
@@ -123,11 +140,12 @@ def _describe(columns: list[str], categorical: set[str], frame: Frame) -> dict[s
     found: dict[str, Any] = {}
     for column in columns:
         if column in categorical:
-            found[column] = Seen.of(as_factor(frame.table.columns[column]), None)
-        else:
-            values = numbers(frame.table.columns[column])
+            factor = as_factor(frame.table.columns[column])
+            found[column] = Seen.of(factor, None), int(gaps(factor).sum())
+        elif (known := ~gaps(frame.table.columns[column])).any():  # a formula with is.na() keeps the others
+            values = numbers(frame.table.columns[column])[known]
             found[column] = (
-                Moments.of(values, frame.frequency),
+                Moments.of(values, None if frame.frequency is None else frame.frequency[known]),
                 Extent.of(values),
                 float(values @ (1 - values)),
             )
@@ -137,10 +155,10 @@ def _describe(columns: list[str], categorical: set[str], frame: Frame) -> dict[s
 def _levels_of(design: Design, column: str, seen: Seen, variables: list[Variable]) -> Settings:
     """A column's own values, in the order of the factor that is made from it."""
     levels = Levels(seen.labels)
-    values = conform(
+    values = as_fitted(
+        design,
         Table({column: replace(levels.as_column(), origin="factor")}, range(len(levels)), locate_by_position),
         column,
-        design.kinds[column],
     )
     names, order = levels.names, np.arange(len(levels))
     if factor := next(filter(_is_factor_of_column, variables), None):

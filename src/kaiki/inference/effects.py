@@ -182,7 +182,7 @@ class _Slopes:
         """∂η/∂v and Σ μ′ ∂x/∂v by central differences, in v's own terms so that no others swamp them."""
         values = numbers(self.frame.table.columns[change.column])
         sides = [values + sign * change.steps(values) for sign in (-1, 1)]
-        widths = sides[1] - sides[0]
+        widths = np.where(np.isnan(values), np.inf, sides[1] - sides[0])  # a missing value does not move
         try:
             low, high = (
                 with_values(layout.design, self.frame, {change.column: side}, hold_factors=True)

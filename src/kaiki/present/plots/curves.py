@@ -91,14 +91,15 @@ class Curves:
 
     def _panel(self, predictor: Predictor) -> Panel:
         x = self._columns.get(predictor.name, np.zeros(len(self.points)))
-        is_log = predictor.is_logged and not predictor.settings and 0 < 30 * x.min() < x.max()
+        low, high = np.nanmin(x), np.nanmax(x)
+        is_log = predictor.is_logged and not predictor.settings and 0 < 30 * low < high
         ticks = predictor.settings.names if predictor.settings else None
         if ticks:
             grid = np.arange(len(ticks), dtype=float)
         elif np.isin(x, (0, 1)).all() and np.ptp(x):
             grid, ticks = np.array([0.0, 1.0]), ["0", "1"]
         else:
-            grid = (np.geomspace if is_log else np.linspace)(x.min(), x.max(), _GRID)
+            grid = (np.geomspace if is_log else np.linspace)(low, high, _GRID)
         moderator = self._moderator(predictor)
         try:
             curves = self._curves(predictor, grid, moderator)
@@ -106,7 +107,7 @@ class Curves:
             # The formula has no value somewhere between those of the data, as 1/x has none at 0.
             grid = np.unique(x)
             curves = self._curves(predictor, grid, moderator)
-        own = {predictor.name: np.nan_to_num(x)}
+        own = {predictor.name: np.nan_to_num(x) if predictor.settings else x}
         groups = None
         if moderator and len(np.unique(self._columns[moderator.name])) <= MOST_CURVES:
             own[moderator.name] = np.nan_to_num(self._columns[moderator.name])
@@ -131,11 +132,14 @@ class Curves:
     def _held_values(self, moderator: Predictor) -> Array:
         """Each of its values if they are few, else its 10th, 50th and 90th percentiles."""
         column = self._columns[moderator.name]
+        known = ~np.isnan(column)
         if moderator.settings:
             return np.arange(len(moderator.settings.names), dtype=float)
-        if len(values := np.unique(column)) <= MOST_CURVES:
+        if len(values := np.unique(column[known])) <= MOST_CURVES:
             return values
-        return np.unique(np.quantile(column, [0.1, 0.5, 0.9], weights=self._repeats, method="inverted_cdf"))
+        return np.unique(
+            np.quantile(column[known], [0.1, 0.5, 0.9], weights=self._repeats[known], method="inverted_cdf")
+        )
 
     def _curves(self, predictor: Predictor, grid: Array, moderator: Predictor | None) -> list[Curve]:
         if moderator is None:
@@ -166,6 +170,7 @@ class Curves:
         """
         count = int(np.clip(study.rows.facts.count // _ROWS_PER_BIN, 2, _MOST_BINS))
         panels = {i: p for i, p in enumerate(self.panels) if p.ticks is None and p.moderator is None}
+        panels = {i: p for i, p in panels.items() if not np.isnan(p.x).any()}
         if not panels:
             return
         binned = [(panel.predictor.name, self._bin_starts(panel, count)) for panel in panels.values()]
@@ -202,7 +207,7 @@ def _within(curve: Curve, grid: Array, x: Array) -> Curve:
     """A group's curve stops where its rows do."""
     if len(np.unique(x)) < 2:
         return curve
-    first, last = np.searchsorted(grid, [x.min(), x.max()])
+    first, last = np.searchsorted(grid, [np.nanmin(x), np.nanmax(x)])
     places = np.arange(len(grid))
     hidden = (places < first - 1) | (places > last)
     return Curve(curve.name, *np.where(hidden, np.nan, [curve.mean, curve.low, curve.high]))

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
 from kaiki.data.table import Array
+from kaiki.data.times import tzinfo_of
 from kaiki.design.response import trials_node
 from kaiki.formula.syntax import Call, label
 from kaiki.inference.records import Estimates, Study
@@ -87,8 +88,10 @@ class FitChart(Chart):
         if panel.shares is not None:
             axes.plot(panel.shares[0] + origin, panel.shares[1], gid="shares", **_SHARES)
         if panel.predictor.is_date:
-            locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-            axes.xaxis.set(major_locator=locator, major_formatter=dates.AutoDateFormatter(locator))  # type: ignore[no-untyped-call]
+            zone = tzinfo_of(panel.predictor.clock)
+            locator = dates.AutoDateLocator(zone, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+            formatter = dates.AutoDateFormatter(locator, zone, usetex=False)  # type: ignore[no-untyped-call]
+            axes.xaxis.set(major_locator=locator, major_formatter=formatter)
             axes.tick_params("x", labelrotation=30)
             for text in axes.get_xticklabels():
                 text.set(ha="right", rotation_mode="anchor")

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from kaiki.data.source import InMemory, Origin
-from kaiki.data.table import Array, Column, Days, Sliceable
+from kaiki.data.table import Array, Column, Sliceable
+from kaiki.data.times import DURATION, on_clock
 from kaiki.design.design import Design
 from kaiki.design.levels import Levels
 from kaiki.formula.syntax import Call, columns_in, walk
@@ -25,34 +26,40 @@ class Predictor:
 
     name: str
     settings: Settings | None = None
-    is_date: bool = False
+    clock: str | None = None
     is_logged: bool = False
+
+    @property
+    def is_date(self) -> bool:
+        return self.clock not in (None, DURATION)
 
     @cached_property
     def _levels(self) -> Levels:
         assert self.settings
         factor = as_factor(self.settings.values)
-        return Levels(factor.labels[factor.codes])
+        return Levels(factor.labels[factor.codes[factor.codes >= 0]])
 
     def encode(self, column: Column) -> Array:
         """The column as numbers."""
         if self.settings is None:
             return np.asarray(numbers(column))
         places = self._levels.encode(as_factor(column))
-        return np.where(places < 0, np.nan, places)
+        missing = len(self._levels) if len(self.settings.names) > len(self._levels) else np.nan
+        return np.where(places == -1, missing, np.where(places < 0, np.nan, places))
 
     def decode(self, values: Array) -> Column:
         """The column that those numbers stand for."""
         if self.settings is None:
-            return values.view(Days) if self.is_date else values
+            return on_clock(values, self.clock) if self.clock else values
         column: Column = self.settings.values[values.astype(np.intp)]
         return column
 
     def typical(self, values: Array, repeats: Array) -> float:
         """The commonest level, or the median."""
+        if not (known := ~np.isnan(values)).any():
+            return np.nan if self.settings is None else 0.0
         if self.settings is None:
-            return float(np.quantile(values, 0.5, weights=repeats, method="inverted_cdf"))
-        known = ~np.isnan(values)
+            return float(np.quantile(values[known], 0.5, weights=repeats[known], method="inverted_cdf"))
         return float(np.bincount(values[known].astype(np.intp), repeats[known], 1).argmax())
 
     def show(self, value: float) -> str:
@@ -60,7 +67,7 @@ class Predictor:
         if self.settings:
             return self.settings.names[int(value)]
         if self.is_date:
-            return str(as_factor(np.array([value]).view(Days)).labels[0]).replace("T", " ")
+            return str(as_factor(self.decode(np.array([value]))).labels[0]).replace("T", " ")
         return numerals.short(value)
 
 
@@ -79,7 +86,9 @@ def predictors_of(study: Study) -> dict[str, Predictor]:
     changes = changes_of(study.rows, maybe) if maybe else []
     settings = {c.column: c for c in changes if isinstance(c, Settings) and c.variable is None}
     return {
-        name: Predictor(name, settings.get(name), kind == "date", name in logged)
+        name: Predictor(
+            name, settings.get(name), design.form(name) if kind == "date" else None, name in logged
+        )
         for name, kind in design.kinds.items()
     }
 
