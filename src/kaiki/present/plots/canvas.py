@@ -108,6 +108,8 @@ class Canvas:
         for text in (text for owner in owners for text in owner.findobj(Text)):
             if text.get_text() != self._users_texts.get(text, ""):
                 dress(text)
+            elif not text.get_text():
+                text.set_usetex(False)  # ticks get their text when they are drawn, and new ones copy these
 
     def _write_caption(self, caption: str) -> None:
         style: dict[str, Any] = {"fontsize": SMALL, "color": GREY, "ha": "left", "linespacing": 1.4}
@@ -165,5 +167,6 @@ def _style(axes: Axes) -> None:
         if isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
             formatter.set_useOffset(False)
             formatter.set_useMathText(False)
+            formatter.set_usetex(False)
             formatter.set_powerlimits((-5, 12))
             axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10]))
