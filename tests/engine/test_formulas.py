@@ -98,6 +98,8 @@ ATOMS = st.sampled_from(
         "Inf",
         "TRUE",
         "'q'",
+        "NA",
+        "202401010000000001",
         "c(1, 2)",
         "c()",
     ]
@@ -122,6 +124,7 @@ FUNCTIONS = st.sampled_from(
         "quantile",
         "round",
         "as.numeric",
+        *["seq", "rep", "rev", "is.na", "as.integer", "as.logical", "as.character", "xor", "range"],
     ]
 )
 OPERATORS = st.sampled_from(["+", "-", "*", "/", ":", "^", "%in%", "%%", "==", "<", "&"])
