@@ -51,12 +51,14 @@ def unit_deviance(family: str, y: np.ndarray, mu: np.ndarray, theta: float = np.
     if family == "gamma":
         return 2 * ((y - mu) / mu - np.log(y / mu))
     if family == "inverse_gaussian":
-        return np.where(mu > 0, (y - mu) ** 2 / (y * mu**2), np.nan)
+        return np.where(mu > 0, (y / mu - 1) ** 2 / y, np.nan)
     if family == "tweedie":
         return 4 * (np.sqrt(y) - np.sqrt(mu)) ** 2 / np.sqrt(mu)
     if np.isinf(theta):
         return 2 * special.kl_div(y, mu)
-    return 2 * (special.rel_entr(y, mu) - (y + theta) * np.log1p((y - mu) / (mu + theta)))
+    change = (y - mu) / (mu + theta)
+    growth = np.where(change > -0.5, np.log1p(change), np.log((y + theta) / (mu + theta)))
+    return 2 * (special.rel_entr(y, mu) - (y + theta) * growth)
 
 
 @dataclass(frozen=True)

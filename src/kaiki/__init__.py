@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from kaiki.api.model import Model, load
     from kaiki.api.reading import read, scan
     from kaiki.api.table import table
-    from kaiki.families.continuous import Tweedie
-    from kaiki.families.counts import NegativeBinomial
-    from kaiki.families.family import Family
-    from kaiki.families.links import Link
+    from kaiki.likelihoods.continuous import Tweedie
+    from kaiki.likelihoods.counts import NegativeBinomial
+    from kaiki.likelihoods.family import Family
+    from kaiki.likelihoods.links import Link
     from kaiki.notes import Note
 
 __version__ = "0.1.0"
@@ -40,13 +40,13 @@ __all__ = [
 
 # Each name is imported on first use, so that `import kaiki` and `kaiki --help` are instant.
 _HOMES = {
-    "Family": "families.family",
+    "Family": "likelihoods.family",
     "Fit": "api.fit",
-    "Link": "families.links",
+    "Link": "likelihoods.links",
     "Model": "api.model",
-    "NegativeBinomial": "families.counts",
+    "NegativeBinomial": "likelihoods.counts",
     "Note": "notes",
-    "Tweedie": "families.continuous",
+    "Tweedie": "likelihoods.continuous",
     "compare": "api.fitting",
     "glm": "api.fitting",
     "lm": "api.fitting",

@@ -14,11 +14,11 @@ from kaiki.data.inputs import Borrowed
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic, sum_in_threads
 from kaiki.errors import KaikiError, missing_extra
-from kaiki.families.family import Family
-from kaiki.families.links import Link
-from kaiki.families.pairing import pair
+from kaiki.estimation.records import Equation, Lazy
 from kaiki.formula.names import fold
-from kaiki.inference.records import Equation, Later
+from kaiki.likelihoods.choose import choose_likelihood
+from kaiki.likelihoods.family import Family
+from kaiki.likelihoods.links import Link
 from kaiki.messages import Message
 from kaiki.notes import Note, silenced, warn
 
@@ -65,7 +65,9 @@ class _GLM(BaseEstimator):  # type: ignore[misc]
         else:
             # The fit and the predictions show missing values anyway, so a pass to look for them is saved.
             X = validate_data(self, X, reset=fitting, dtype=[np.float64, np.float32], ensure_all_finite=False)
-            many_passes = fitting_as is not None and not pair(fitting_as, self.link).is_linear
+            many_passes = (
+                fitting_as is not None and not choose_likelihood(fitting_as, self.link).is_least_squares
+            )
             columns = list(_by_column(X) if many_passes else X.T)
         names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(len(columns))])
         return dict(zip(names, columns, strict=True))
@@ -90,9 +92,13 @@ class _GLM(BaseEstimator):  # type: ignore[misc]
                 return glm(formula, data, family, link=self.link, method=method, weights=weight)
 
         fit, notes = fit_by("firth" if self.method == "firth" else "ml"), []
-        if fit.estimates.setup.rows < (len(y) if weights is None else np.count_nonzero(weights)):
+        if fit.estimates.rows < (len(y) if weights is None else np.count_nonzero(weights)):
             raise _incomplete()
-        if self.method == "auto" and fit.study.solution.unbounded and fit.estimates.pairing.has_firth:
+        if (
+            self.method == "auto"
+            and fit.regression.solution.unbounded
+            and fit.estimates.spec.likelihood.has_jeffreys_prior
+        ):
             message = Message(
                 "The data is separated, so some estimates would be infinite. Firth's method was used."
             )
@@ -155,7 +161,7 @@ class GLMRegressor(RegressorMixin, _GLM):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         try:
-            tags.target_tags.positive_only = pair(self.family, self.link).family.mean_range[0] >= 0
+            tags.target_tags.positive_only = choose_likelihood(self.family, self.link).mean_range[0] >= 0
         except KaikiError:
             return tags  # fit() is the place to refuse a parameter
         return tags
@@ -239,9 +245,9 @@ class GLMClassifier(ClassifierMixin, _GLM):  # type: ignore[misc]
     @Arithmetic()
     def _log_chances(self, X: Any) -> tuple[Array, Array]:
         """log μ and log(1 - μ), kept finite so that even rows that are far out or separated can be ranked."""
-        eta, pairing = self._link_values(X), self.models_[0].estimates.pairing
-        low, high = pairing.eta_range
-        tails = pairing.link.log_tails(np.clip(eta, max(low, -1e100), min(high, 1e100)).ravel())[:2]
+        eta, likelihood = self._link_values(X), self.models_[0].estimates.likelihood
+        low, high = likelihood.eta_range
+        tails = likelihood.link.log_tails(np.clip(eta, max(low, -1e100), min(high, 1e100)).ravel())[:2]
         event, other = (np.fmax(tail, -1e100).reshape(eta.shape) for tail in tails)
         return event, other
 
@@ -294,9 +300,8 @@ def _by_column(X: Array) -> Array:
 def _without_rows(fit: Fit, notes: list[Note]) -> Model:
     """The residuals' quartiles are left out, because they would take longer than the fit."""
     estimates = fit.estimates
-    known = {name: estimates.later[name] for name in ("null_deviance", "loglik", "wald_overall")}
-    later = Later(known | {"residual_quartiles": None})
-    return Model(replace(estimates, later=later, notes=(*estimates.notes, *notes)))
+    known = estimates.lazy.compute(["null_deviance", "loglik", "theta_se", "wald_overall"])
+    return Model(replace(estimates, lazy=Lazy(known | {"residual_quartiles": None})).noting(notes))
 
 
 @Arithmetic()
@@ -305,7 +310,7 @@ def _shortest(fit: Fit) -> Equation:
 
     Dropping the later columns, as a summary does, predicts badly with more columns than rows.
     """
-    equation, aliased = fit.estimates.equation, fit.study.solution.aliased
+    equation, aliased = fit.estimates.equation, fit.regression.solution.aliased
     first, centred = int(equation.design.intercept), equation.centred
     if aliased and len(aliased.vectors):
         centred = centred - np.linalg.lstsq(aliased.vectors.T[first:], centred[first:])[0] @ aliased.vectors

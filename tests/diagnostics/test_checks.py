@@ -139,13 +139,13 @@ def test_auc_with_weights_and_ties(random, rows, slope, tolerance):
     fit = kk.glm("y ~ x", {"x": x, "y": y, "w": w}, "binomial", weights="w")
     expected = roc_auc_score(y, x * np.sign(fit.coef["x"]), sample_weight=w)
     assert fit.check().measures["auc"] == pytest.approx(expected, abs=tolerance)
-    assert len(classification(fit.study).true_positive_rate) <= 1000
+    assert len(classification(fit.regression).true_positive_rate) <= 1000
 
 
 def test_roc_and_calibration_of_trials_are_those_of_single_outcomes():
     successes, failures, x = np.array([1, 4, 3, 9]), np.array([9, 6, 7, 1]), np.arange(4.0)
     fit = kk.glm("cbind(s, f) ~ x", {"s": successes, "f": failures, "x": x}, "binomial")
-    found = classification(fit.study)
+    found = classification(fit.regression)
     false, true, _ = roc_curve(
         np.repeat([1, 0], 4), np.tile(x, 2), sample_weight=[*successes, *failures], drop_intermediate=False
     )
@@ -158,7 +158,7 @@ def test_expected_counts_match_scipy(random, rows, mean):
     x = random.normal(size=rows)
     y = random.negative_binomial(3, 3 / (3 + mean * np.exp(0.3 * x)))
     fit = kk.glm("y ~ x", {"x": x, "y": y}, "negbin")
-    found = count_frequencies(fit.study)
+    found = count_frequencies(fit.regression)
     edges = np.array([-1, *found.counts[1:] - 0.5, np.inf])
     law = stats.nbinom(fit.theta, fit.theta / (fit.theta + fit.fitted))
     assert len(found.counts) <= MOST_BINS

@@ -122,13 +122,13 @@ def test_no_task_carries_the_rows(monkeypatch):
     sizes = []
     for response, family, options in MODELS:
         fit = kk.glm(f"{response} ~ x + z + g", table(3000), family, **options)
-        add_up = fit.study.rows.sum
+        add_up = fit.regression.rows.sum
 
         def measured(task, add_up=add_up):
             sizes.append(len(cloudpickle.dumps(task)))
             return add_up(task)
 
-        monkeypatch.setattr(fit.study.rows, "sum", measured)
+        monkeypatch.setattr(fit.regression.rows, "sum", measured)
         fit.check()
     assert len(MODELS) < len(sizes) <= 5 * len(MODELS)
     assert max(sizes) < 20_000

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import canonical_fit, codes, quietly, survey, values
+from scipy import optimize
 
 import kaiki as kk
+from kaiki.estimation import recoveries
 
 
 def separated_rows():
@@ -36,14 +38,47 @@ def working_weights_that_spoil_the_conditioning():
     assert values(fit.se) == pytest.approx([3**-0.5, (1 / 3 + 1e-13) ** 0.5], rel=1e-7)
 
 
-CASES = [
-    separated_rows,
-    optimum_on_a_boundary,
-    far_row_that_owns_the_curvature,
-    working_weights_that_spoil_the_conditioning,
-]
+def flat_likelihood():
+    """Group b alone gives the slope log 4, and group a's score is zero at -50 times that."""
+    data = {"g": list("aabbbbbb"), "x": [0, 100, 0, 1, 2, 3, 1, 2], "y": [0, 1, 0, 0, 1, 1, 1, 0]}
+    fit = kk.glm("y ~ g + x", data, "binomial")
+    assert (fit.coef["(Intercept)"], fit.coef["x"]) == pytest.approx((-50 * np.log(4), np.log(4)), rel=1e-7)
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_the_fit_recovers(case):
-    case()
+CASES = {
+    recoveries.set_aside_separated_rows: separated_rows,
+    recoveries.follow_barrier: optimum_on_a_boundary,
+    recoveries.pass_far_rows: far_row_that_owns_the_curvature,
+    recoveries.resolve_flat_directions: flat_likelihood,
+    recoveries.recondition_columns: working_weights_that_spoil_the_conditioning,
+}
+
+
+@pytest.mark.parametrize("recovery", recoveries.RECOVERIES)
+def test_a_recovery_suffices_alone(recovery, monkeypatch, every_path):
+    monkeypatch.setattr(recoveries, "RECOVERIES", [recovery])
+    CASES[recovery]()
+
+
+@pytest.mark.parametrize("recovery", recoveries.RECOVERIES)
+def test_the_fit_goes_wrong_without_it(recovery, monkeypatch):
+    CASES[recovery]()
+    monkeypatch.setattr(
+        recoveries, "RECOVERIES", [own for own in recoveries.RECOVERIES if own is not recovery]
+    )
+    with pytest.raises((AssertionError, kk.KaikiError)):
+        CASES[recovery]()
+
+
+def test_an_optimum_beyond_the_floats_is_refused():
+    data = {"g": list("aabbbbbb"), "x": [0, 5000, 0, 1, 2, 3, 1, 2], "y": [0, 1, 0, 0, 1, 1, 1, 0]}
+    with pytest.raises(kk.KaikiError, match="too flat to determine"):
+        kk.glm("y ~ g + x", data, "binomial")
+
+
+def test_a_failed_linear_program_is_not_taken_for_no_separation(monkeypatch):
+    failed = optimize.OptimizeResult(success=False, message="numerical difficulties")
+    monkeypatch.setattr(optimize, "linprog", lambda *given, **options: failed)
+    data = {"a": [1, 2, 3, 4, 5, 6], "b": [1, -1, 1, -1, 1, -1], "y": [0, 0, 0, 1, 1, 1]}
+    with pytest.raises(kk.KaikiError, match=r"linear program .*numerical difficulties"):
+        kk.glm("y ~ a + b", data, "binomial")

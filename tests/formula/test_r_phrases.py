@@ -99,6 +99,7 @@ def test_rs_coefficients_and_the_same_rows_in_predict(formula, tmp_path):
         "ifelse(age == 999, NA, age)",
     ],
 )
+@pytest.mark.filterwarnings("ignore:No standard error for t. the formula makes it 0")
 def test_a_fit_with_missing_values_is_explained_and_plotted(terms):
     fit = kk.lm(f"y ~ {terms}", ROWS)
     assert np.isfinite(fit.effects()["estimate"].to_numpy()).all()
@@ -120,7 +121,8 @@ def test_a_missing_value_has_no_slope():
 
 
 def test_missing_text_is_a_level_of_the_effects():
-    effects, y = kk.lm("y ~ is.na(t)", ROWS).effects(), np.array(ROWS["y"])
+    with pytest.warns(kk.KaikiWarning, match="No standard error for t: the formula makes it 0"):
+        effects, y = kk.lm("y ~ is.na(t)", ROWS).effects(), np.array(ROWS["y"])
     assert effects["contrast"].to_list() == ["v - u", "NA - u"]
     assert effects["estimate"].to_list() == pytest.approx(
         [0, y[1::4].mean() - np.delete(y, np.s_[1::4]).mean()]

@@ -136,7 +136,7 @@ def test_dates_are_dates(cars):
     to_png(figure)
     assert mpl.dates.num2date(line(figure.axes[0])[0, 0]).date().isoformat() == "2024-01-01"
     assert "2024-05" in words(figure)
-    assert "from 2024-01-01 to 2024-11-06" in describe(fit.study, "fit")
+    assert "from 2024-01-01 to 2024-11-06" in describe(fit.regression, "fit")
 
 
 def test_an_intercept_alone_is_the_mean(cars):
@@ -203,7 +203,7 @@ def test_roc_and_calibration(births):
     false, true = line(fit.plot("roc").axes[0], "roc")
     auc = roc_auc_score(births.low, shares.transform("mean"))
     assert np.trapezoid(true, false) == pytest.approx(auc)
-    assert f"{auc:.3f}" in describe(fit.study, "roc")
+    assert f"{auc:.3f}" in describe(fit.regression, "roc")
     (axes,) = fit.plot("calibration").axes
     assert line(axes, "bins")[1] == pytest.approx(np.sort(shares.mean()))
     wilson = stats.binomtest(23, 96).proportion_ci(method="wilson")
@@ -271,13 +271,13 @@ def test_of_fifty_predictors_the_strongest_are_shown():
 )
 def test_every_kind_is_in_japanese_with_every_glyph_when_saved_later(odd, formula, family, kinds):
     fit = kk.glm(formula, odd, family)
-    assert kinds_for(fit.study) == kinds
+    assert kinds_for(fit.regression) == kinds
     for kind in kinds:
         figure = fit.plot(kind, lang="ja")
         with warnings.catch_warnings(), mpl.rc_context({"font.family": "serif"}):
             warnings.simplefilter("error")  # Matplotlib warns of each missing glyph
             figure.savefig(io.BytesIO(), dpi=30)
-        text = words(figure) + describe(fit.study, kind, "ja")
+        text = words(figure) + describe(fit.regression, kind, "ja")
         assert not re.search("[a-z]{3}|\x1b", text.replace("bad", ""))
 
 
@@ -309,7 +309,7 @@ def test_a_kind_that_does_not_apply_names_those_that_do(cars, kind):
 
 def test_a_plotted_fit_still_pickles(cars):
     fit = kk.lm("mpg ~ wt", cars)
-    assert "from 1.513 to 5.424, the fitted mean goes from 29.2 to 8.3." in describe(fit.study, "fit")
+    assert "from 1.513 to 5.424, the fitted mean goes from 29.2 to 8.3." in describe(fit.regression, "fit")
     assert pickle.loads(pickle.dumps(fit)).coef == fit.coef
 
 

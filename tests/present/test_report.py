@@ -133,7 +133,7 @@ def test_a_division_in_a_formula_is_no_path():
 def test_the_call_that_is_shown_gives_the_same_fit(formula, family, options):
     data = BIRTHS.assign(result=np.where(BIRTHS.low, 'it\'s "low"', "usual"), ward=BIRTHS.index % 50)
     fit, names = kk.glm(formula, data, family, **options), {"data": data}
-    exec(python_call(fit.estimates), names)
+    exec(python_call(fit.estimates.spec), names)
     assert names["fit"].coef == fit.coef
     assert names["fit"].se == fit.se
 

@@ -8,15 +8,22 @@ from kaiki.data.table import BOOLEAN_LABELS, Array, Kind, label_text
 from kaiki.design.design import INTERCEPT, Design, Variable, code_terms
 from kaiki.design.levels import Levels
 from kaiki.errors import KaikiError
-from kaiki.families.family import Family
-from kaiki.families.links import Link
-from kaiki.families.pairing import FAMILIES, pair
+from kaiki.estimation.records import Equation, Estimates, Lazy
+from kaiki.estimation.spec import Spec
 from kaiki.formula.evaluate import argument, learners
 from kaiki.formula.syntax import Call, Constant, Name, Node, columns_in, label, plain_column, walk
 from kaiki.formula.terms import bind_formula
-from kaiki.inference.records import Equation, Estimates, Later, Setup
+from kaiki.likelihoods.choose import choose_likelihood
+from kaiki.likelihoods.family import Family
+from kaiki.likelihoods.links import Link
 
-_UNKNOWN = {"null_deviance": np.nan, "loglik": np.nan, "residual_quartiles": None, "wald_overall": np.nan}
+_UNKNOWN = {
+    "null_deviance": np.nan,
+    "loglik": np.nan,
+    "theta_se": np.nan,
+    "residual_quartiles": None,
+    "wald_overall": np.nan,
+}
 _TESTS = ("==", "!=", "<", "<=", ">", ">=", "&", "|", "!", "%in%", "xor", "is.na", "as.logical")
 
 
@@ -29,8 +36,8 @@ def assumed_estimates(
     reference: Mapping[str, object],
 ) -> Estimates:
     """The estimates of an equation that was not fitted here. Factors' levels are read from the names."""
-    formula, pairing = bind_formula(text, None), pair(family, link)
-    if pairing.family is FAMILIES["negbin"]:
+    formula, likelihood = bind_formula(text, None), choose_likelihood(family, link)
+    if likelihood.edge:
         raise KaikiError("Give the negative binomial's theta: family=kk.NegativeBinomial(theta).")
     if calls := learners([*formula.variables, *formula.offsets]):
         raise KaikiError(
@@ -41,8 +48,8 @@ def assumed_estimates(
         isinstance(dispersion, int | float | np.number) and float(dispersion) >= 0
     ):
         raise KaikiError("The dispersion must be a number of 0 or more, not {value}.", value=dispersion)
-    if not pairing.family.has_dispersion and dispersion not in (None, 1):
-        raise KaikiError("The {family} family's dispersion is 1.", family=pairing.family.name)
+    if not likelihood.has_dispersion and dispersion not in (None, 1):
+        raise KaikiError("The {family} family's dispersion is 1.", family=likelihood.name)
     if not isinstance(coef, Sized) or isinstance(coef, str):
         raise KaikiError("Give the coefficients as a dict by name, or as a list.")
     if isinstance(coef, Mapping) or hasattr(coef, "items"):
@@ -66,13 +73,13 @@ def assumed_estimates(
     design = Design(
         text, formula.response, tuple(variables), terms, formula.offsets, formula.intercept, {}, kinds
     ).with_forms({})
-    scale = (np.nan if dispersion is None else float(dispersion)) if pairing.family.has_dispersion else 1.0
+    scale = (np.nan if dispersion is None else float(dispersion)) if likelihood.has_dispersion else 1.0
     return Estimates(
-        Equation(design, pairing, _in_order(coef, design.names)),
+        Spec(text, likelihood, reference=reference),
+        Equation((design,), likelihood, _in_order(coef, design.names)),
         None,
-        Setup(),
         (),
-        Later(_UNKNOWN),
+        Lazy(_UNKNOWN),
         dispersion=scale,
     )
 

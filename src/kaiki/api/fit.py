@@ -10,35 +10,40 @@ from kaiki.api.model import Model
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.diagnostics import influence
-from kaiki.inference.records import Columns, Study
+from kaiki.estimation.records import Columns, Regression
 
 
 class Fit(Model):
-    """A `Model` with the rows that it was fitted on. Later edits to the data do not change it."""
+    """A `Model` with the rows that it was fitted on. Lazy edits to the data do not change it."""
 
-    def __init__(self, study: Study) -> None:
-        super().__init__(study.estimates, study.rows.source.origin.pandas)
-        self.study = study
+    def __init__(self, regression: Regression) -> None:
+        super().__init__(regression.estimates, regression.rows.source.origin.pandas)
+        self._regression, self._inputs = regression, regression.rows.source.origin.paths
+
+    @property
+    def regression(self) -> Regression:
+        """The records of the fit. Whoever reads its rows next first makes sure that they are unchanged."""
+        self._regression.rows.doubt()
+        return self._regression
 
     @cached_property
     def fitted(self) -> Array:
         """The fitted mean of each input row, NaN for the rows left out."""
-        equation = self.estimates.equation
         with Arithmetic():
-            values: Array = self.study.rows.per_row(
-                lambda frame: equation.pairing.link.inverse(equation.eta(frame)[1])
-            )[0]
+            values: Array = self.regression.rows.per_row(self.estimates.equation.mean)[0]
         return values
 
     @Arithmetic()
     def residuals(self, kind: str = "response", seed: int = 0) -> Array:
         """A residual for each input row: "response", "deviance", "pearson" or "quantile"."""
-        return influence.residuals(self.study, kind, seed)
+        return influence.residuals(self.regression, kind, seed)
 
     @Arithmetic()
     def augment(self) -> Any:
         """A row for each input row: `fitted, residual, std_residual, leverage, cooks_distance`."""
-        return as_frame(influence.augment(self.study), self._pandas, self.study.rows.source.origin.index)
+        return as_frame(
+            influence.augment(self.regression), self._pandas, self.regression.rows.source.origin.index
+        )
 
     @Arithmetic()
     def anova(self, type: int = 2) -> Any:
@@ -47,7 +52,7 @@ class Fit(Model):
         """
         from kaiki.inference.anova import anova
 
-        return as_frame(anova(self.study, type), self._pandas)
+        return as_frame(anova(self.regression, type), self._pandas)
 
     @Arithmetic()
     def effects(
@@ -69,28 +74,28 @@ class Fit(Model):
         """
         from kaiki.inference.effects import effects
 
-        return as_frame(effects(self.study, at, terms, ratio, level), self._pandas)
+        return as_frame(effects(self.regression, at, terms, ratio, level), self._pandas)
 
     @Arithmetic()
     def vif(self) -> Any:
         """The generalized variance inflation factor of each term."""
         from kaiki.diagnostics.collinearity import variance_inflation
 
-        return as_frame(variance_inflation(self.study), self._pandas)
+        return as_frame(variance_inflation(self.regression), self._pandas)
 
     @Arithmetic()
     def check(self, lang: str | None = None) -> Any:
         """What the diagnostics find, each finding with its `code`, its evidence and its remedy."""
         from kaiki.diagnostics.checks import run_checks
 
-        return run_checks(self.study, lang)
+        return run_checks(self.regression, lang)
 
     @Arithmetic()
     def explain(self, lang: str | None = None) -> Any:
         """What the numbers mean in plain sentences, and the working behind them."""
         from kaiki.present.explain import explain
 
-        return explain(self.study, lang)
+        return explain(self.regression, lang)
 
     @Arithmetic()
     def plot(self, kind: str = "fit", *, ax: Any = None, lang: str | None = None) -> Any:
@@ -100,7 +105,7 @@ class Fit(Model):
         """
         from kaiki.present.plots import plot
 
-        return plot(self.study, kind, ax, lang)
+        return plot(self.regression, kind, ax, lang)
 
     @Arithmetic()
     def report(
@@ -112,10 +117,10 @@ class Fit(Model):
         """
         from kaiki.present.report import write_report
 
-        write_report(self.study, path, lang, command)
+        write_report(self.regression, path, lang, command)
 
     @Arithmetic()
     def _profile_limits(self, level: float) -> Columns:
         from kaiki.inference.profile import profile_limits
 
-        return profile_limits(self.study, level)
+        return profile_limits(self.regression, level)

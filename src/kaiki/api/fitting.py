@@ -1,14 +1,16 @@
 """`lm`, `glm` and `compare`."""
 
+import os
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from kaiki.api.binding import Binder
 from kaiki.api.fit import Fit
 from kaiki.api.frames import as_frame
+from kaiki.data.inputs import Borrowed, DataFile
 from kaiki.data.source import Source
 from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Roles
@@ -16,12 +18,16 @@ from kaiki.design.prepare import prepare, trusting
 from kaiki.design.survey import Survey
 from kaiki.diagnostics.checks import free_notes
 from kaiki.errors import KaikiError
-from kaiki.families.family import Family
-from kaiki.families.links import Link
-from kaiki.families.pairing import FAMILIES, Pairing, pair
+from kaiki.estimation.estimate import estimate
+from kaiki.estimation.fingerprint import fingerprint_of
+from kaiki.estimation.penalties import PENALTIES
+from kaiki.estimation.records import Regression
+from kaiki.estimation.spec import Spec
 from kaiki.formula.terms import require_text
-from kaiki.inference.records import Setup, Study
-from kaiki.inference.study import conduct
+from kaiki.likelihoods.choose import choose_likelihood
+from kaiki.likelihoods.family import Family
+from kaiki.likelihoods.links import Link
+from kaiki.linalg.factorization import NotFinite
 from kaiki.notes import Note, warn
 
 COVARIANCES = ("model", "HC0", "HC1", "HC2", "HC3")
@@ -48,8 +54,8 @@ def lm(
         vcov: `"model"`, or `"HC0"` to `"HC3"` for errors that are robust to uneven variance.
         cluster: The column that groups rows which are not independent.
     """
-    setup = Setup(Roles(weights, frequency, cluster), vcov=_covariance_kind(vcov, cluster, "HC1"))
-    return _fit(formula, data, pair("gaussian"), setup, reference, None)
+    roles, kind = Roles(weights, frequency, cluster), _covariance_kind(vcov, cluster, "HC1")
+    return _fit(Spec(formula, choose_likelihood("gaussian"), None, roles, kind, _baselines(reference)), data)
 
 
 def glm(
@@ -77,85 +83,80 @@ def glm(
         method: `"ml"`, or `"firth"` for estimates that stay finite under separation.
         weights: The column of prior weights: precision, or the trials behind a proportion.
     """
-    if method not in ("ml", "firth"):
+    if method not in ("ml", *PENALTIES):
         raise KaikiError('method= must be "ml" or "firth", not "{value}".', value=method)
-    pairing = pair(family, link)
+    likelihood, roles = choose_likelihood(family, link), Roles(weights, frequency, cluster)
     kind = _covariance_kind(vcov, cluster, "HC0")
-    setup = Setup(
-        Roles(weights, frequency, cluster), method, kind, theta_estimated=pairing.family is FAMILIES["negbin"]
+    return _fit(
+        Spec(formula, likelihood, PENALTIES.get(method), roles, kind, _baselines(reference), event), data
     )
-    return _fit(formula, data, pairing, setup, reference, event)
 
 
 def compare(*fits: Fit) -> Any:
     """A row for each fit, with AIC, BIC and a test against the row before where the two are nested.
 
     Fits on different rows are refused. Poisson against negative binomial has the boundary correction.
+    Where there is no test, `no_test` says why.
     """
     from kaiki.inference.compare import compare as compare_studies
 
     if not all(isinstance(fit, Fit) for fit in fits):
         raise KaikiError("compare() needs fits that know their rows, each as an argument of its own.")
     with Arithmetic():
-        table = compare_studies([fit.study for fit in fits])
-    return as_frame(table, fits[0].study.rows.source.origin.pandas)
+        table = compare_studies([fit.regression for fit in fits])
+    table["no_test"] = [reason and str(reason) for reason in table["no_test"]]
+    return as_frame(table, fits[0]._pandas)
 
 
-def _fit(
-    text: str,
-    data: Any,
-    pairing: Pairing,
-    setup: Setup,
-    reference: Mapping[str, object] | None,
-    event: object,
-) -> Fit:
-    require_text(text)
+def _fit(spec: Spec, data: Any) -> Fit:
+    require_text(spec.formula)
+    binder = Binder(spec.formula, spec.roles)
+    source = binder.open(data)
+    spec = replace(spec, roles=binder.roles)
+    survey = Survey(binder.formula, spec.roles, spec.likelihood, spec.event)
+    notes = [*source.origin.notes, *binder.notes, *binder.formula.notes]
+    with Arithmetic():
+        try:
+            regression = _estimate(spec, survey, source, notes)
+        except NotFinite:
+            raise KaikiError(
+                "The data's values are too large to square and add. Change their units."
+            ) from None
+        regression = replace(regression, estimates=regression.estimates.noting(free_notes(regression)))
+        if not _is_guarded(data):
+            regression.rows.fingerprint = fingerprint_of(regression.rows, regression.solution)
+    if not regression.rows.in_memory:
+        regression.estimates.lazy.compute()  # the files may be gone by the time that anyone asks
+    warn(regression.estimates.notes)
+    return Fit(regression)
+
+
+def _estimate(spec: Spec, survey: Survey, source: Source, notes: list[Note]) -> Regression:
+    """Large data is first taken on trust. Only a sign of a missing value sends it back to be searched."""
+    if (quick := trusting(survey, source)).trusted:
+        try:
+            rows, found = prepare(quick, source, spec.reference)
+        except KaikiError:
+            pass  # the row at fault may be one that the full search would drop
+        else:
+            with suppress(NotFinite):
+                return estimate(spec, rows, notes + found)
+    rows, found = prepare(survey, source, spec.reference)
+    return estimate(spec, rows, notes + found)
+
+
+def _is_guarded(data: object) -> bool:
+    """Whether the rows cannot change unseen: the reader watches files, and borrowed columns are not kept."""
+    scan = getattr(sys.modules.get("kaiki.files.scan"), "Scan", ())
+    return isinstance(data, (str, os.PathLike, DataFile, Borrowed, scan))
+
+
+def _baselines(reference: Mapping[str, object] | None) -> Mapping[str, object]:
     if not isinstance(reference, Mapping | None):
         raise KaikiError(
             "reference= takes factors and their baselines, such as {example}.", example='{"race": "white"}'
         )
-    binder = Binder(text, setup.roles)
-    source = binder.open(data)
-    survey = Survey(binder.formula, binder.roles, pairing, event)
-    notes = [*source.origin.notes, *binder.notes, *binder.formula.notes]
-    with Arithmetic():
-        attempt = partial(_study, source=source, setup=setup, reference=reference or {}, notes=notes)
-        study = None
-        if (quick := trusting(survey, source)).trusted:
-            # A row at fault may be one that the full survey would drop.
-            with suppress(KaikiError):
-                study = attempt(quick)
-        study = study or attempt(survey)
-        if not study:
-            raise KaikiError("The data's values are too large to square and add. Change their units.")
-        if advice := free_notes(study):
-            study = replace(
-                study, estimates=replace(study.estimates, notes=(*study.estimates.notes, *advice))
-            )
-    if not study.rows.in_memory:
-        study.estimates.later.all()  # the files may be gone by the time that anyone asks
-    warn(study.estimates.notes)
-    return Fit(study)
-
-
-def _study(
-    survey: Survey, source: Source, setup: Setup, reference: Mapping[str, object], notes: list[Note]
-) -> Study | None:
-    """None if the sums are not finite."""
-    rows, found = prepare(survey, source, reference)
-    facts, outcomes = rows.facts, rows.recipe.outcomes
-    setup = replace(
-        setup,
-        roles=survey.roles,
-        clusters=len(facts.clusters) if facts.clusters else None,
-        outcomes=tuple(outcomes.names) if outcomes else None,
-        input_rows=facts.input_rows,
-        rows=facts.rows,
-    )
-    try:
-        return conduct(rows, rows.layout(), survey.pairing, setup, notes + found)
-    except FloatingPointError:
-        return None
+    return dict(reference or {})
 
 
 def _covariance_kind(vcov: str, cluster: str | None, for_clusters: str) -> str:

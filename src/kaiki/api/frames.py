@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from kaiki.data.forking import refuse_polars_after_fork
-from kaiki.inference.records import Columns
+from kaiki.estimation.records import Columns
 
 
 def as_frame(columns: Columns, pandas: bool, index: Any = None) -> Any:

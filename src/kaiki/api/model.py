@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,12 +12,13 @@ from kaiki.data.inputs import Borrowed, open_source
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
-from kaiki.families.family import Family
-from kaiki.families.links import Link
+from kaiki.estimation.records import Columns, Estimates
 from kaiki.inference import prediction, tables
 from kaiki.inference.hypotheses import unknown_coefficient, wald_test
 from kaiki.inference.new_rows import Matcher, NewRows
-from kaiki.inference.records import Columns, Estimates
+from kaiki.likelihoods.family import Family
+from kaiki.likelihoods.glm import GLM
+from kaiki.likelihoods.links import Link
 from kaiki.notes import Note, warn
 
 
@@ -52,6 +53,8 @@ class Model:
 
     def __init__(self, estimates: Estimates, pandas: bool = False) -> None:
         self.estimates, self._pandas = estimates, pandas
+        #: The files that it was fitted on, which nothing that it writes may replace.
+        self._inputs: Sequence[str] = ()
 
     @classmethod
     def from_coefficients(
@@ -80,22 +83,22 @@ class Model:
     @property
     def family(self) -> Family:
         """The distribution of the response."""
-        return self.estimates.pairing.family
+        return cast(GLM, self.estimates.likelihood).family
 
     @property
     def link(self) -> Link:
         """The link function."""
-        return self.estimates.pairing.link
+        return self.estimates.likelihood.link
 
     @cached_property
     def coef(self) -> dict[str, float]:
         """The coefficients, in R's order: NaN if aliased, ±inf under separation."""
-        return dict(zip(self.estimates.design.names, self.estimates.equation.estimates.tolist(), strict=True))
+        return dict(zip(self.estimates.names, self.estimates.equation.estimates.tolist(), strict=True))
 
     @cached_property
     def se(self) -> dict[str, float]:
         """The coefficients' standard errors."""
-        return dict(zip(self.estimates.design.names, self.estimates.standard_errors.tolist(), strict=True))
+        return dict(zip(self.estimates.names, self.estimates.standard_errors.tolist(), strict=True))
 
     @property
     def notes(self) -> list[Note]:
@@ -191,8 +194,8 @@ class Model:
     def _columns(self, wanted: Sequence[str] | None) -> Array:
         design = self.estimates.design
         if wanted is None:
-            return np.arange(design.width)
-        known: dict[str, Sequence[int]] = {name: [column] for column, name in enumerate(design.names)}
+            return np.arange(len(self.estimates.names))
+        known: dict[str, Sequence[int]] = {name: [column] for column, name in enumerate(self.estimates.names)}
         known |= {
             design.term_label(term): span for term, span in zip(design.terms, design.spans, strict=True)
         }

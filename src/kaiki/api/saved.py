@@ -9,7 +9,7 @@ import os
 from dataclasses import asdict
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,25 +18,29 @@ from kaiki.design.design import Design, Term, Variable
 from kaiki.design.frames import Roles
 from kaiki.design.levels import Levels
 from kaiki.errors import KaikiError
-from kaiki.families.continuous import Tweedie
-from kaiki.families.counts import NegativeBinomial
-from kaiki.families.family import Family
-from kaiki.families.links import LINKS, Link
-from kaiki.families.pairing import FAMILIES, Pairing, pair
+from kaiki.estimation.penalties import PENALTIES
+from kaiki.estimation.records import Equation, Estimates, Lazy
+from kaiki.estimation.spec import Spec
 from kaiki.files.output import atomic_write
 from kaiki.formula.parser import parse_expression
 from kaiki.formula.syntax import Node
 from kaiki.formula.terms import resolve, resolve_response
-from kaiki.inference.covariance import Covariance
-from kaiki.inference.records import Equation, Estimates, Later, Setup
+from kaiki.likelihoods.choose import choose_likelihood
+from kaiki.likelihoods.continuous import Tweedie
+from kaiki.likelihoods.counts import NegativeBinomial
+from kaiki.likelihoods.family import Family
+from kaiki.likelihoods.glm import GLM
+from kaiki.likelihoods.likelihood import Likelihood
+from kaiki.likelihoods.links import LINKS, Link
+from kaiki.linalg.covariance import Covariance
+from kaiki.linalg.null_space import Direction
 from kaiki.messages import LONGEST_LIST, Message
 from kaiki.notes import Note
-from kaiki.solve.nulls import Direction
 
 FORMAT = "kaiki-model"
 VERSION = 1
 
-_NUMBERS = ("nobs", "rank", "deviance", "pearson", "dispersion", "theta_se", "steps")
+_NUMBERS = ("nobs", "rank", "deviance", "pearson", "dispersion")
 _LABEL_TYPES = {"O": "object", "b": "bool", "i": "int64", "u": "uint64", "f": "float64"}
 
 
@@ -45,25 +49,35 @@ def write_model(model: Estimates, pandas: bool, path: str | os.PathLike[str]) ->
     equation, covariance = model.equation, model.covariance
     parts = {
         "formula": model.design.formula,
-        "family": _family_record(equation.pairing.family),
+        "family": _family_record(cast(GLM, equation.likelihood).family),
         "link": {
-            "name": equation.pairing.link.name,
-            "own": LINKS.get(equation.pairing.link.name) is not equation.pairing.link,
+            "name": equation.likelihood.link.name,
+            "own": LINKS.get(equation.likelihood.link.name) is not equation.likelihood.link,
         },
         "coefficients": {
             "names": model.design.names,
             "estimates": equation.estimates,
             "errors": model.standard_errors,
         },
-        "numbers": {name: getattr(model, name) for name in _NUMBERS} | model.later.all(),
-        "setup": asdict(model.setup) | {"pandas": pandas},
+        "numbers": {name: getattr(model, name) for name in _NUMBERS} | model.lazy.compute(),
+        "setup": {
+            "roles": asdict(model.spec.roles),
+            "method": model.spec.penalty.name if model.spec.penalty else "ml",
+            "vcov": model.spec.vcov,
+            "clusters": model.clusters,
+            "outcomes": model.outcomes,
+            "theta_estimated": bool(model.held),
+            "input_rows": model.input_rows,
+            "rows": model.rows,
+            "pandas": pandas,
+        },
         "notes": [
             {"code": n.code, "warning": n.warning, "message": _message_record(n.message)} for n in model.notes
         ],
         "design": _design_record(model.design),
         "equation": {
             "centred": equation.centred,
-            "shift": equation.shift,
+            "shift": equation.shifts[0],
             "shown": list(equation.shown),
             "limits": [vars(direction) for direction in equation.limits],
             "undetermined": equation.undetermined and vars(equation.undetermined),
@@ -82,9 +96,9 @@ def read_model(
 ) -> tuple[Estimates, bool]:
     """A saved model, and whether its tables are to be pandas."""
     parts = _read_parts(path)
-    pairing = _pairing(parts, family, link)
+    likelihood = _pairing(parts, family, link)
     try:
-        return _estimates(parts, pairing), bool(parts["setup"]["pandas"])
+        return _estimates(parts, likelihood), bool(parts["setup"]["pandas"])
     except (LookupError, TypeError, ValueError, AttributeError):
         raise _damaged(path) from None
 
@@ -166,10 +180,10 @@ def _family_record(family: Family) -> dict[str, Any]:
         return {"name": family.name, "own": False, "theta": family.theta}
     if type(family) is Tweedie:
         return {"name": family.name, "own": False, "power": family.power}
-    return {"name": family.name, "own": type(FAMILIES.get(family.name)) is not type(family)}
+    return {"name": family.name, "own": not family.is_built_in}
 
 
-def _pairing(parts: dict[str, Any], family: Family | None, link: Link | None) -> Pairing:
+def _pairing(parts: dict[str, Any], family: Family | None, link: Link | None) -> Likelihood:
     for part, given in (("family", family), ("link", link)):
         if parts[part]["own"] and getattr(given, "name", None) != parts[part]["name"]:
             raise KaikiError(
@@ -186,7 +200,7 @@ def _pairing(parts: dict[str, Any], family: Family | None, link: Link | None) ->
         if "power" in saved
         else saved["name"]
     )
-    return pair(
+    return choose_likelihood(
         family if family and saved["own"] else known, link if parts["link"]["own"] else parts["link"]["name"]
     )
 
@@ -238,16 +252,16 @@ def _design(formula: str, record: dict[str, Any]) -> Design:
     )
 
 
-def _estimates(parts: dict[str, Any], pairing: Pairing) -> Estimates:
+def _estimates(parts: dict[str, Any], likelihood: Likelihood) -> Estimates:
     def direction(record: dict[str, Any]) -> Direction:
         return Direction(np.array(record["vector"], dtype=float), record["noise"], record["least"])
 
     design, own, spread = _design(parts["formula"], parts["design"]), parts["equation"], parts["covariance"]
     equation = Equation(
-        design,
-        pairing,
+        (design,),
+        likelihood,
         np.array(own["centred"], dtype=float).reshape(design.width),
-        _floats(own["shift"]),
+        (_floats(own["shift"]),),
         {column: float(parts["coefficients"]["estimates"][column]) for column in own["shown"]},
         tuple(map(direction, own["limits"])),
         own["undetermined"] and direction(own["undetermined"]),
@@ -257,15 +271,28 @@ def _estimates(parts: dict[str, Any], pairing: Pairing) -> Estimates:
         _floats(spread["diagonal"]),
         _floats(spread["core"]),
         spread["partial"],
+        _floats(spread.get("noise")),
     )
-    setup = {name: value for name, value in parts["setup"].items() if name != "pandas"}
-    setup |= {"roles": Roles(**setup["roles"]), "outcomes": setup["outcomes"] and tuple(setup["outcomes"])}
+    setup = parts["setup"]
+    fitted = choose_likelihood("negbin", likelihood.link) if setup["theta_estimated"] else likelihood
+    spec = Spec(
+        parts["formula"], fitted, PENALTIES.get(setup["method"]), Roles(**setup["roles"]), setup["vcov"]
+    )
     numbers = {
         name: float(value) if isinstance(value, str) else value for name, value in parts["numbers"].items()
     }
     notes = tuple(Note(note["code"], _message(note["message"]), note["warning"]) for note in parts["notes"])
     known: dict[str, Any] = {name: numbers.pop(name) for name in _NUMBERS}
-    return Estimates(equation, covariance, Setup(**setup), notes, Later(numbers), **known)
+    known |= {name: setup[name] for name in ("input_rows", "rows", "clusters")}
+    return Estimates(
+        spec,
+        equation,
+        covariance,
+        notes,
+        Lazy(numbers),
+        outcomes=setup["outcomes"] and tuple(setup["outcomes"]),
+        **known,
+    )
 
 
 def _message_record(value: object) -> Any:

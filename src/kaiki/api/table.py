@@ -46,8 +46,8 @@ def table(
         if len(fits) > 1 or names is not None or not isinstance(fits[0], Fit):
             raise KaikiError("crude=True takes one fit that knows its rows, and no names=.")
         content = crude_and_adjusted(
-            fits[0].study,
-            lambda study: Fit(study).coefficient_columns(level, ci=ci),
+            fits[0].regression,
+            lambda regression: Fit(regression).coefficient_columns(level, ci=ci),
             exponentiate,
             level,
             ci,
@@ -59,7 +59,7 @@ def table(
             for name, fit in zip(_headings(names, len(fits)), fits, strict=True)
         ]
         content = side_by_side(entries, bool(exponentiate), level, ci, wording)
-    return ModelTable.showing(content, lang)
+    return ModelTable.showing(content, lang, [path for fit in fits for path in fit._inputs])
 
 
 def _headings(names: Sequence[str] | None, count: int) -> Sequence[Text]:

@@ -12,8 +12,8 @@ from kaiki.cli.options import Fitter, data_to_fit, held_values, needs
 from kaiki.cli.outputs import check_outputs
 from kaiki.cli.progress import showing_progress
 from kaiki.errors import KaikiError
+from kaiki.estimation.records import Columns
 from kaiki.files.output import atomic_write
-from kaiki.inference.records import Columns
 from kaiki.inference.tables import model_numbers
 from kaiki.messages import Message
 

@@ -19,11 +19,11 @@ from kaiki.data.from_polars import column_from_polars
 from kaiki.data.source import InMemory, Origin
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
+from kaiki.estimation.records import Columns
 from kaiki.files.output import atomic_write, write_csv
 from kaiki.files.scan import Scan
 from kaiki.inference import prediction
 from kaiki.inference.new_rows import Matcher, NewRows
-from kaiki.inference.records import Columns
 from kaiki.messages import Message, inert
 from kaiki.notes import Note
 

@@ -29,6 +29,7 @@ class Origin:
     notes: tuple[Note, ...] = ()
     strays: Mapping[str, tuple[int, str]] = field(default_factory=dict)
     is_file: bool = False
+    paths: tuple[str, ...] = ()
     pandas: bool = False
     index: Any = None
 

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from kaiki.data.sums import product
+from kaiki.data.sums import ByKey, product
 from kaiki.data.table import Array
-from kaiki.design.gram import GramSums
-from kaiki.design.shape import Shape, Strip
+from kaiki.design.gram import GramSums, between
+from kaiki.design.shape import Dummies, Shape
 
-_ROWWISE_CELLS = 1 << 17
 _SYMMETRIC_FROM_COLUMNS = 10
 
 
 class Block:
-    """`dense` has a row for each dense column of X. Each strip has its rows' cells, and perhaps a multiplier.
+    """`dense` has a row for each dense column of X. Each group of dummies has its rows' cells,
+    and perhaps a multiplier.
 
     If `disposable`, no one else holds `dense`, and `gram` may overwrite it.
     """
@@ -39,9 +39,9 @@ class Block:
     def __len__(self) -> int:
         return int(self._dense.shape[1])
 
-    def strips(self) -> Iterator[tuple[Strip, Array, Array | None]]:
-        """Each strip with its codes and its multiplier."""
-        return zip(self.shape.strips, self.codes, self.multipliers, strict=True)
+    def coded(self) -> Iterator[tuple[Dummies, Array, Array | None]]:
+        """Each group with its codes and its multiplier."""
+        return zip(self.shape.dummies, self.codes, self.multipliers, strict=True)
 
     def rows(self, which: slice | Array) -> "Block":
         """Some of the rows."""
@@ -53,16 +53,16 @@ class Block:
         if not self.codes:
             return self._dense_times(coefficients)
         result = self._dense_times(coefficients[self.shape.dense_columns])
-        for strip, codes, multiplier in self.strips():
-            part = strip.by_cell(coefficients).take(codes, axis=0, mode="clip")
+        for group, codes, multiplier in self.coded():
+            part = group.by_cell(coefficients).take(codes, axis=0, mode="clip")
             result += part if multiplier is None else (part.T * multiplier).T
         return result
 
     def magnitude_times(self, coefficients: Array) -> Array:
         """About |X||b|: the size against which the rounding error of Xb is judged."""
         result: Array = np.dot(np.abs(self.dense).T, np.abs(coefficients[self.shape.dense_columns]))
-        for strip, codes, multiplier in self.strips():
-            part = np.abs(strip.by_cell(np.abs(coefficients))).take(codes)
+        for group, codes, multiplier in self.coded():
+            part = np.abs(group.by_cell(np.abs(coefficients))).take(codes)
             result += part if multiplier is None else part * np.abs(multiplier)
         return result
 
@@ -72,23 +72,40 @@ class Block:
             return self._dense_transpose_times(values)
         result = np.empty(self.shape.width)
         result[self.shape.dense_columns] = self._dense_transpose_times(values)
-        for strip, codes, multiplier in self.strips():
-            result[strip.columns] = strip.by_column(
-                np.bincount(codes, product(values, multiplier), strip.size)
+        for group, codes, multiplier in self.coded():
+            result[group.columns] = group.by_column(
+                np.bincount(codes, product(values, multiplier), group.size)
             )
         return result
 
-    def quadratic(self, factor: Array, core: Array | None = None) -> Array:
-        """x'F C F'x for each row x, with no `core` meaning the identity."""
-        result = np.empty(len(self))
-        step = max(_ROWWISE_CELLS, factor.size) // max(factor.shape[1], 1)
-        for start in range(0, len(self), step):
-            rows = slice(start, start + step)
-            projected = self.rows(rows).times(factor)
-            result[rows] = np.einsum(
-                "ij,ij->i", projected if core is None else np.dot(projected, core), projected
-            )
+    def transpose_times_each(self, vectors: Array) -> Array:
+        """X′v for each row v, with one matrix product for the dense columns."""
+        result = np.empty((len(vectors), self.shape.width))
+        result[:, self.shape.dense_columns] = np.dot(vectors, self.dense.T)
+        for group, codes, multiplier in self.coded():
+            result[:, group.columns] = group.by_column(vectors @ _membership(group, codes, multiplier))
         return result
+
+    def cross(self, other: "Block", weights: Array) -> Array:
+        """X′WZ, for the same rows of another matrix Z."""
+        result = np.empty((self.shape.width, other.shape.width))
+        result[:, other.shape.dense_columns] = self.transpose_times_each(other.dense * weights).T
+        for theirs in other.coded():
+            group, codes, multiplier = theirs
+            by_cell = self.dense @ _membership(group, codes, product(weights, multiplier))
+            result[self.shape.dense_columns[:, None], group.columns] = group.by_column(by_cell)
+            for own in self.coded():
+                table = _cross_table(own, theirs, weights)
+                result[own[0].columns[:, None], group.columns] = between(own[0], group, table)
+        return result
+
+    def sums_by_key(self, values: Array, keys: Array) -> tuple[ByKey, ...]:
+        """Σ v x over the rows of each key, in parts that add up over blocks. `key_totals` reads them."""
+        coded = (
+            ByKey(keys * group.size + codes, np.asarray(product(values, multiplier))[None])
+            for group, codes, multiplier in self.coded()
+        )
+        return ByKey(keys, self.dense * values), *coded
 
     def gram(self, weights: Array | None, signed: bool = False) -> GramSums:
         """X'WX. Weights may be negative only if `signed`. This must be the block's last use."""
@@ -108,15 +125,15 @@ class Block:
         if not self.codes:
             return GramSums(total, core, (), (), ())
         by_row, with_dense, own = np.ascontiguousarray(dense.T), [], []
-        for strip, codes, multiplier in self.strips():
+        for group, codes, multiplier in self.coded():
             values = product(weights, multiplier)
             # One sparse product serves every dense column, and unlike bincount it lets other threads run.
-            with_dense.append((_membership(strip, codes, values).T @ by_row).T)
+            with_dense.append((_membership(group, codes, values).T @ by_row).T)
             if self.shape.intercept and multiplier is None:
                 own.append(with_dense[-1][0])
             else:
-                own.append(np.bincount(codes, product(values, multiplier), strip.size))
-        pairs = (_cross_table(*pair, weights) for pair in combinations(self.strips(), 2))
+                own.append(np.bincount(codes, product(values, multiplier), group.size))
+        pairs = (_cross_table(*pair, weights) for pair in combinations(self.coded(), 2))
         return GramSums(total, core, tuple(with_dense), tuple(own), tuple(pairs))
 
     def sparse(self) -> Any:
@@ -128,8 +145,8 @@ class Block:
             (np.ones(count), (np.arange(count), self.shape.dense_columns)), shape=(count, width)
         )
         matrix = sparse.csr_array(self.dense.T) @ placing
-        for strip, codes, multiplier in self.strips():
-            matrix += _membership(strip, codes, multiplier) @ strip.sparse_coding(width)
+        for group, codes, multiplier in self.coded():
+            matrix += _membership(group, codes, multiplier) @ group.sparse_coding(width)
         return matrix
 
     def _dense_times(self, coefficients: Array) -> Array:
@@ -163,12 +180,27 @@ class PanelBlock(Block):
         return np.append(values.sum(), self._dense @ values)
 
 
-def _membership(strip: Strip, codes: Array, values: Array | None) -> Any:
+def key_totals(shape: Shape, sums: tuple[ByKey, ...]) -> tuple[Array, Any]:
+    """With a row for each key: the sums of the dense columns, and a sparse matrix of the others'."""
+    dense = sums[0].totals()[1].T
+    if not shape.dummies:
+        return dense, None
+    from scipy.sparse import csr_array
+
+    coded = csr_array((len(dense), shape.width))
+    for group, own in zip(shape.dummies, sums[1:], strict=True):
+        keys, values = own.totals()
+        by_cell = csr_array((values[0], np.divmod(keys, group.size)), shape=(len(dense), group.size))
+        coded += by_cell @ group.sparse_coding(shape.width)
+    return dense, coded
+
+
+def _membership(group: Dummies, codes: Array, values: Array | None) -> Any:
     """A sparse matrix of rows by cells, with each row's value in its cell."""
     from scipy.sparse import csr_array
 
     entries = np.ones(len(codes)) if values is None else values
-    return csr_array((entries, codes, np.arange(len(codes) + 1)), shape=(len(codes), strip.size))
+    return csr_array((entries, codes, np.arange(len(codes) + 1)), shape=(len(codes), group.size))
 
 
 def _symmetric_product(rows: Array, scales: Array | None = None) -> Array:
@@ -193,9 +225,11 @@ def _symmetric_product(rows: Array, scales: Array | None = None) -> Array:
 
 
 def _cross_table(
-    first: tuple[Strip, Array, Array | None], second: tuple[Strip, Array, Array | None], weights: Array | None
+    first: tuple[Dummies, Array, Array | None],
+    second: tuple[Dummies, Array, Array | None],
+    weights: Array | None,
 ) -> Array:
-    """The weighted cross-tabulation of two strips; only its diagonal if they have the same cells."""
+    """The weighted cross-tabulation of two groups; only its diagonal if they have the same cells."""
     (rows, row_codes, row_values), (columns, column_codes, column_values) = first, second
     weights = product(weights, product(row_values, column_values))
     if rows.factors == columns.factors:

@@ -1,8 +1,10 @@
-"""Arranges a design's columns as dense numbers and strips of codes, and builds blocks of X from frames."""
+"""Arranges a design's columns as dense numbers and groups of dummies, and builds blocks of X from frames."""
 
+from collections.abc import Callable, Collection
 from functools import cached_property, reduce
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -10,42 +12,50 @@ from kaiki.data.table import Array
 from kaiki.design.block import Block, PanelBlock
 from kaiki.design.design import Design, Term
 from kaiki.design.frames import Frame
-from kaiki.design.shape import ELIMINATE_FROM_COLUMNS, Multiplier, Shape, Strip
+from kaiki.design.shape import ELIMINATE_FROM_COLUMNS, Dummies, Multiplier, Shape
 
 # Small factors share one joint code, so that one count gives the sums for them all.
 _JOINT_CELLS = 400
 _CROSS_TABLE_CELLS = 200_000
+_REMEMBERED_BLOCKS = 6
 
 
 class Layout:
     """X for a design, less `shift` in each column.
 
     If `expanded`, factors become dense dummy columns, which is quicker for small data. `sum_coded`
-    asks for sum-to-zero contrasts and not for differences from the baseline.
+    asks for sum-to-zero contrasts and not for differences from the baseline. The variables in `exact` have
+    lost nothing to their narrow type.
     """
 
     def __init__(
-        self, design: Design, expanded: bool = False, sum_coded: bool = False, shift: Array | None = None
+        self,
+        design: Design,
+        expanded: bool = False,
+        sum_coded: bool = False,
+        shift: Array | None = None,
+        exact: Collection[int] = (),
     ) -> None:
         self.design, self.sum_coded, self.shift = design, sum_coded, shift
+        self._exact = exact
         self._numeric: list[Multiplier] = []
-        dense, strips = [0] * design.intercept, []
+        dense, groups = [0] * design.intercept, []
         indicators = np.zeros(design.width, bool)
         indicators[: design.intercept] = True
         for term, span in zip(design.terms, design.spans, strict=True):
             if factors := design.factors_of(term):
-                strips += self._strips(term, span.start, factors)
+                groups += self._dummies(term, span.start, factors)
                 indicators[span.start : span.stop] = factors == term.variables
             else:
                 self._numeric += self._multipliers(term.variables)
                 dense += span
         self._numeric_columns = np.array(dense, dtype=np.intp)
-        self._expanded = strips if expanded else []
+        self._expanded = groups if expanded else []
         if expanded:
             self.shape = Shape(design.width, np.arange(design.width), (), indicators, design.intercept)
         else:
             self.shape = Shape(
-                design.width, self._numeric_columns, _bundle(strips), indicators, design.intercept
+                design.width, self._numeric_columns, _bundle(groups), indicators, design.intercept
             )
 
     @cached_property
@@ -53,7 +63,8 @@ class Layout:
         """The relative rounding error of each column."""
         precision = np.full(self.design.width, 2.0**-53)
         for term, span in zip(self.design.terms, self.design.spans, strict=True):
-            if len(term.variables) == 1:  # products are taken in float64
+            # Products are taken in float64.
+            if len(term.variables) == 1 and term.variables[0] not in self._exact:
                 precision[span.start : span.stop] = self.design.variables[term.variables[0]].precision
         return precision
 
@@ -73,19 +84,15 @@ class Layout:
         """The frame's rows of X."""
         if frame.memo is None:
             return self._build(frame)
-        kept = frame.memo.get("block")
-        if kept is None or kept[0] is not self:
-            kept = frame.memo["block"] = (self, self._build(frame))
-        block: Block = kept[1]
-        return block
+        return remembered(frame.memo, self, self._build, frame)
 
     def _build(self, frame: Frame) -> Block:
-        values, strips = frame.values, self.shape.strips
-        cells = {strip.factors: strip.level_counts for strip in strips}
+        values, groups = frame.values, self.shape.dummies
+        cells = {group.factors: group.level_counts for group in groups}
         joint = {factors: cell_codes(values, factors, counts) for factors, counts in cells.items()}
-        codes = [joint[strip.factors] for strip in strips]
+        codes = [joint[group.factors] for group in groups]
         multipliers = [
-            np.asarray(_times(values, s.multiplier), float) if s.multiplier else None for s in strips
+            np.asarray(_times(values, s.multiplier), float) if s.multiplier else None for s in groups
         ]
         if frame.panel and frame.panel.variables == self._plain_variables:
             return PanelBlock(self.shape, frame.panel.matrix, codes, multipliers, disposable=True)
@@ -108,10 +115,10 @@ class Layout:
         if self._expanded:
             numeric, dense = dense, np.empty((self.design.width, len(frame)))
             dense[self._numeric_columns] = numeric
-            for strip in self._expanded:
-                dummies = strip.matrix.take(cell_codes(values, strip.factors, strip.level_counts), axis=1)
-                dense[strip.columns] = (
-                    dummies * _times(values, strip.multiplier) if strip.multiplier else dummies
+            for group in self._expanded:
+                dummies = group.matrix.take(cell_codes(values, group.factors, group.level_counts), axis=1)
+                dense[group.columns] = (
+                    dummies * _times(values, group.multiplier) if group.multiplier else dummies
                 )
         if self.shift is not None:
             shift = self.shift[self.shape.dense_columns]
@@ -126,7 +133,7 @@ class Layout:
         )
         return [choice[::-1] for choice in product(*choices)]
 
-    def _strips(self, term: Term, start: int, factors: tuple[int, ...]) -> list[Strip]:
+    def _dummies(self, term: Term, start: int, factors: tuple[int, ...]) -> list[Dummies]:
         sizes = self.design.sizes(term)
         strides = {variable: prod(sizes[:place]) for place, variable in enumerate(term.variables)}
         counts = tuple(len(self.design.variables[factor].levels or ()) for factor in factors)
@@ -144,11 +151,22 @@ class Layout:
                 for f, n in zip(factors, counts, strict=True)
             )
             coding = reduce(lambda earlier, later: np.kron(later, earlier), parts)
-        strips = []
+        groups = []
         for multiplier in self._multipliers(tuple(v for v in term.variables if v not in factors)):
             own = columns + (start + sum(column * strides[variable] for variable, column in multiplier))
-            strips.append(Strip(factors, counts, multiplier, own, cells if coding is None else None, coding))
-        return strips
+            groups.append(
+                Dummies(factors, counts, multiplier, own, cells if coding is None else None, coding)
+            )
+        return groups
+
+
+def remembered(memo: dict[Any, Any], owner: object, build: Callable[[Frame], Block], frame: Frame) -> Block:
+    """A small frame's block, built once for as long as its owner is among the last few to ask."""
+    if (block := memo.get(owner)) is None:
+        if len(memo) >= _REMEMBERED_BLOCKS:
+            memo.clear()
+        block = memo[owner] = build(frame)
+    return block
 
 
 def cell_codes(values: list[Array], factors: tuple[int, ...], level_counts: tuple[int, ...]) -> Array:
@@ -174,32 +192,32 @@ def _sum_to_zero(levels: int) -> Array:
     return np.hstack([-np.ones((levels - 1, 1)), np.eye(levels - 1)])
 
 
-def _bundle(strips: list[Strip]) -> tuple[Strip, ...]:
-    """Put small strips with the same multiplier together, the largest first."""
-    strips = sorted(strips, key=lambda strip: -strip.size)
-    limit = min(_JOINT_CELLS, _CROSS_TABLE_CELLS // strips[0].size) if strips else 0
-    groups: list[tuple[dict[int, int], list[Strip]]] = []
-    for strip in strips:
-        own = dict(zip(strip.factors, strip.level_counts, strict=True))
-        for counts, members in groups:
+def _bundle(groups: list[Dummies]) -> tuple[Dummies, ...]:
+    """Put small groups with the same multiplier together, the largest first."""
+    groups = sorted(groups, key=lambda group: -group.size)
+    limit = min(_JOINT_CELLS, _CROSS_TABLE_CELLS // groups[0].size) if groups else 0
+    bundles: list[tuple[dict[int, int], list[Dummies]]] = []
+    for group in groups:
+        own = dict(zip(group.factors, group.level_counts, strict=True))
+        for counts, members in bundles:
             joinable = (
-                members[0].multiplier == strip.multiplier and len(members[0].columns) < ELIMINATE_FROM_COLUMNS
+                members[0].multiplier == group.multiplier and len(members[0].columns) < ELIMINATE_FROM_COLUMNS
             )
             if joinable and prod((counts | own).values()) <= limit:
                 counts |= own
-                members.append(strip)
+                members.append(group)
                 break
         else:
-            groups.append((own, [strip]))
-    return tuple(_joined(counts, members) for counts, members in groups)
+            bundles.append((own, [group]))
+    return tuple(_joined(counts, members) for counts, members in bundles)
 
 
-def _joined(counts: dict[int, int], members: list[Strip]) -> Strip:
+def _joined(counts: dict[int, int], members: list[Dummies]) -> Dummies:
     if len(members) == 1:
         return members[0]
     sizes = tuple(counts.values())
     levels = dict(zip(counts, np.unravel_index(np.arange(prod(sizes)), sizes, order="F"), strict=True))
     cells = (np.ravel_multi_index([levels[f] for f in s.factors], s.level_counts, order="F") for s in members)
-    coding = np.vstack([strip.matrix[:, own] for strip, own in zip(members, cells, strict=True)])
-    columns = np.concatenate([strip.columns for strip in members])
-    return Strip(tuple(counts), sizes, members[0].multiplier, columns, coding=coding)
+    coding = np.vstack([group.matrix[:, own] for group, own in zip(members, cells, strict=True)])
+    columns = np.concatenate([group.columns for group in members])
+    return Dummies(tuple(counts), sizes, members[0].multiplier, columns, coding=coding)

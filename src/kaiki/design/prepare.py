@@ -14,13 +14,14 @@ from kaiki.design.frames import Recipe
 from kaiki.design.levels import Levels, Seen
 from kaiki.design.lost_rows import AllRows, drop_reasons
 from kaiki.design.response import choose_outcomes, trials_node
-from kaiki.design.rows import Facts, Rows
+from kaiki.design.rows import Rows
 from kaiki.design.survey import Findings, Survey, Tally
 from kaiki.errors import KaikiError
 from kaiki.formula.evaluate import argument, evaluate
 from kaiki.formula.missing import has_range
 from kaiki.formula.names import ColumnNames
 from kaiki.formula.syntax import Call, Name, Node, columns_in, is_call, label
+from kaiki.likelihoods.loss import Totals
 from kaiki.messages import Message
 from kaiki.notes import Note
 
@@ -52,7 +53,10 @@ def prepare(survey: Survey, source: Source, reference: Mapping[str, object]) -> 
     ).with_forms(_forms(findings))
     outcomes = _outcomes(survey, findings, rows)
     recipe = Recipe(design, sieve, survey.roles, outcomes)
-    return Rows(source, recipe, _facts(tally, findings, outcomes)), _notes(recipe, tally, findings, survey)
+    clusters = Levels(findings.clusters.present().labels) if findings.clusters else None
+    return Rows(source, recipe, _totals(tally, findings, outcomes), clusters), _notes(
+        recipe, tally, findings, survey
+    )
 
 
 def trusting(survey: Survey, source: Source) -> Survey:
@@ -82,9 +86,9 @@ def _check_request(survey: Survey) -> None:
         raise KaikiError("The formula has no response. Write it before the ~, as in: y ~ x")
     if not survey.formula.response_columns:
         raise KaikiError("The response {name} uses no column of the data.", name=label(response))
-    if trials_node(response) and not survey.pairing.is_binomial:
+    if trials_node(response) and not survey.likelihood.models_events:
         raise KaikiError('cbind(successes, failures) needs family="binomial" or "quasibinomial".')
-    if survey.event is not None and (trials_node(response) or not survey.pairing.is_binomial):
+    if survey.event is not None and (trials_node(response) or not survey.likelihood.models_events):
         raise KaikiError("event= is only for a binomial response that is one column with two values.")
 
 
@@ -202,10 +206,10 @@ def _outcomes(survey: Survey, findings: Findings, rows: AllRows) -> Levels | Non
     constant = len(present.labels) == 1 and present.labels.dtype != bool
     if constant and (refusal := rows.one_level(response, Levels(present.labels).names[0])):
         raise refusal
-    two_valued = survey.pairing.is_binomial and len(present.labels) <= 2
+    two_valued = survey.likelihood.models_events and len(present.labels) <= 2
     if seen.origin == "text" and isinstance(response, Name) and not two_valued:
         text_checks.refuse_numbers_as_text(response, present, rows.source)
-    if not survey.pairing.is_binomial:
+    if not survey.likelihood.models_events:
         raise KaikiError(
             "The response {name} is text ({values}), and this model needs numbers. "
             'For two values use family="binomial".',
@@ -215,11 +219,11 @@ def _outcomes(survey: Survey, findings: Findings, rows: AllRows) -> Levels | Non
     return choose_outcomes(seen, response, survey.event)
 
 
-def _facts(tally: Tally, findings: Findings, outcomes: Levels | None) -> Facts:
+def _totals(tally: Tally, findings: Findings, outcomes: Levels | None) -> Totals:
     y_sum, extent = findings.y_sum, findings.y_extent
     if outcomes and (seen := findings.outcomes):
         y_sum = float(seen.counts[outcomes.encode(Levels(seen.labels).as_column()) == 1].sum())
-    return Facts(
+    return Totals(
         input_rows=tally.rows,
         rows=findings.rows,
         count=findings.repeated_rows,
@@ -229,7 +233,6 @@ def _facts(tally: Tally, findings: Findings, outcomes: Levels | None) -> Facts:
         offset_mean=findings.offset_sum / findings.weight,
         fractional=bool(findings.fractional),
         zero_one=not findings.graded,
-        clusters=Levels(findings.clusters.present().labels) if findings.clusters else None,
     )
 
 
@@ -285,7 +288,7 @@ def _notes(recipe: Recipe, tally: Tally, findings: Findings, survey: Survey) -> 
             "put exposure in "
             "offset(), or use a quasi family.",
             name=design.response_label,
-            family=survey.pairing.family.name,
+            family=survey.likelihood.name,
         )
         notes.append(Note("fractional_counts", message, warning=True))
     return notes

@@ -7,11 +7,11 @@ from kaiki.design.event import first_is_event
 from kaiki.design.levels import Levels, Seen
 from kaiki.design.sieve import as_finite_numbers, not_negative, undefined
 from kaiki.errors import KaikiError
-from kaiki.families.pairing import Pairing
 from kaiki.formula.evaluate import Learned, evaluate
 from kaiki.formula.names import fold
 from kaiki.formula.syntax import Call, Node, Sum, is_call, label
 from kaiki.formula.values import as_factor
+from kaiki.likelihoods.likelihood import Likelihood
 
 
 def trials_node(response: Node) -> Sum | None:
@@ -40,22 +40,23 @@ def raw_response(
     return as_factor(value) if as_categories else numbers, None
 
 
-def check_range(y: Array, low: float, high: float, response: Node, table: Table, pairing: Pairing) -> None:
+def check_range(
+    y: Array, low: float, high: float, response: Node, table: Table, likelihood: Likelihood
+) -> None:
     """Refuse a response, here from `low` to `high`, that the family cannot have."""
-    family = pairing.family
-    least, most = family.mean_range
-    too_low = low < least or (low == least and not family.reaches_ends)
-    if not (too_low or high > most or (high == most and not family.reaches_ends)):
+    least, most = likelihood.mean_range
+    too_low = low < least or (low == least and not likelihood.reaches_ends)
+    if not (too_low or high > most or (high == most and not likelihood.reaches_ends)):
         return
     row = int(y.argmin() if too_low else y.argmax())
-    facts = {"name": label(response), "value": y[row], "row": table.locate(row), "family": family.name}
-    if pairing.is_binomial:
+    facts = {"name": label(response), "value": y[row], "row": table.locate(row), "family": likelihood.name}
+    if likelihood.models_events:
         raise KaikiError(
             "The response {name} is {value} in {row}, but the {family} family needs 0 to 1. For two other "
             "values, say which counts as 1 with event=. For counts, write cbind(successes, failures).",
             **facts,
         )
-    if too_low and not family.reaches_ends:
+    if too_low and not likelihood.reaches_ends:
         raise KaikiError(
             "The response {name} is {value} in {row}, but the {family} family needs values above {least}.",
             least=least,

@@ -1,25 +1,26 @@
 """The rows of a fit, as frames to be summed over."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from math import prod
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from kaiki.data.source import InMemory, Source
-from kaiki.data.sums import Extent, weighted_sum
-from kaiki.data.table import Array, Coded, Table
+from kaiki.data.sums import weighted_sum
+from kaiki.data.table import Array, Coded, Column, Table
 from kaiki.data.threads import sum_in_threads
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame, Recipe
-from kaiki.design.layout import Layout
+from kaiki.design.gathering import joined, weighted
 from kaiki.design.levels import Levels
 from kaiki.design.panel import Panel, side_by_side, spacing
 from kaiki.design.shape import check_width
 from kaiki.errors import KaikiError
 from kaiki.formula.syntax import Name, columns_in
+from kaiki.likelihoods.loss import Totals
 
 T = TypeVar("T")
 
@@ -27,36 +28,30 @@ BLOCK_BYTES = 5 << 20
 _KEPT_BYTES = 32 << 20
 # Up to this many cells of X, dummy columns are quicker than codes.
 _EXPANDED_CELLS = 60_000
+SPOT_ROWS = 512
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What is known of the rows before any fit.
+class Fingerprint(NamedTuple):
+    """A sum that tells whether rows are still those of a fit: what it was, give or take `slack`."""
 
-    `rows` take part, out of `input_rows`. `count` counts repeated rows in full, and `weight` is Σ w.
-    """
-
-    input_rows: int
-    rows: int
-    count: float
-    weight: float
-    y_mean: float
-    y_range: tuple[float, float]
-    offset_mean: float
-    fractional: bool
-    zero_one: bool
-    clusters: Levels | None
+    task: Callable[[Frame], Array]
+    expected: Array
+    slack: Array
 
 
 class Rows:
     """A source with the recipe for its frames. In memory, frames are kept while they cost little room."""
 
-    def __init__(self, source: Source, recipe: Recipe, facts: Facts) -> None:
-        check_width(recipe.design, facts.rows)
-        self.source, self.recipe, self.facts = source, recipe, facts
+    def __init__(
+        self, source: Source, recipe: Recipe, totals: Totals, clusters: Levels | None = None
+    ) -> None:
+        check_width(recipe.design, totals.rows)
+        self.source, self.recipe, self.totals, self.clusters = source, recipe, totals, clusters
         self.block_rows = block_rows(recipe.design)
         self.in_memory = isinstance(source, InMemory)
-        self.is_small = facts.rows * recipe.design.width <= _EXPANDED_CELLS
+        self.is_small = totals.rows * recipe.design.width <= _EXPANDED_CELLS
+        self.fingerprint: Fingerprint | None = None
+        self._in_doubt = False
         self._kept: dict[int, Frame | None] = {}
         self._all_kept: list[Frame] | None = None
         self._spacing: tuple[tuple[int, ...], int] | None = None
@@ -64,10 +59,25 @@ class Rows:
         self._samples: dict[int, Rows | None] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, (self.source, self.recipe, self.facts)
+        return Rows, (self.source, self.recipe, self.totals, self.clusters), {"fingerprint": self.fingerprint}
+
+    def doubt(self) -> None:
+        """Have the next pass show that the rows are still the fit's. Small data is a copy."""
+        self._in_doubt = self.fingerprint is not None and not (self.is_small and self._all_kept)
 
     def sum(self, task: Callable[[Frame], T]) -> T:
         """Σ task(frame). A task may be sent to other processes, so it must not refer to these rows."""
+        if not (self._in_doubt and self.fingerprint):
+            return self._sum(task)
+        try:
+            mark, total = self._sum(partial(_both, self.fingerprint.task, task)) or (None, cast(T, None))
+        except (ValueError, IndexError):
+            self._require(self._mark())  # a refusal that only edited rows have caused would mislead
+            raise
+        self._require(mark)
+        return total
+
+    def _sum(self, task: Callable[[Frame], T]) -> T:
         total: Any
         if self._all_kept is not None:
             frames = self._all_kept
@@ -78,8 +88,33 @@ class Rows:
                 self._all_kept = [frame for _, frame in sorted(self._kept.items()) if frame] or None
         else:
             total = self.source.sum(partial(_visit, self.recipe.frame, task), self.block_rows)
-        result: T = total
-        return result
+        return cast(T, total)
+
+    def _mark(self) -> Any:
+        """The fingerprint's sum, or None if the rows can no longer be read as they were."""
+        assert self.fingerprint
+        try:
+            return self._sum(self.fingerprint.task)
+        except (ValueError, IndexError):
+            return None
+
+    def _require(self, mark: Any) -> None:
+        assert self.fingerprint
+        _, expected, slack = self.fingerprint
+        if mark is None or not (np.abs(mark - expected) <= slack).all() or self._sample_has_changed():
+            raise KaikiError(
+                "The data has changed since the model was fitted, or gives different rows on each reading. "
+                "Fit the model again, on a copy if the data is to be edited."
+            )
+        self._in_doubt = False
+
+    def _sample_has_changed(self) -> bool:
+        """No sum sees rows that have traded places, or a column without a coefficient. A copy does."""
+        before, now = self._samples.get(SPOT_ROWS), self.in_memory and self.source.sample(SPOT_ROWS)
+        if not (before and isinstance(before.source, InMemory) and isinstance(now, InMemory)):
+            return False
+        pairs = zip(before.source.table().columns.values(), now.table().columns.values(), strict=True)
+        return any(_cells(old).tobytes() != _cells(new).tobytes() for old, new in pairs)
 
     def per_row(self, task: Callable[[Frame], Array], width: int = 1) -> Array:
         """`width` values for each input row, NaN for the rows left out."""
@@ -89,7 +124,7 @@ class Rows:
                 "fit in memory. "
                 "Call predict() on a part of it, or fit on a frame."
             )
-        values = np.full((width, self.facts.input_rows), np.nan)
+        values = np.full((width, self.totals.input_rows), np.nan)
 
         def fill(frame: Frame) -> None:
             values[:, as_index(frame.table.positions)] = task(frame)
@@ -103,34 +138,22 @@ class Rows:
             self._samples[size] = self._sample(size)
         return self._samples[size]
 
-    def layout(self, design: Design | None = None, sum_coded: bool = False) -> Layout:
-        """The layout for a fit of these rows, with far-off columns centred if there is an intercept.
-
-        A column is shifted when a sample of its values lie close to one another. For values that
-        near the shift, the subtraction is exact.
-        """
-        layout = Layout(design or self.recipe.design, self.is_small, sum_coded)
-        if not len(layout.shape.dense_columns):
-            return layout
-        extent = (self.sample(512) or self).sum(partial(_extent, layout))
-        size = np.maximum(extent.high, -extent.low)
-        if (extreme := (size > 1e100) | ((size < 1e-100) & (size > 0))).any():
-            raise KaikiError(
-                "The values of {name} are too large or too small to square. Change their units.",
-                name=layout.design.names[layout.shape.dense_columns[extreme.argmax()]],
-            )
-        far = size > 8 * (extent.high - extent.low)
-        far[0] = False
-        if not layout.design.intercept or not far.any():
-            return layout
-        shift = np.zeros(layout.design.width)
-        shift[layout.shape.dense_columns[far]] = ((extent.low + extent.high) / 2)[far]
-        return Layout(layout.design, self.is_small, sum_coded, shift)
+    def reweighted(self, rule: Callable[[Frame], Array]) -> "Rows":
+        """The rows to which `rule` gives a weight above 0, with that weight, gathered in memory."""
+        frame = joined(self.sum(partial(weighted, rule)))
+        assert frame.weight is not None
+        rows = Rows(
+            self.source, self.recipe, replace(self.totals, rows=len(frame), weight=frame.weight.sum())
+        )
+        rows.in_memory, rows._all_kept = True, [frame]
+        return rows
 
     def without_predictors(self) -> "Rows":
         """The same rows for a model with no terms, which is cheaper to read and to evaluate."""
         if self.is_small:
             return self
+        if self._in_doubt:
+            self._require(self._mark())
         recipe, sieve = self.recipe, self.recipe.sieve
         design = replace(recipe.design, variables=(), terms=())
         assert design.response
@@ -140,18 +163,18 @@ class Rows:
             *recipe.roles.columns,
         ]
         return Rows(
-            self.source.narrowed(list(dict.fromkeys(names))), replace(recipe, design=design), self.facts
+            self.source.narrowed(list(dict.fromkeys(names))), replace(recipe, design=design), self.totals
         )
 
     def _sample(self, size: int) -> "Rows | None":
         if (source := self.source.sample(size)) is None:
             return None
-        sample = Rows(source, self.recipe, self.facts)
+        sample = Rows(source, self.recipe, self.totals, self.clusters)
         if (totals := sample.sum(_totals)) is None:
             return None
         rows, count, weight = totals
         inputs = source.size if isinstance(source, InMemory) else rows
-        sample.facts = replace(self.facts, input_rows=inputs, rows=rows, count=count, weight=weight)
+        sample.totals = replace(self.totals, input_rows=inputs, rows=rows, count=count, weight=weight)
         return sample
 
     def _panel(self, frame: Frame) -> Panel | None:
@@ -168,6 +191,10 @@ class Rows:
         start = int(table.positions[0])
         if start in self._kept:
             return self._kept[start]
+        if self.is_small:
+            table = table.replace(
+                {name: column[np.arange(len(table))] for name, column in table.columns.items()}
+            )
         frame = self.recipe.frame(table)
         if frame and self.is_small:
             frame.memo = {}
@@ -196,6 +223,13 @@ def block_rows(design: Design) -> int:
     return min(max(fitting, 2048), 1 << 16) * (1 if cells < 2000 or numeric > 40 else 2)
 
 
+def evenly_spread(frame: Frame) -> Array:
+    """A number from 0 to 1 for each row: multiples of the golden ratio, which follow no cycle or block."""
+    positions = frame.table.positions
+    places = np.arange(positions.start, positions.stop) if isinstance(positions, range) else positions
+    return np.asarray(places.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64)
+
+
 def as_index(positions: range | Array) -> slice | Array:
     """Positions in the form that NumPy indexes quickest."""
     return slice(positions.start, positions.stop) if isinstance(positions, range) else positions
@@ -206,8 +240,12 @@ def _visit(make: Callable[[Table], Frame | None], task: Callable[[Frame], T], ta
     return None if frame is None else task(frame)
 
 
-def _extent(layout: Layout, frame: Frame) -> Extent:
-    return Extent.of(layout.block(frame).dense)
+def _both(first: Callable[[Frame], Any], second: Callable[[Frame], T], frame: Frame) -> tuple[Any, T]:
+    return first(frame), second(frame)
+
+
+def _cells(column: Column) -> Array:
+    return column.codes if isinstance(column, Coded) else column
 
 
 def _totals(frame: Frame) -> tuple[int, float, float]:

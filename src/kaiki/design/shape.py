@@ -1,4 +1,4 @@
-"""How the columns of X are held: as dense rows of numbers, or as strips of integer codes."""
+"""How the columns of X are held: as dense rows of numbers, or as integer codes that stand for dummies."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,8 +21,8 @@ Multiplier: TypeAlias = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Strip:
-    """Columns of X that depend only on a row's cell among some factors, times one number.
+class Dummies:
+    """A group of columns of X that depend only on a row's cell among some factors, times one number.
 
     Either each column is the indicator of one of `cells`, or `coding` has its value in every cell.
     The first factor varies fastest among the cells.
@@ -71,45 +71,28 @@ class Strip:
             entries = (self.coding[own, cells], (cells, self.columns[own]))
         return sparse.csr_array(entries, shape=(self.size, width))
 
-    def without(self, columns: Array) -> "Strip":
-        """The strip less some of its columns."""
+    def without(self, columns: Array) -> "Dummies":
+        """The group less some of its columns."""
         kept = ~np.isin(self.columns, columns)
         cells, coding = (None if part is None else part[kept] for part in (self.cells, self.coding))
         return replace(self, columns=self.columns[kept], cells=cells, coding=coding)
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
-    """The dense columns and the strips of an X with `width` columns.
+class Partition:
+    """The columns whose block of X′WX is diagonal, and so is `eliminated` before the `rest` is factorized."""
 
-    The largest factor's part of X'WX is diagonal, so its columns are `eliminated` before the `rest`
-    are factorized. Among the rest, the indicators come first.
-    """
-
-    width: int
-    dense_columns: Array
-    strips: tuple[Strip, ...]
-    #: Whether each column of X is made of factors alone. The intercept is.
-    indicators: Array
-    intercept: bool
+    eliminated: Array
+    rest: Array
 
     @cached_property
-    def largest(self) -> int | None:
-        """The strip to eliminate, if one is large enough to be worth it."""
-        sizes = [len(s.columns) * (s.cells is not None and not s.multiplier) for s in self.strips]
-        return int(np.argmax(sizes)) if max(sizes, default=0) >= ELIMINATE_FROM_COLUMNS else None
+    def width(self) -> int:
+        return len(self.eliminated) + len(self.rest)
 
     @cached_property
-    def eliminated(self) -> Array:
-        return np.empty(0, np.intp) if self.largest is None else self.strips[self.largest].columns
-
-    @cached_property
-    def rest(self) -> Array:
-        if not self.strips:
-            return self.dense_columns
-        others = np.ones(self.width, bool)
-        others[self.eliminated] = False
-        return np.append(np.flatnonzero(others & self.indicators), np.flatnonzero(others & ~self.indicators))
+    def is_plain(self) -> bool:
+        """Whether the rest is every column, in order."""
+        return not len(self.eliminated) and bool((self.rest[1:] > self.rest[:-1]).all())
 
     @cached_property
     def slots(self) -> Array:
@@ -118,13 +101,50 @@ class Shape:
         slots[self.rest] = np.arange(len(self.rest))
         return slots
 
-    def with_dense(self, columns: Array) -> "Shape":
-        """The shape in which these columns are dense too. Those that were in strips come last."""
-        moved = np.setdiff1d(columns, self.dense_columns)
+    def widened(self, width: int) -> "Partition":
+        """With more columns at the end of the rest."""
+        return Partition(self.eliminated, np.append(self.rest, np.arange(self.width, width)))
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """The dense columns and the groups of dummies of an X with `width` columns."""
+
+    width: int
+    dense_columns: Array
+    dummies: tuple[Dummies, ...]
+    #: Whether each column of X is made of factors alone. The intercept is.
+    indicators: Array
+    #: Whether the first column is all ones.
+    intercept: bool
+
+    @cached_property
+    def largest(self) -> int | None:
+        """The group to eliminate, if one is large enough to be worth it."""
+        sizes = [len(s.columns) * (s.cells is not None and not s.multiplier) for s in self.dummies]
+        return int(np.argmax(sizes)) if max(sizes, default=0) >= ELIMINATE_FROM_COLUMNS else None
+
+    @cached_property
+    def partition(self) -> Partition:
+        """The largest factor is eliminated. Among the rest, the indicators come first."""
+        eliminated = np.empty(0, np.intp) if self.largest is None else self.dummies[self.largest].columns
+        if not self.dummies:
+            return Partition(eliminated, self.dense_columns)
+        others = np.ones(self.width, bool)
+        others[eliminated] = False
+        first, last = np.flatnonzero(others & self.indicators), np.flatnonzero(others & ~self.indicators)
+        return Partition(eliminated, np.append(first, last))
+
+    def replacing(self, columns: Array) -> "Shape":
+        """The shape once these columns hold any numbers. Those that were dummies are the last dense ones."""
+        shape, moved = (
+            replace(self, intercept=self.intercept and 0 not in columns),
+            np.setdiff1d(columns, self.dense_columns),
+        )
         if not len(moved):
-            return self
-        strips = tuple(strip.without(moved) for strip in self.strips)
-        return replace(self, dense_columns=np.append(self.dense_columns, moved), strips=strips)
+            return shape
+        groups = tuple(group.without(moved) for group in self.dummies)
+        return replace(shape, dense_columns=np.append(self.dense_columns, moved), dummies=groups)
 
 
 def check_width(design: Design, rows: int) -> None:
@@ -138,13 +158,15 @@ def check_width(design: Design, rows: int) -> None:
     too_many = design.width > min(MAX_COLUMNS, max(10 * rows, MAX_COUPLED_COLUMNS))
     if too_many or coupled > MAX_COUPLED_COLUMNS or coupled * design.width > MAX_GRAM_CELLS:
         raise KaikiError(
-            "The model would have {count} columns, {most} of them from {term}, and need too much "
-            "memory. The limit "
-            "is {coupled} columns, or {limit} with one large factor and at most ten for each row. Leave out "
-            "identifiers and large interactions.",
+            "The model would have {count} columns, {most} of them from {term}, and need too much memory. "
+            "The limit is {coupled} columns. One large factor may bring them to {limit}, with at most "
+            "ten for "
+            "each row, while all the columns times those outside that factor are at most {cells} million. "
+            "Leave out identifiers and large interactions.",
             count=design.width,
             most=max(sizes),
             term=design.term_label(design.terms[sizes.index(max(sizes))]),
             coupled=MAX_COUPLED_COLUMNS,
             limit=MAX_COLUMNS,
+            cells=MAX_GRAM_CELLS // 1_000_000,
         )

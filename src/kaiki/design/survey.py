@@ -18,13 +18,13 @@ from kaiki.design.response import check_range, has_fractions, raw_response, tria
 from kaiki.design.rows import as_index
 from kaiki.design.sieve import Dropped, Sieve, as_finite_numbers, finite_numbers, with_value
 from kaiki.errors import KaikiError
-from kaiki.families.pairing import Pairing
 from kaiki.formula.evaluate import Learned, cannot_compute, evaluate, learn, learners
 from kaiki.formula.learning import Distribution
 from kaiki.formula.missing import may_be_missing, required_columns
 from kaiki.formula.syntax import Name, Node, columns_in
 from kaiki.formula.terms import Formula
 from kaiki.formula.values import TooAlike, Unusable, as_factor, numbers
+from kaiki.likelihoods.likelihood import Likelihood
 
 _BLOCK_CELLS = 2_000_000
 
@@ -64,7 +64,7 @@ class Survey:
 
     formula: Formula
     roles: Roles
-    pairing: Pairing
+    likelihood: Likelihood
     event: object = None
     trusted: Mapping[str, Column] = field(default_factory=dict)
 
@@ -174,14 +174,14 @@ class Survey:
         y, trials = raw_response(formula.response, table, learned, self._two_valued(table, learned))
         weight = product(product(weights, trials), frequency)
         outcomes, y_sum, extent, fractional, graded = None, 0.0, None, (False, False), False
-        if isinstance(y, Coded) and (self.pairing.is_binomial or y.labels.dtype == object):
-            outcomes = Seen.of(y, weight if self.pairing.is_binomial else None)
+        if isinstance(y, Coded) and (self.likelihood.models_events or y.labels.dtype == object):
+            outcomes = Seen.of(y, weight if self.likelihood.models_events else None)
         else:
             y = as_finite_numbers(formula.response, y, table) if isinstance(y, Coded) else y
             y_sum, extent = weighted_sum(y, weight), Extent.of(y)
-            check_range(y, extent.low, extent.high, formula.response, table, self.pairing)
+            check_range(y, extent.low, extent.high, formula.response, table, self.likelihood)
             graded = extent.low < 0 or extent.high > 1 or bool(y.dot(1 - y))
-            if graded and self.pairing.family.discrete:
+            if graded and self.likelihood.discrete:
                 fractional = self._fractional(y, weights if trials is None else trials)
         return Findings(
             rows=len(table),
@@ -211,13 +211,13 @@ class Survey:
     def _two_valued(self, table: Table, learned: Learned) -> bool:
         """Whether the response is to be read as categories."""
         response = self.formula.response
-        if not self.pairing.is_binomial or response is None or trials_node(response):
+        if not self.likelihood.models_events or response is None or trials_node(response):
             return False
         return self.event is not None or isinstance(evaluate(response, table.columns, learned), Coded)
 
     def _fractional(self, y: Array, sizes: Array | None) -> tuple[bool, bool]:
         """A rate that is weighted by its exposure has no likelihood, but is a sound Poisson model."""
-        if self.pairing.is_binomial:
+        if self.likelihood.models_events:
             broken = sizes is None or has_fractions(sizes * y * (y < 1))
             return broken, broken
         broken = has_fractions(y)

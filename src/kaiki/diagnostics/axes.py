@@ -9,7 +9,7 @@ from kaiki.data.sums import Moments
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.design.rows import Rows
-from kaiki.inference.records import Equation
+from kaiki.estimation.records import Equation
 
 MOST_PREDICTORS = 30
 
@@ -52,7 +52,7 @@ def _along(place: int | None, frame: Frame, eta: Array) -> Array:
 
 
 def _moments(equation: Equation, places: list[int | None], frame: Frame) -> tuple[Moments, ...] | None:
-    eta = equation.eta(frame)[1]
+    eta = equation.eta(frame)
     kept = np.isfinite(eta)
     if not kept.any():
         return None

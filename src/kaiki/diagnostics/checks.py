@@ -8,10 +8,10 @@ from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Frame
 from kaiki.design.rows import Rows
 from kaiki.diagnostics import free_checks
-from kaiki.diagnostics.case import Case, Check, Tally, Verdict
+from kaiki.diagnostics.diagnosis import Check, Diagnosis, Tally, Verdict
 from kaiki.diagnostics.findings import Checks, Finding
-from kaiki.diagnostics.influence import Inspector
-from kaiki.inference.records import Study
+from kaiki.diagnostics.influence import Influence
+from kaiki.estimation.records import Regression
 from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.notes import Note
@@ -20,7 +20,7 @@ __all__ = ["Checks", "Finding", "free_notes", "run_checks"]
 
 
 @Arithmetic()
-def run_checks(study: Study, lang: str | None = None) -> Checks:
+def run_checks(regression: Regression, lang: str | None = None) -> Checks:
     """Every check that applies to the fit. The result prints in `lang`."""
     from kaiki.diagnostics import curvature_checks, design_checks, residual_checks, response_checks
 
@@ -29,35 +29,39 @@ def run_checks(study: Study, lang: str | None = None) -> Checks:
     checks = [check for module in modules for check in module.CHECKS]
     findings = []
     measures: dict[str, float] = {}
-    for check, verdict in _verdicts(Case(study), checks, study.rows):
+    for check, verdict in _verdicts(Diagnosis(regression), checks, regression.rows):
         title = check.title if verdict.remedy else check.all_clear or check.title
         findings.append(Finding(check.code, title, verdict.evidence, verdict.remedy))
         measures |= {name: float(value) for name, value in verdict.measures.items()}
     return Checks((f for f in findings if f.remedy), (f for f in findings if not f.remedy), measures, lang)
 
 
-def free_notes(study: Study) -> list[Note]:
+def free_notes(regression: Regression) -> list[Note]:
     """Advice from the fit's own numbers. Only a suspicion costs anything: a look at a sample of the rows."""
-    suspected = [check for check in free_checks.CHECKS if check.screen and check.screen(study)]
+    suspected = [check for check in free_checks.CHECKS if check.screen and check.screen(regression)]
     if not suspected:
         return []
-    case = Case(study)
+    diagnosis = Diagnosis(regression)
     return [
         Note(check.code, Message("{evidence} {remedy}", evidence=verdict.evidence, remedy=verdict.remedy))
-        for check, verdict in _verdicts(case, suspected, None)
+        for check, verdict in _verdicts(diagnosis, suspected, None)
         if verdict.remedy
     ]
 
 
-def _verdicts(case: Case, checks: Sequence[Check], rows: Rows | None) -> Iterator[tuple[Check, Verdict]]:
+def _verdicts(
+    diagnosis: Diagnosis, checks: Sequence[Check], rows: Rows | None
+) -> Iterator[tuple[Check, Verdict]]:
     """The checks' sums are taken in one pass, over `rows` or else over a sample."""
-    tallies = {check.code: tally for check in checks if check.tally and (tally := check.tally(case))}
-    sums = (rows or case.sample).sum(partial(_sum_each, case.inspector, tallies)) if tallies else {}
+    tallies = {check.code: tally for check in checks if check.tally and (tally := check.tally(diagnosis))}
+    sums = (rows or diagnosis.sample).sum(partial(_sum_each, diagnosis.influence, tallies)) if tallies else {}
     for check in checks:
-        if (not check.tally or check.code in sums) and (verdict := check.judge(case, sums.get(check.code))):
+        if (not check.tally or check.code in sums) and (
+            verdict := check.judge(diagnosis, sums.get(check.code))
+        ):
             yield check, verdict
 
 
-def _sum_each(inspect: Inspector, tallies: dict[str, Tally], frame: Frame) -> dict[str, Any]:
-    values = inspect(frame)
+def _sum_each(influence: Influence, tallies: dict[str, Tally], frame: Frame) -> dict[str, Any]:
+    values = influence(frame)
     return {code: tally(values) for code, tally in tallies.items()}

@@ -10,7 +10,7 @@ from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Frame
 from kaiki.diagnostics.grouping import Grouping
 from kaiki.errors import KaikiError
-from kaiki.inference.records import Study
+from kaiki.estimation.records import Regression
 
 EXACT_ROWS = 100_000
 CALIBRATION_BINS = 10
@@ -43,25 +43,25 @@ class Classification:
 
 
 @Arithmetic()
-def classification(study: Study) -> Classification:
+def classification(regression: Regression) -> Classification:
     """AUC = P(an event has a higher fitted probability than a non-event), with ties counting half.
 
     It is exact for up to `EXACT_ROWS` rows. Beyond that, rows in the same narrow bin count as ties.
     """
-    equation = study.estimates.equation
-    if not equation.pairing.is_binomial:
+    equation = regression.estimates.equation
+    if not equation.likelihood.models_events:
         raise KaikiError(
             "ROC curves and calibration are for the binomial family, and this model is {family}.",
-            family=equation.pairing.family.name,
+            family=equation.likelihood.name,
         )
-    grouping = Grouping.of(study, EXACT_ROWS)
+    grouping = Grouping.of(regression, EXACT_ROWS)
 
     def task(frame: Frame) -> ByKey:
-        eta = equation.eta(frame)[1]
-        columns = (frame.y, 1 - frame.y, equation.pairing.link.inverse(eta))
+        eta = equation.eta(frame)
+        columns = (frame.y, 1 - frame.y, equation.likelihood.predict([eta])[0])
         return grouping.sums(eta, *(c if frame.weight is None else c * frame.weight for c in columns))
 
-    events, others, expected = study.rows.sum(task).totals()[1]
+    events, others, expected = regression.rows.sum(task).totals()[1]
     false, true = (np.append(0.0, counts[::-1].cumsum()) for counts in (others, events))
     false, true = false / false[-1], true / true[-1]
     shown = _corners(false + true)

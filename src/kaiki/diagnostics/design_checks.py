@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kaiki.data.sums import Extent
-from kaiki.diagnostics.case import ALPHA, Case, CheckList, Tally, Verdict, repeats, rounded
 from kaiki.diagnostics.collinearity import variance_inflation
+from kaiki.diagnostics.diagnosis import ALPHA, CheckList, Diagnosis, Tally, Verdict, repeats, rounded
 from kaiki.diagnostics.influence import RowValues
 from kaiki.inference.distributions import critical_value
 from kaiki.messages import Message
@@ -43,20 +43,20 @@ class _Influential:
         return _Influential(self.count + other.count, self.worst + other.worst)
 
 
-def _influence_tally(case: Case) -> Tally | None:
-    model = case.model
-    if not case.has_residuals or not model.rank:
+def _influence_tally(diagnosis: Diagnosis) -> Tally | None:
+    model = diagnosis.model
+    if not diagnosis.has_residuals or not model.rank:
         return None
     df = model.df_residual
-    residual = critical_value(1 - ALPHA, df - 1 if case.family.has_dispersion else np.inf)
-    if case.family.has_dispersion:
+    residual = critical_value(1 - ALPHA, df - 1 if diagnosis.likelihood.has_dispersion else np.inf)
+    if diagnosis.likelihood.has_dispersion:
         residual *= np.sqrt(df / (df - 1 + residual**2))  # as the row itself inflates the dispersion
     lone_rows = all(len(variable.levels or ()) <= _MOST_LEVELS for variable in model.design.variables)
-    return partial(_influential, _Limits(case.scale, residual, 3 * model.rank / model.nobs, lone_rows))
+    return partial(_influential, _Limits(diagnosis.scale, residual, 3 * model.rank / model.nobs, lone_rows))
 
 
 def _influential(limits: _Limits, values: RowValues) -> tuple[Extent, _Influential]:
-    adjustment = values.inspector.dispersion / limits.scale
+    adjustment = values.influence.dispersion / limits.scale
     distances = np.nan_to_num(values.cooks_distance * adjustment)
     largest = Extent.of(distances)
     if limits.lone_rows:
@@ -75,13 +75,13 @@ def _influential(limits: _Limits, values: RowValues) -> tuple[Extent, _Influenti
 
 
 @CHECKS.add("influential_rows", Message("Influential rows"), Message("No influential rows"), _influence_tally)
-def influential_rows(case: Case, sums: tuple[Extent, _Influential]) -> Verdict:
+def influential_rows(diagnosis: Diagnosis, sums: tuple[Extent, _Influential]) -> Verdict:
     """Cook's distance says how far the estimates move without a row, against their own uncertainty."""
     largest, found = sums
     measures = {"max_cooks_distance": largest.high, "influential_rows": found.count}
 
     def shown(distance: float) -> float | Message:
-        adjusted = case.scale > 1.05 * case.model.dispersion
+        adjusted = diagnosis.scale > 1.05 * diagnosis.model.dispersion
         return (
             Message("{distance} (allowing for overdispersion)", distance=distance) if adjusted else distance
         )
@@ -101,7 +101,7 @@ def influential_rows(case: Case, sums: tuple[Extent, _Influential]) -> Verdict:
     evidence = Message(
         "The estimates hang on {count} of {total} rows: {rows}.",
         count=found.count,
-        total=case.facts.count,
+        total=diagnosis.totals.count,
         rows=rows,
     )
     remedy = Message(
@@ -111,9 +111,9 @@ def influential_rows(case: Case, sums: tuple[Extent, _Influential]) -> Verdict:
 
 
 @CHECKS.add("collinearity", Message("Collinearity"), Message("No harmful collinearity"))
-def collinearity(case: Case, _: None) -> Verdict | None:
+def collinearity(diagnosis: Diagnosis, _: None) -> Verdict | None:
     """GVIF^(1/df) for each term. Terms that share a column, as x and I(x^2) do, overlap by design."""
-    design = case.model.design
+    design = diagnosis.model.design
     if not design.intercept or len(design.terms) < 2:
         return None
     columns = [
@@ -123,7 +123,7 @@ def collinearity(case: Case, _: None) -> Verdict | None:
     apart = np.array([all(uses[column] == 1 for column in own) for own in columns])
     if not apart.any():
         return None
-    table = variance_inflation(case.study)
+    table = variance_inflation(diagnosis.regression)
     factors = np.asarray(table["vif"]) ** (1 / np.maximum(table["df"], 1))
     ranked = [place for place in np.argsort(-factors) if apart[place] and np.isfinite(factors[place])]
     if not ranked:

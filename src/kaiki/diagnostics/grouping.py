@@ -6,7 +6,7 @@ import numpy as np
 
 from kaiki.data.sums import ByKey
 from kaiki.data.table import Array
-from kaiki.inference.records import Study
+from kaiki.estimation.records import Regression
 
 # A float has 52 bits after its exponent. Keeping 9 of them cuts each doubling into 512 bins.
 _DROPPED_BITS = 52 - 9
@@ -26,14 +26,14 @@ class Grouping:
     exact: bool
 
     @classmethod
-    def of(cls, study: Study, exact_rows: int) -> "Grouping":
+    def of(cls, regression: Regression, exact_rows: int) -> "Grouping":
         """Exact for up to `exact_rows` rows."""
-        pairing, facts = study.estimates.pairing, study.rows.facts
-        centre = pairing.eta_at(facts.y_mean)
+        likelihood, totals = regression.estimates.likelihood, regression.rows.totals
+        centre = float(likelihood.link.link(np.array([totals.y_mean]))[0])
         if not np.isfinite(centre):
-            centre = study.solution.problem.inner_eta
-        direction = float(np.sign(pairing.link.derivative(np.array([centre]))[0]))
-        return cls(centre, direction, facts.rows <= exact_rows)
+            centre = regression.solution.problem.typical[0]
+        direction = float(np.sign(likelihood.link.derivative(np.array([centre]))[0]))
+        return cls(centre, direction, totals.rows <= exact_rows)
 
     def sums(self, eta: Array, *columns: Array) -> ByKey:
         """The columns' sums for each key."""

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from kaiki.data.table import Array
+from kaiki.design.block import Block
 from kaiki.design.frames import Frame
 from kaiki.errors import KaikiError
-from kaiki.families.family import TINY
+from kaiki.estimation.problem import Problem
+from kaiki.estimation.records import Columns, Equation, Regression
 from kaiki.inference.prediction import checked_seed
-from kaiki.inference.records import Columns, Equation, Study
-from kaiki.solve.firth import leverages
-from kaiki.solve.problem import Problem
+from kaiki.likelihoods.family import TINY
+from kaiki.likelihoods.loss import Order
+from kaiki.linalg.covariance import Covariance
 
 RESIDUAL_KINDS = ("response", "deviance", "pearson", "quantile")
 
@@ -30,23 +32,21 @@ class _Once:
 
 
 @dataclass(frozen=True, eq=False)
-class Inspector:
+class Influence:
     """Computes each row's diagnostics on a frame. It holds no rows, so it can be sent to where they are."""
 
     equation: Equation
     problem: Problem
     working: Array
-    factor: Array
-    diagonal: Array | None
+    inverse: Covariance
     dispersion: float
     rank: float
 
     @classmethod
-    def of(cls, study: Study) -> "Inspector":
-        model, solution = study.estimates, study.solution
-        factor, diagonal = solution.inverse.factor(), solution.inverse.diagonal_part()
+    def of(cls, regression: Regression) -> "Influence":
+        model, solution = regression.estimates, regression.solution
         return cls(
-            model.equation, solution.problem, solution.working, factor, diagonal, model.dispersion, model.rank
+            model.equation, solution.problem, solution.working, solution.inverse, model.dispersion, model.rank
         )
 
     def __call__(self, frame: Frame) -> "RowValues":
@@ -56,10 +56,10 @@ class Inspector:
 class RowValues:
     """A frame's diagnostics, each computed on first use. A repeated row counts as one of its copies."""
 
-    def __init__(self, inspector: Inspector, frame: Frame) -> None:
-        self.inspector, self.frame, self.pairing = inspector, frame, inspector.equation.pairing
-        self.eta = inspector.equation.eta(frame)[1]
-        self.fitted: Array = self.pairing.link.inverse(self.eta)
+    def __init__(self, influence: Influence, frame: Frame) -> None:
+        self.influence, self.frame, self.likelihood = influence, frame, influence.equation.likelihood
+        self.etas = influence.equation.etas(frame)[1]
+        self.eta, self.fitted = self.etas[0], self.likelihood.predict(self.etas)[0]
         self.prior = 1.0 if frame.prior is None else frame.prior
 
     @_Once
@@ -70,40 +70,53 @@ class RowValues:
     @_Once
     def deviance(self) -> Array:
         """sign(y - μ) √(w d(y, μ))."""
-        if self.pairing.is_linear:
+        if self.likelihood.is_least_squares:
             return self.pearson
-        unit = np.where(np.isinf(self.eta), 0.0, self.pairing.working(self.eta, self.frame.y).deviance)
+        unit = np.where(
+            np.isinf(self.eta),
+            0.0,
+            self.likelihood.derivatives(self.frame.y, self.etas, Order.SCORE).deviance,
+        )
         return np.asarray(np.sign(self.response) * np.sqrt(self.prior * np.maximum(unit, 0)))
 
     @_Once
     def pearson(self) -> Array:
         """(y - μ) √(w/V(μ))."""
-        if self.pairing.is_linear:
+        if self.likelihood.is_least_squares:
             return np.asarray(self.response * np.sqrt(self.prior))
         variance = np.where(
-            np.isinf(self.eta), 1.0, self.pairing.family.variance_at(self.pairing.link.mean(self.eta))
+            np.isinf(self.eta), 1.0, self.likelihood.distribution(self.etas, 1.0, 1.0).variance
         )
         return np.asarray(self.response * np.sqrt(self.prior / np.maximum(variance, TINY)))
 
     @_Once
     def leverage(self) -> Array:
         """h = w x′(X′WX)⁻¹x."""
-        inspector, frequency = self.inspector, self.frame.frequency
-        block, _, working = inspector.problem.working(self.frame, inspector.working)
-        information = working.information if frequency is None else working.information / frequency
-        hat = leverages(block, information, inspector.factor, inspector.diagonal)
+        influence, frequency = self.influence, self.frame.frequency
+        stack, _, derivatives = influence.problem.derivatives(self.frame, influence.working)
+        hat = influence.inverse.leverages(stack, derivatives.information) / (
+            1.0 if frequency is None else frequency
+        )
         return np.where(hat > 1 - 1e-10, 1.0, hat)
 
     @_Once
     def std_residual(self) -> Array:
         """The deviance residual over √(φ(1 - h))."""
-        return np.asarray(self.deviance / np.sqrt(self.inspector.dispersion * self._room))
+        return np.asarray(self.deviance / np.sqrt(self.influence.dispersion * self._room))
 
     @_Once
     def cooks_distance(self) -> Array:
         """r² h / (φ p (1 - h)²), with Pearson's r."""
-        scale = self.inspector.dispersion * self.inspector.rank
+        scale = self.influence.dispersion * self.influence.rank
         return np.asarray((self.pearson / self._room) ** 2 * self.leverage / scale)
+
+    @property
+    def working(self) -> tuple[Block, Array, Array]:
+        """For the first predictor: the working rows, and each one's weighted score and information."""
+        stack, _, (_, scores, information) = self.influence.problem.derivatives(
+            self.frame, self.influence.working
+        )
+        return stack.blocks[0], scores[0], information[0, 0]
 
     def quantile(self, seed: int = 0) -> Array:
         """Φ⁻¹(F(y)), which is standard normal under the model. For a count, F is drawn within its jump.
@@ -112,15 +125,16 @@ class RowValues:
         """
         from scipy.special import ndtri
 
-        family, frame, y = self.pairing.family, self.frame, self.frame.y
-        dispersion, trials = self.inspector.dispersion / self.prior, np.ones(len(y))
-        if self.pairing.is_binomial:
+        frame, y = self.frame, self.frame.y
+        dispersion, trials = self.influence.dispersion / self.prior, np.ones(len(y))
+        if self.likelihood.models_events:
             sizes = self.prior if frame.trials is None else frame.trials
             trials = np.where(sizes == np.rint(sizes), sizes, trials)
             y = np.rint(y * trials)
-        below = family.cdf(y, self.fitted, dispersion, trials)
-        if family.discrete:
-            floor = family.cdf(y - 1, self.fitted, dispersion, trials)
+        distribution = self.likelihood.distribution(self.etas, dispersion, trials)
+        below = distribution.cdf(y)
+        if self.likelihood.discrete:
+            floor = distribution.cdf(y - 1)
             below = floor + (below - floor) * _uniforms(np.asarray(frame.table.positions), seed)
         return np.asarray(ndtri(np.clip(below, 1e-300, 1 - 2**-53)))
 
@@ -129,29 +143,37 @@ class RowValues:
         return np.where(self.leverage < 1, 1 - self.leverage, np.nan)
 
 
-def residuals(study: Study, kind: str, seed: int) -> Array:
+def residuals(regression: Regression, kind: str, seed: int) -> Array:
     """A residual for each input row."""
     kind = str(kind).lower()
     if kind not in RESIDUAL_KINDS:
         raise KaikiError(
             'There are no "{kind}" residuals. Use one of {kinds}.', kind=kind, kinds=RESIDUAL_KINDS
         )
-    inspect, seed = Inspector.of(study), int(np.random.default_rng(checked_seed(seed)).integers(1 << 62))
-    values = study.rows.per_row(
-        lambda f: inspect(f).quantile(seed) if kind == "quantile" else getattr(inspect(f), kind)
+    influence, seed = (
+        Influence.of(regression),
+        int(np.random.default_rng(checked_seed(seed)).integers(1 << 62)),
+    )
+    values = regression.rows.per_row(
+        lambda f: influence(f).quantile(seed) if kind == "quantile" else getattr(influence(f), kind)
     )
     return np.asarray(values[0])
 
 
-def augment(study: Study) -> Columns:
+def augment(regression: Regression) -> Columns:
     """The diagnostics of each input row."""
-    inspect, names = Inspector.of(study), ("fitted", "response", "std_residual", "leverage", "cooks_distance")
+    influence, names = (
+        Influence.of(regression),
+        ("fitted", "response", "std_residual", "leverage", "cooks_distance"),
+    )
 
     def task(frame: Frame) -> Array:
-        values = inspect(frame)
+        values = influence(frame)
         return np.array([getattr(values, name) for name in names])
 
-    return dict(zip(("fitted", "residual", *names[2:]), study.rows.per_row(task, len(names)), strict=True))
+    return dict(
+        zip(("fitted", "residual", *names[2:]), regression.rows.per_row(task, len(names)), strict=True)
+    )
 
 
 def _uniforms(positions: Array, seed: int) -> Array:

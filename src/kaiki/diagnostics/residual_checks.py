@@ -7,10 +7,10 @@ from scipy.special import chdtr, chdtrc
 
 from kaiki.data.table import Array
 from kaiki.diagnostics.axes import MOST_PREDICTORS, Axes
-from kaiki.diagnostics.case import ALPHA, Case, CheckList, Tally, Verdict, p_text, repeats, rounded
+from kaiki.diagnostics.diagnosis import ALPHA, CheckList, Diagnosis, Tally, Verdict, p_text, repeats, rounded
 from kaiki.diagnostics.influence import RowValues
-from kaiki.families.family import TINY, Family
 from kaiki.inference.distributions import two_sided_p
+from kaiki.likelihoods.family import TINY
 from kaiki.messages import Message
 
 CHECKS = CheckList()
@@ -25,20 +25,20 @@ _LEAST_GROUP_DF = 4
 _LEAST_SHAPE_DF = 10
 
 
-def _factors(case: Case) -> dict[int, int]:
+def _factors(diagnosis: Diagnosis) -> dict[int, int]:
     """The number of levels of each small factor, by its place."""
-    sizes = {place: len(v.levels or ()) for place, v in enumerate(case.model.design.variables)}
+    sizes = {place: len(v.levels or ()) for place, v in enumerate(diagnosis.model.design.variables)}
     return dict(
         [(place, size) for place, size in sizes.items() if 1 < size <= _MOST_LEVELS][:MOST_PREDICTORS]
     )
 
 
-def _spread_tally(case: Case) -> Tally | None:
+def _spread_tally(diagnosis: Diagnosis) -> Tally | None:
     """A Poisson or binomial variance has no freedom, and is the business of the overdispersion check."""
-    is_free = case.family.has_dispersion or np.isfinite(case.model.theta)
-    if not is_free or not case.has_residuals or case.is_binary:
+    is_free = diagnosis.likelihood.has_dispersion or np.isfinite(diagnosis.model.theta)
+    if not is_free or not diagnosis.has_residuals or diagnosis.is_binary:
         return None
-    return partial(_spread_sums, case.axes, _factors(case), case.scale)
+    return partial(_spread_sums, diagnosis.axes, _factors(diagnosis), diagnosis.scale)
 
 
 def _spread_sums(axes: Axes, factors: dict[int, int], scale: float, values: RowValues) -> tuple[Array, ...]:
@@ -47,9 +47,11 @@ def _spread_sums(axes: Axes, factors: dict[int, int], scale: float, values: RowV
     Its rows are the sums of 1 - h, r², r⁴/(1 - h) and (1 - h) Var(r²), with r Pearson's over √φ.
     Var(r²) is about 2 + 1.5φV′²/(wV): exact for the normal and gamma, and a little more for counts.
     """
-    family, frame, room = values.pairing.family, values.frame, 1 - values.leverage
+    likelihood, frame, room = values.likelihood, values.frame, 1 - values.leverage
     times, squares = repeats(values) * (room > 0), values.pearson**2 / scale
-    skew = family.variance_slope(values.fitted) ** 2 / np.maximum(family.variance(values.fitted), TINY)
+    skew = likelihood.variance_slope(values.fitted) ** 2 / np.maximum(
+        likelihood.variance(values.fitted), TINY
+    )
     wobble = 2 + np.minimum(1.5 * scale * skew / values.prior, 1e6)
     columns = np.array([room, squares, squares**2 / np.maximum(room, TINY), room * wobble])
     columns = np.where(times > 0, columns * times, 0.0)
@@ -89,9 +91,9 @@ def _compare_groups(table: Array) -> tuple[float, float, int, int] | None:
     Message("No uneven variance found"),
     _spread_tally,
 )
-def non_constant_variance(case: Case, tables: tuple[Array, ...]) -> Verdict | None:
+def non_constant_variance(diagnosis: Diagnosis, tables: tuple[Array, ...]) -> Verdict | None:
     """Compares the spread among the low, middle and high parts of each axis, and among factors' levels."""
-    places = [*case.axes.places, *_factors(case)]
+    places = [*diagnosis.axes.places, *_factors(diagnosis)]
     results = [(*r, place) for place, t in zip(places, tables, strict=True) if (r := _compare_groups(t))]
     if not results:
         return None
@@ -104,22 +106,22 @@ def non_constant_variance(case: Case, tables: tuple[Array, ...]) -> Verdict | No
     evidence = Message(
         "The residuals spread {ratio} times as widely where {wide} as where {narrow} ({p}).",
         ratio=rounded(ratio, 2),
-        wide=_group_name(case, place, wide),
-        narrow=_group_name(case, place, narrow),
+        wide=_group_name(diagnosis, place, wide),
+        narrow=_group_name(diagnosis, place, narrow),
         p=p_text(p, len(results)),
     )
     return Verdict.tested(
-        evidence, _spread_remedy(case) if serious else None, {"spread_ratio": ratio, "spread_p": p}, p
+        evidence, _spread_remedy(diagnosis) if serious else None, {"spread_ratio": ratio, "spread_p": p}, p
     )
 
 
-def _group_name(case: Case, place: int | None, group: int) -> Message:
+def _group_name(diagnosis: Diagnosis, place: int | None, group: int) -> Message:
     if place is None:
         name: object = Message("the fitted value")
-        if case.pairing.link.derivative(case.axes.means[-1:])[0] < 0:
+        if diagnosis.likelihood.link.derivative(diagnosis.axes.means[-1:])[0] < 0:
             group = 2 - group
     else:
-        variable = case.model.design.variables[place]
+        variable = diagnosis.model.design.variables[place]
         name = variable.label
         if variable.levels:
             return Message("{name} is {level}", name=name, level=variable.levels.names[group])
@@ -130,10 +132,10 @@ def _group_name(case: Case, place: int | None, group: int) -> Message:
     )[group]
 
 
-def _spread_remedy(case: Case) -> Message:
-    if case.is_robust:
+def _spread_remedy(diagnosis: Diagnosis) -> Message:
+    if diagnosis.is_robust:
         return Message("The robust standard errors allow for this, but AIC and prediction intervals do not.")
-    if case.family.name == "gaussian" and case.facts.y_range[0] > 0:
+    if diagnosis.likelihood.is_normal and diagnosis.totals.y_range[0] > 0:
         return Message(
             'The standard errors are in doubt. Use vcov="HC3". If the spread grows with the mean, take the '
             'logarithm of the response or use family="gamma" with link="log".'
@@ -143,17 +145,22 @@ def _spread_remedy(case: Case) -> Message:
     )
 
 
-def _shape_tally(case: Case) -> Tally | None:
-    continuous = not case.family.discrete and type(case.family).cdf is not Family.cdf
-    if not continuous or case.model.df_residual < _LEAST_SHAPE_DF or not case.has_residuals or case.is_binary:
+def _shape_tally(diagnosis: Diagnosis) -> Tally | None:
+    continuous = not diagnosis.likelihood.discrete and diagnosis.likelihood.has_distribution
+    if (
+        not continuous
+        or diagnosis.model.df_residual < _LEAST_SHAPE_DF
+        or not diagnosis.has_residuals
+        or diagnosis.is_binary
+    ):
         return None
     return _power_sums
 
 
 def _power_sums(values: RowValues) -> Array:
     """Σ 1, r, r², r³, r⁴ for standardized residuals: quantile residuals unless the family is normal."""
-    if values.pairing.family.name == "gaussian":
-        scores = values.pearson / np.sqrt(values.inspector.dispersion)
+    if values.likelihood.is_normal:
+        scores = values.pearson / np.sqrt(values.influence.dispersion)
     else:
         scores = values.quantile()
     times = repeats(values) * (values.leverage < 1)
@@ -170,7 +177,7 @@ def _power_sums(values: RowValues) -> Array:
     Message("No skew or heavy tails found"),
     _shape_tally,
 )
-def non_normal_residuals(case: Case, sums: Array) -> Verdict | None:
+def non_normal_residuals(diagnosis: Diagnosis, sums: Array) -> Verdict | None:
     """Skewness and heavy tails. Light tails do no harm."""
     mean, second, third, fourth = sums[1:] / sums[0]
     variance = second - mean**2
@@ -178,7 +185,7 @@ def non_normal_residuals(case: Case, sums: Array) -> Verdict | None:
         return None
     skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
     kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
-    size = case.model.df_residual + 1.0
+    size = diagnosis.model.df_residual + 1.0
     skew_p, tail_p = (min(2 * p, 1.0) for p in (_skewness_p(skewness, size), _kurtosis_p(kurtosis, size)))
     p = min(skew_p, tail_p)
     evidence = Message(

@@ -6,8 +6,8 @@ from scipy.special import betainc, chdtrc, xlogy
 from kaiki.data.sums import Extent
 from kaiki.data.table import Array
 from kaiki.design.response import has_fractions, trials_node
-from kaiki.diagnostics.case import ALPHA, Case, CheckList, Tally, Verdict, p_text, repeats, rounded
 from kaiki.diagnostics.counts import count_frequencies, has_count_distribution
+from kaiki.diagnostics.diagnosis import ALPHA, CheckList, Diagnosis, Tally, Verdict, p_text, repeats, rounded
 from kaiki.diagnostics.influence import RowValues
 from kaiki.messages import Message
 
@@ -18,10 +18,10 @@ _SHARE_OF_ROWS = 0.01
 _MISPLACED_EVENTS = 0.05
 
 
-def _counts_tally(case: Case) -> Tally | None:
-    least, most = case.facts.y_range
+def _counts_tally(diagnosis: Diagnosis) -> Tally | None:
+    least, most = diagnosis.totals.y_range
     may_count = least >= 0 and most > 1 and float(least).is_integer() and float(most).is_integer()
-    return _negative_counts if case.pairing.is_linear and may_count else None
+    return _negative_counts if diagnosis.likelihood.is_least_squares and may_count else None
 
 
 def _negative_counts(values: RowValues) -> tuple[int, Extent, float]:
@@ -32,7 +32,7 @@ def _negative_counts(values: RowValues) -> tuple[int, Extent, float]:
 @CHECKS.add(
     "linear_on_counts", Message("Straight line on counts"), Message("Few negative predictions"), _counts_tally
 )
-def linear_on_counts(case: Case, sums: tuple[int, Extent, float]) -> Verdict | None:
+def linear_on_counts(diagnosis: Diagnosis, sums: tuple[int, Extent, float]) -> Verdict | None:
     """Whole numbers are only taken for counts when the line goes below 0, since heights are whole too."""
     fractional, extent, negative = sums
     if fractional or not negative:
@@ -40,24 +40,24 @@ def linear_on_counts(case: Case, sums: tuple[int, Extent, float]) -> Verdict | N
     evidence = Message(
         "{response} is whole numbers from 0 up, as counts are, yet the line predicts a negative value for "
         "{count} of {total} rows, down to {least}.",
-        response=case.model.design.response_label,
+        response=diagnosis.model.design.response_label,
         count=negative,
-        total=case.facts.count,
+        total=diagnosis.totals.count,
         least=rounded(extent.low),
     )
-    share = negative / case.facts.count
+    share = negative / diagnosis.totals.count
     remedy = Message('If these are counts, use glm with family="poisson" or family="negbin".')
     return Verdict(evidence, remedy if share >= _SHARE_OF_ROWS else None, {"impossible_share": share})
 
 
-def _zeros_tally(case: Case) -> Tally | None:
-    if case.pairing.is_binomial:
+def _zeros_tally(diagnosis: Diagnosis) -> Tally | None:
+    if diagnosis.likelihood.models_events:
         return (
             _zero_successes
-            if case.family.discrete and not (case.is_binary or case.facts.fractional)
+            if diagnosis.likelihood.discrete and not (diagnosis.is_binary or diagnosis.totals.fractional)
             else None
         )
-    return (lambda _: None) if has_count_distribution(case.study) else None
+    return (lambda _: None) if has_count_distribution(diagnosis.regression) else None
 
 
 def _zero_successes(values: RowValues) -> Array:
@@ -69,11 +69,11 @@ def _zero_successes(values: RowValues) -> Array:
 
 
 @CHECKS.add("excess_zeros", Message("Too many zeros"), Message("No excess of zeros found"), _zeros_tally)
-def excess_zeros(case: Case, binomial_zeros: Array | None) -> Verdict:
+def excess_zeros(diagnosis: Diagnosis, binomial_zeros: Array | None) -> Verdict:
     """The zeros against a binomial with the expected share of them, whose variance bounds theirs."""
-    total = case.facts.count
+    total = diagnosis.totals.count
     if binomial_zeros is None:
-        counts, share = count_frequencies(case.study), total / case.facts.weight
+        counts, share = count_frequencies(diagnosis.regression), total / diagnosis.totals.weight
         observed, expected = counts.observed_zeros * share, counts.expected_zeros * share
     else:
         observed, expected = binomial_zeros
@@ -90,23 +90,29 @@ def excess_zeros(case: Case, binomial_zeros: Array | None) -> Verdict:
             "Some rows may be unable to have any event. Look for a predictor that tells them apart, or model "
             'whether the response is 0 with family="binomial" and the other rows on their own.'
         )
-        if case.family.name == "poisson":
+        if diagnosis.likelihood.models_counts and np.isnan(diagnosis.model.theta):
             remedy = Message('Try family="negbin", which expects more zeros. {other}', other=remedy)
     measures = {"observed_zeros": observed, "expected_zeros": expected, "zeros_p": p}
     return Verdict.tested(evidence, remedy, measures, p)
 
 
-def _has_both_outcomes(case: Case) -> bool:
+def _has_both_outcomes(diagnosis: Diagnosis) -> bool:
     """Whether the response is events among trials, and not shares of some amount."""
-    response = case.model.design.response
-    if not case.pairing.is_binomial or not 0 < case.facts.y_mean < 1 or case.facts.fractional:
+    response = diagnosis.model.design.response
+    if (
+        not diagnosis.likelihood.models_events
+        or not 0 < diagnosis.totals.y_mean < 1
+        or diagnosis.totals.fractional
+    ):
         return False
-    return case.family.discrete or case.is_binary or bool(response and trials_node(response))
+    return diagnosis.likelihood.discrete or diagnosis.is_binary or bool(response and trials_node(response))
 
 
-def _calibration_tally(case: Case) -> Tally | None:
+def _calibration_tally(diagnosis: Diagnosis) -> Tally | None:
     return (
-        _squared_weights if _has_both_outcomes(case) and case.has_residuals and not case.is_crowded else None
+        _squared_weights
+        if _has_both_outcomes(diagnosis) and diagnosis.has_residuals and not diagnosis.is_crowded
+        else None
     )
 
 
@@ -115,9 +121,9 @@ def _squared_weights(values: RowValues) -> float:
 
 
 @CHECKS.add("calibration", Message("Calibration"), Message("No miscalibration found"), _calibration_tally)
-def calibration(case: Case, squared_weights: float) -> Verdict | None:
+def calibration(diagnosis: Diagnosis, squared_weights: float) -> Verdict | None:
     """Hosmer and Lemeshow's tenths, tested by their deviance, which small expected counts upset less."""
-    bins = case.classification.calibration
+    bins = diagnosis.classification.calibration
     size, observed, predicted = bins.size, bins.observed, np.clip(bins.predicted, 1e-12, 1 - 1e-12)
     if len(size) < 3:
         return None
@@ -125,7 +131,7 @@ def calibration(case: Case, squared_weights: float) -> Verdict | None:
         xlogy(observed, observed / predicted) + xlogy(1 - observed, (1 - observed) / (1 - predicted))
     )
     # Weights on single outcomes are not trials: they scale the variance by Σw²/Σw.
-    scale = squared_weights / size.sum() if case.is_binary else case.scale
+    scale = squared_weights / size.sum() if diagnosis.is_binary else diagnosis.scale
     p = float(chdtrc(len(size) - 2, max(2 * deviance / scale, 0))) if scale else 1.0
     gaps = np.abs(observed - predicted)
     error, worst = size @ gaps / size.sum(), gaps.argmax()
@@ -138,17 +144,17 @@ def calibration(case: Case, squared_weights: float) -> Verdict | None:
         p=p_text(p),
     )
     remedy = None
-    if p < ALPHA and error > _MISPLACED_EVENTS * min(case.facts.y_mean, 1 - case.facts.y_mean):
+    if p < ALPHA and error > _MISPLACED_EVENTS * min(diagnosis.totals.y_mean, 1 - diagnosis.totals.y_mean):
         remedy = Message("Let numeric predictors curve with ns(), add interactions, or try another link.")
     return Verdict.tested(evidence, remedy, {"calibration_error": error, "calibration_p": p}, p)
 
 
 @CHECKS.add("discrimination", Message("Discrimination"))
-def discrimination(case: Case, _: None) -> Verdict | None:
+def discrimination(diagnosis: Diagnosis, _: None) -> Verdict | None:
     """Never a problem: a model with weak predictors can still be right."""
-    if not _has_both_outcomes(case):
+    if not _has_both_outcomes(diagnosis):
         return None
-    auc = case.classification.auc
+    auc = diagnosis.classification.auc
     evidence = Message(
         "The AUC on the fitted rows is {auc}, where 0.5 is chance and 1 is perfect.", auc=rounded(auc)
     )

@@ -1,6 +1,6 @@
 """Tests of whole terms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -9,20 +9,26 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.design.design import Design
 from kaiki.errors import KaikiError
-from kaiki.inference.constrained import deviance_without
-from kaiki.inference.covariance import MAX_MATRIX_ROWS
+from kaiki.estimation.estimate import estimate
+from kaiki.estimation.failure import NoOptimum
+from kaiki.estimation.records import Columns, Estimates, Regression
+from kaiki.estimation.solve import solve
+from kaiki.estimation.spec import Spec
+from kaiki.formula.syntax import Name
+from kaiki.inference.constrained import value_without
 from kaiki.inference.distributions import joint_test
-from kaiki.inference.records import Columns, Estimates, Study
-from kaiki.inference.study import conduct
-from kaiki.solve import glm
-from kaiki.solve.failure import NoOptimum
-from kaiki.solve.newton import Aim
+from kaiki.inference.grid import CategoricalFocal, focals_of
+from kaiki.inference.reasons import warn_of_missing_tests, why_no_variance, why_no_wald_test
+from kaiki.linalg.covariance import MAX_MATRIX_ROWS
+from kaiki.messages import Message
+from kaiki.notes import Note, warn
+from kaiki.optimize.tolerances import for_value
 
-# The χ² and degrees of freedom of the second set of terms, in a model that lacks the first.
+# The χ² and degrees of freedom of one term, in a model that lacks a set of others.
 _Test = Callable[[frozenset[int], int], tuple[float, float]]
 
 
-def anova(study: Study, kind: int) -> Columns:
+def anova(regression: Regression, kind: int) -> Columns:
     """A row for each term, and one for the residual if the dispersion was estimated.
 
     Type 1 tests a term after the earlier ones, type 2 after all that do not contain it, and type 3
@@ -30,31 +36,31 @@ def anova(study: Study, kind: int) -> Columns:
     """
     if kind not in (1, 2, 3):
         raise KaikiError("type= must be 1, 2 or 3, not {value}.", value=kind)
-    if kind == 3 and _coding_matters(study.estimates):
-        _check_contrast_size(study.estimates.design)
-        rows, setup = study.rows, replace(study.estimates.setup, theta_estimated=False)
-        study = conduct(rows, rows.layout(sum_coded=True), study.estimates.pairing, setup, [])
-    model, design, test = study.estimates, study.estimates.design, _choose_test(study)
-    sets = [set(term.variables) for term in design.terms]
-    results = []
-    for place, own in enumerate(sets):
-        later, containing = (
-            range(place + 1, len(sets)),
-            (i for i in range(place + 1, len(sets)) if own < sets[i]),
-        )
-        results.append(test(frozenset(later if kind == 1 else containing if kind == 2 else ()), place))
+    if kind == 3:
+        warn(_type_3_doubts(regression))
+    if kind == 3 and _coding_matters(regression.estimates):
+        _check_contrast_size(regression.estimates.design)
+        regression = estimate(replace(_refit_spec(regression.estimates), sum_coded=True), regression.rows)
+    model, design, test = regression.estimates, regression.estimates.design, _choose_test(regression)
+    absences = [_absent(design, place, kind) for place in range(len(design.terms))]
+    results = [test(absent, place) for place, absent in enumerate(absences)]
     chi_squared, df = np.array(results, dtype=float).reshape(-1, 2).T
     statistic, p_value = np.array([joint_test(x, n, model.test_df) for x, n in results]).reshape(-1, 2).T
-    robust = model.setup.vcov != "model"
-    table = {
+    robust = model.spec.is_robust
+    table: Columns = {
         "term": [design.term_label(term) for term in design.terms],
         "df": df.astype(int),
-        "sum_sq" if model.pairing.is_linear else "deviance": np.maximum(chi_squared, 0)
+        "sum_sq" if model.likelihood.is_least_squares else "deviance": np.maximum(chi_squared, 0)
         * (np.nan if robust else _scale(model)),
         "statistic": statistic if model.dispersion > 0 else statistic * np.nan,
         "p_value": p_value if model.dispersion > 0 else p_value * np.nan,
     }
-    if not model.pairing.family.has_dispersion:
+    reasons = {
+        design.term_label(design.terms[place]): _reason(regression, absences[place], place, df[place])
+        for place in np.isnan(table["p_value"]).nonzero()[0].tolist()
+    }
+    warn_of_missing_tests(reasons)
+    if not model.likelihood.has_dispersion:
         return table
     last = ("Residuals", int(model.df_residual), model.deviance, np.nan, np.nan)
     return {name: [*column, value] for (name, column), value in zip(table.items(), last, strict=True)}
@@ -69,11 +75,65 @@ def wald_after(model: Estimates, absent: Array, columns: Array) -> float:
     return model.covariance.wald(model.equation.centred, both, given=len(absent))
 
 
-def _columns_of(study: Study, terms: frozenset[int] | set[int]) -> Array:
+def _columns_of(regression: Regression, terms: frozenset[int] | set[int]) -> Array:
     """The columns of some terms, less the aliased ones."""
-    spans, aliased = study.estimates.design.spans, study.solution.aliased
-    columns = np.array([column for place in sorted(terms) for column in spans[place]], dtype=np.intp)
+    equation, aliased = regression.estimates.equation, regression.solution.aliased
+    starts = [
+        span.start
+        for span, formula in zip(equation.predictors.spans, equation.likelihood.formulas, strict=False)
+        if not formula
+    ]
+    spans = [equation.design.spans[place] for place in sorted(terms)]
+    columns = np.array(
+        [start + column for start in starts for span in spans for column in span], dtype=np.intp
+    )
     return np.setdiff1d(columns, aliased.columns) if aliased else columns
+
+
+def _absent(design: Design, place: int, kind: int) -> frozenset[int]:
+    """The terms that are left out of both models when one is tested."""
+    own, later = set(design.terms[place].variables), range(place + 1, len(design.terms))
+    containing = (other for other in later if own < set(design.terms[other].variables))
+    return frozenset(later if kind == 1 else containing if kind == 2 else ())
+
+
+def _refit_spec(model: Estimates) -> Spec:
+    """As in R, an estimated θ stays what it is."""
+    return replace(model.spec, likelihood=model.likelihood)
+
+
+def _reason(regression: Regression, absent: frozenset[int], place: int, df: float) -> Message:
+    model = regression.estimates
+    if not df:
+        return Message("the other terms already give all of its columns, so it is aliased")
+    if model.spec.is_robust:
+        return why_no_wald_test(model, _columns_of(regression, absent | {place}))
+    return Message("the model without it has no optimum") if model.dispersion > 0 else why_no_variance(model)
+
+
+def _type_3_doubts(regression: Regression) -> Iterator[Note]:
+    """A term within an interaction is tested on average over other factors, and at 0 of other numbers."""
+    design, aliased = regression.estimates.design, regression.solution.aliased
+    crossed = [
+        (term, span) for term, span in zip(design.terms, design.spans, strict=True) if len(term.variables) > 1
+    ]
+    if aliased and (gappy := [term for term, span in crossed if np.isin(aliased.columns, span).any()]):
+        message = Message(
+            "{terms} has empty cells or aliased columns, so the averages that type 3 compares cannot all be "
+            "estimated, and the terms within it are tested only in part. Use type 2.",
+            terms=[design.term_label(term) for term in gappy],
+        )
+        yield Note("type_3_not_estimable", message, warning=True)
+    variables = (design.variables[place] for term, _ in crossed for place in term.variables)
+    numeric = list(dict.fromkeys(v.node.name for v in variables if isinstance(v.node, Name) and not v.levels))
+    for focal in focals_of(regression.rows, numeric) if numeric else ():
+        if isinstance(focal, CategoricalFocal) or focal.least > 0:
+            message = Message(
+                "{name} is a number, so type 3 tests the terms that it interacts with where it is 0. "
+                "To test them on average, write factor({name}) or scale({name}).",
+                name=focal.column,
+            )
+            yield Note("type_3_at_zero", message, warning=True)
 
 
 def _coding_matters(model: Estimates) -> bool:
@@ -100,44 +160,44 @@ def _scale(model: Estimates) -> float:
     return model.dispersion if model.dispersion > 0 else 1.0
 
 
-def _choose_test(study: Study) -> _Test:
-    model = study.estimates
-    assert model.covariance
+def _choose_test(regression: Regression) -> _Test:
+    model = regression.estimates
     # For least squares of full rank, Wald's test is the F test, and needs no pass over the rows.
-    plain = model.pairing.is_linear and not study.solution.aliased and model.covariance.diagonal is None
-    by_wald = model.setup.vcov != "model" or (plain and model.dispersion > 0)
-    if not by_wald and model.setup.method == "ml":
-        return _by_refitting(study)
+    plain = (
+        model.likelihood.is_least_squares
+        and not regression.solution.aliased
+        and not len(regression.solution.problem.predictors.partition.eliminated)
+    )
+    by_wald = model.spec.is_robust or (plain and model.dispersion > 0)
+    if not by_wald and not model.spec.penalty:
+        return _by_refitting(regression)
 
     @cache
     def penalized(terms: frozenset[int]) -> float:
-        return deviance_without(study, _columns_of(study, terms))
+        return value_without(regression, _columns_of(regression, terms))
 
     def test(absent: frozenset[int], place: int) -> tuple[float, float]:
-        columns = _columns_of(study, {place})
+        columns = _columns_of(regression, {place})
         if by_wald:
-            return wald_after(study.estimates, _columns_of(study, absent), columns), len(columns)
+            return wald_after(regression.estimates, _columns_of(regression, absent), columns), len(columns)
         return penalized(absent | {place}) - penalized(absent), len(columns)
 
     return test
 
 
-def _by_refitting(study: Study) -> _Test:
-    model, rows, sum_coded = study.estimates, study.rows, study.solution.problem.layout.sum_coded
-    aim = Aim(1e-10 / max(rows.facts.count, 1e3), finish=False)
+def _by_refitting(regression: Regression) -> _Test:
+    model, rows = regression.estimates, regression.rows
+    spec, tolerance = _refit_spec(model), for_value(rows.totals.count)
 
     @cache
     def without(absent: frozenset[int]) -> tuple[float, float]:
         if not absent:
             return model.deviance, model.rank
-        terms = tuple(term for place, term in enumerate(model.design.terms) if place not in absent)
         try:
-            solution = glm.fit(
-                rows, rows.layout(replace(model.design, terms=terms), sum_coded), model.pairing, aim
-            )
+            solution = solve(spec.without(absent), rows, tolerance)
         except NoOptimum:
             # Without an intercept, what is left may have no valid means.
-            return np.nan, model.rank - len(_columns_of(study, absent))
+            return np.nan, model.rank - len(_columns_of(regression, absent))
         return solution.deviance, solution.rank
 
     def test(absent: frozenset[int], place: int) -> tuple[float, float]:

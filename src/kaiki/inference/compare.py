@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,34 +11,41 @@ from kaiki.data.table import Array
 from kaiki.design.frames import Frame, new_frame
 from kaiki.design.rows import as_index
 from kaiki.errors import KaikiError
+from kaiki.estimation.records import Columns, Equation, Estimates, Regression
 from kaiki.inference.anova import wald_after
-from kaiki.inference.constrained import best_deviance, deviance_without
-from kaiki.inference.covariance import Covariance
+from kaiki.inference.constrained import value_without
 from kaiki.inference.distributions import joint_test
-from kaiki.inference.records import Columns, Equation, Estimates, Study
+from kaiki.inference.reasons import why_no_variance
+from kaiki.messages import Message
 
-_NO_TEST = (np.nan, np.nan, np.nan)
+# The degrees of freedom, the statistic and the p-value; or why there are none.
+_Result: TypeAlias = tuple[float, float, float] | Message
 
 
-def compare(studies: Sequence[Study]) -> Columns:
-    """A row for each fit. As in R, F tests use the dispersion of the largest model."""
-    if len(studies) < 2:
+def compare(regressions: Sequence[Regression]) -> Columns:
+    """A row for each fit. As in R, F tests use the dispersion of the largest model.
+
+    `no_test` has the reason, as a Message, where a fit has no test against the one before.
+    """
+    if len(regressions) < 2:
         raise KaikiError("A comparison needs at least two fits.")
-    for first, second in pairwise(studies):
+    for first, second in pairwise(regressions):
         _require_same_rows(first, second)
-    models = [study.estimates for study in studies]
-    tests = np.array([_NO_TEST, *(_test(*pair, models) for pair in pairwise(studies))], dtype=float)
+    models = [regression.estimates for regression in regressions]
+    results = [None, *(_test(*pair, models) for pair in pairwise(regressions))]
+    tests = np.array([own if isinstance(own, tuple) else [np.nan] * 3 for own in results], dtype=float)
     numbers = ("df_residual", "deviance", "loglik", "aic", "bic")
     return {
         "formula": [model.design.formula for model in models],
-        "family": [model.pairing.family.name for model in models],
+        "family": [model.likelihood.name for model in models],
         **{name: [getattr(model, name) for model in models] for name in numbers},
         **dict(zip(("df", "statistic", "p_value"), tests.T, strict=True)),
+        "no_test": [own if isinstance(own, Message) else None for own in results],
     }
 
 
-def _require_same_rows(first: Study, second: Study) -> None:
-    one, other = first.rows.facts, second.rows.facts
+def _require_same_rows(first: Regression, second: Regression) -> None:
+    one, other = first.rows.totals, second.rows.totals
     left_out = one.input_rows == other.input_rows > one.rows
     if one.count != other.count or (left_out and first.rows.sum(_row_marks) != second.rows.sum(_row_marks)):
         raise KaikiError(
@@ -46,14 +54,14 @@ def _require_same_rows(first: Study, second: Study) -> None:
             first=one.count,
             second=other.count,
         )
-    sums: list[tuple[float, ...]] = [(facts.weight, facts.y_mean, *facts.y_range) for facts in (one, other)]
+    sums: list[tuple[float, ...]] = [(own.weight, own.y_mean, *own.y_range) for own in (one, other)]
     if (
         first.estimates.design.response != second.estimates.design.response
         and one.input_rows == other.input_rows
     ):
         sums = [
-            (*own, study.rows.sum(_response_mark) / one.rows)
-            for own, study in zip(sums, (first, second), strict=True)
+            (*own, regression.rows.sum(_response_mark) / one.rows)
+            for own, regression in zip(sums, (first, second), strict=True)
         ]
     if not np.allclose(sums[0], sums[1], rtol=1e-9, atol=1e-12 * max(np.abs(one.y_range))):
         raise KaikiError(
@@ -75,70 +83,75 @@ def _response_mark(frame: Frame) -> float:
     return float(frame.y @ np.sin(np.asarray(frame.table.positions)))
 
 
-def _test(first: Study, second: Study, models: list[Estimates]) -> tuple[float, float, float]:
-    small, big = sorted((first, second), key=lambda study: study.estimates.parameters)
+def _test(first: Regression, second: Regression, models: list[Estimates]) -> _Result:
+    small, big = sorted((first, second), key=lambda regression: regression.estimates.parameters)
     less, more = small.estimates, big.estimates
-    df = more.parameters - less.parameters
-    adds_theta = more.setup.theta_estimated and less.pairing.family.name == "poisson"
-    if (
-        not df
-        or not (_same_family(less, more) or adds_theta)
-        or not _alike(less, more)
-        or not _nested(small, big)
-    ):
-        return _NO_TEST
-    if more.setup.vcov != "model" or more.setup.method == "firth":
-        return _NO_TEST if adds_theta else _test_within(less, big)
-    if more.setup.theta_estimated:
+    df, edge = more.parameters - less.parameters, more.spec.likelihood.edge
+    leaves_edge = bool(edge and "family" not in edge.differs_in(less.spec.likelihood))
+    if not (_same_family(less, more) or leaves_edge) or not _alike(less, more):
+        return Message("the two differ in family, link or method")
+    if not df or not _nested(small, big):
+        return Message("neither model lies within the other")
+    if more.spec.is_robust or more.spec.penalty:
+        result = None if leaves_edge else _test_within(less, big)
+    elif more.held:
         chi_squared = max(2 * (more.loglik - less.loglik), 0.0)
         p_value = joint_test(chi_squared, df, np.inf)[1]
-        if adds_theta:
+        if leaves_edge:
             # 1/θ = 0 is on the edge of its range, so half the time θ adds nothing.
             p_value = (
                 p_value + (joint_test(chi_squared, df - 1, np.inf)[1] if df > 1 else chi_squared < 1e-9)
             ) / 2
-        return df, chi_squared, p_value
-    largest = min(
-        (model for model in models if _same_family(model, more)), key=lambda model: model.df_residual
-    )
-    scaled = np.divide(less.deviance - more.deviance, largest.dispersion)
-    return df, *joint_test(scaled, df, largest.test_df)
+        result = df, chi_squared, p_value
+    else:
+        largest = min((m for m in models if _same_family(m, more)), key=lambda model: model.df_residual)
+        result = (
+            df,
+            *joint_test(np.divide(less.deviance - more.deviance, largest.dispersion), df, largest.test_df),
+        )
+    if result is None:
+        return Message(
+            "a robust or penalized test needs the smaller model to be the larger less some coefficients"
+        )
+    if np.isnan(result[2]):
+        return (
+            Message("there is no likelihood")
+            if more.held and not more.spec.is_robust
+            else why_no_variance(more)
+        )
+    return result
 
 
 def _same_family(one: Estimates, other: Estimates) -> bool:
-    first, second = one.pairing.family, other.pairing.family
-    if one.setup.theta_estimated or other.setup.theta_estimated:
-        return one.setup.theta_estimated == other.setup.theta_estimated
-    return type(first) is type(second) and vars(first) == vars(second)
+    return "family" not in one.spec.likelihood.differs_in(other.spec.likelihood)
 
 
 def _alike(one: Estimates, other: Estimates) -> bool:
     """The same link and method. Any link gives the same model with an intercept alone."""
     bare = not one.design.terms and not one.design.offsets and one.design.intercept
-    first, second = one.pairing.link, other.pairing.link
-    same_link = type(first) is type(second) and vars(first) == vars(second)
-    return (same_link or bare) and one.setup.method == other.setup.method
+    same_link = "link" not in one.spec.likelihood.differs_in(other.spec.likelihood)
+    return (same_link or bare) and type(one.spec.penalty) is type(other.spec.penalty)
 
 
-def _test_within(less: Estimates, big: Study) -> tuple[float, float, float]:
+def _test_within(less: Estimates, big: Regression) -> tuple[float, float, float] | None:
     """A robust Wald test or a penalized likelihood-ratio test, both of which look at the larger fit alone."""
     more = big.estimates
-    shared, estimates = set(less.design.names), more.equation.estimates
+    shared, estimates = set(less.names), more.equation.estimates
     extra = np.array(
-        [c for c, name in enumerate(more.design.names) if name not in shared and not np.isnan(estimates[c])]
+        [c for c, name in enumerate(more.names) if name not in shared and not np.isnan(estimates[c])]
     )
     if (
         len(extra) != more.rank - less.rank
         or less.design.offsets != more.design.offsets
         or 0 in extra[: more.design.intercept]
     ):
-        return _NO_TEST
-    if more.setup.vcov != "model":
+        return None
+    if more.spec.is_robust:
         return len(extra), *joint_test(wald_after(more, extra[:0], extra), len(extra), more.test_df)
-    return len(extra), *joint_test(deviance_without(big, extra) - best_deviance(big), len(extra), np.inf)
+    return len(extra), *joint_test(value_without(big, extra) - big.solution.value, len(extra), np.inf)
 
 
-def _nested(small: Study, big: Study) -> bool:
+def _nested(small: Regression, big: Regression) -> bool:
     """Whether the larger model can give every η that the smaller one can.
 
     One η with generic coefficients stands for them all, so that `x` is seen to lie in `poly(x, 2)`.
@@ -146,44 +159,42 @@ def _nested(small: Study, big: Study) -> bool:
     less, more = small.estimates, big.estimates
     same_offsets = less.design.offsets == more.design.offsets
     same_learning = all(more.design.learned.get(call) == state for call, state in less.design.learned.items())
-    if set(less.design.names) <= set(more.design.names) and same_offsets and same_learning:
+    if set(less.names) <= set(more.names) and same_offsets and same_learning:
         return True
-    unscaled, random = Covariance.unscaled(small.solution), np.random.default_rng(0)
-    generic = unscaled.factor @ random.normal(size=unscaled.factor.shape[1])
-    if unscaled.diagonal is not None:
-        generic += np.sqrt(unscaled.diagonal) * random.normal(size=len(generic))
-    equation = Equation(
-        less.design, less.pairing, generic * small.rows.facts.weight**0.5, less.equation.shift
-    )
+    generic = small.solution.unscaled.draw(np.random.default_rng(0)) * small.rows.totals.weight**0.5
+    equation = Equation(less.equation.designs, less.likelihood, generic, less.equation.shifts)
     if set(less.design.kinds) <= set(more.design.kinds):
         return _in_span(big, partial(_eta_on_other_rows, equation))
     if not (
         small.rows.in_memory
         and big.rows.in_memory
-        and small.rows.facts.input_rows == big.rows.facts.input_rows
+        and small.rows.totals.input_rows == big.rows.totals.input_rows
     ):
         return False
-    etas = small.rows.per_row(lambda frame: equation.eta(frame)[1])[0]
+    etas = small.rows.per_row(equation.eta)[0]
     return _in_span(big, lambda frame: etas[as_index(frame.table.positions)])
 
 
 def _eta_on_other_rows(equation: Equation, frame: Frame) -> Array:
     own = new_frame(equation.design, frame.table)
-    return equation.eta(own)[1] if own and len(own) == len(frame) else np.full(len(frame), np.nan)
+    return equation.eta(own) if own and len(own) == len(frame) else np.full(len(frame), np.nan)
 
 
-def _in_span(study: Study, eta_of: Callable[[Frame], Array]) -> bool:
+def _in_span(regression: Regression, eta_of: Callable[[Frame], Array]) -> bool:
     """Whether least squares on the fit's own columns, weights and offset leaves nothing of some η."""
-    problem, fitted = study.solution.problem, study.solution.working
+    problem, fitted = regression.solution.problem, regression.solution.working
 
     def residual_sums(coefficients: Array, frame: Frame) -> tuple[Array, float]:
-        block, _, working = problem.working(frame, fitted)
-        residuals = (
-            eta_of(frame) - block.times(coefficients) - (0.0 if frame.offset is None else frame.offset)
+        stack, _, derivatives = problem.derivatives(frame, fitted)
+        residuals = eta_of(frame) - stack.etas(coefficients)[0]
+        weighted, others = (
+            derivatives.information[0, 0] * residuals,
+            [0 * residuals] * (len(derivatives.scores) - 1),
         )
-        return block.transpose_times(working.information * residuals), float(
-            working.information @ residuals**2
-        )
+        return stack.transpose_times([weighted, *others]), float(weighted @ residuals)
 
-    gradient, total = study.rows.sum(partial(residual_sums, 0 * fitted))
-    return study.rows.sum(partial(residual_sums, study.solution.inverse.solve(gradient)))[1] <= 1e-13 * total
+    gradient, total = regression.rows.sum(partial(residual_sums, 0 * fitted))
+    return (
+        regression.rows.sum(partial(residual_sums, regression.solution.factorization.solve(gradient)))[1]
+        <= 1e-13 * total
+    )

@@ -7,9 +7,10 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.errors import KaikiError
+from kaiki.estimation.records import Columns, Estimates
 from kaiki.formula.names import nearest
 from kaiki.inference.distributions import joint_test
-from kaiki.inference.records import Columns, Estimates
+from kaiki.inference.reasons import warn_of_missing_tests, why_no_variance, why_no_wald_test
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _SIGNS = re.compile(r"[-+\s]*")
@@ -21,13 +22,13 @@ def wald_test(model: Estimates, hypotheses: Sequence[str]) -> Columns:
         raise KaikiError("A model made from coefficients has no covariance, so it gives no tests.")
     if not hypotheses or not all(isinstance(text, str) for text in hypotheses):
         raise KaikiError('Give one or more hypotheses as text, such as "x = 0".')
-    names, equation = model.design.names, model.equation
+    names, equation = model.names, model.equation
     forms = np.array([_parse(text, names) for text in hypotheses])
     rows, constants = forms[:, :-1], forms[:, -1]
     if lacking := [names[c] for c in equation.shown if rows[:, c].any()]:
         raise KaikiError("There is no finite estimate to test for {names}.", names=lacking)
     kept = _independent(forms / np.abs(rows).max(axis=1, keepdims=True))
-    centred = equation.layout.centred_rows(rows[kept])
+    centred = equation.predictors.centred_rows(rows[kept])
     values, covariance = (
         centred @ equation.centred + constants[kept],
         model.covariance.of_combinations(centred),
@@ -35,6 +36,12 @@ def wald_test(model: Estimates, hypotheses: Sequence[str]) -> Columns:
     statistic, p_value = joint_test(
         float(np.square(covariance.whiten(values)).sum()), len(kept), model.test_df
     )
+    if np.isnan(p_value):
+        too_few = model.clusters and len(kept) >= model.clusters
+        reason = (
+            why_no_wald_test(model, np.flatnonzero(rows.any(axis=0))) if too_few else why_no_variance(model)
+        )
+        warn_of_missing_tests({", ".join(hypotheses): reason})
     single = len(hypotheses) == 1
     return {
         "hypothesis": [", ".join(hypotheses)],

@@ -2,25 +2,25 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from kaiki.data.source import Source
 from kaiki.data.sums import First
 from kaiki.data.table import Array, Table, kind_of
-from kaiki.design.block import Block
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame, new_frame
 from kaiki.design.rows import as_index, block_rows
 from kaiki.errors import KaikiError
-from kaiki.families.pairing import Pairing
+from kaiki.estimation.records import Equation
 from kaiki.formula.names import ColumnNames
-from kaiki.inference.records import Equation
+from kaiki.likelihoods.likelihood import Likelihood
+from kaiki.linalg.predictors import Stack
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
 
-_Task: TypeAlias = Callable[[Frame, Block, Array], Array]
+_Task: TypeAlias = Callable[[Frame, Stack, list[Any]], Array]
 # A block's values, and for each kind of doubt the number of rows and the first of them.
 _Piece: TypeAlias = tuple[list[Array], dict[str, tuple[int, First]]]
 
@@ -75,7 +75,7 @@ class NewRows:
         """`width` values for each row, from its frame, its row of X and its η; NaN if it is incomplete."""
         visit = partial(_visit, equation, self.names, self.source.origin.is_file, task, width)
         pieces, doubts = self.source.sum(visit, block_rows(equation.design)) or ([np.empty((width, 0))], {})
-        warn(_doubt(code, count, first.value, equation.pairing) for code, (count, first) in doubts.items())
+        warn(_doubt(code, count, first.value, equation.likelihood) for code, (count, first) in doubts.items())
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
 
 
@@ -109,24 +109,24 @@ def _visit(
     frame = new_frame(equation.design, table)
     if frame is None:
         return [np.full((width, len(table)), np.nan)], {}
-    block, eta = equation.eta(frame)
-    values = task(frame, block, eta).reshape(width, -1)
+    stack, etas = equation.etas(frame)
+    values = task(frame, stack, etas).reshape(width, -1)
     if len(frame) < len(table):
         found, values = values, np.full((width, len(table)), np.nan)
         values[:, as_index(np.asarray(frame.table.positions) - table.positions[0])] = found
     doubts = {}
     if equation.undetermined:
-        doubts["not_estimable"] = equation.is_undetermined(block, eta)
-    if equation.pairing.is_bounded:
-        low, high = equation.pairing.eta_range
-        doubts["impossible_mean"] = (eta < low) | (eta > high)
+        doubts["not_estimable"] = equation.is_undetermined(stack, etas[0])
+    if equation.likelihood.is_bounded:
+        low, high = equation.likelihood.eta_range
+        doubts["impossible_mean"] = (etas[0] < low) | (etas[0] > high)
     locate = frame.table.locate
     return [values], {
         code: (int(at.sum()), First(locate(int(at.argmax())))) for code, at in doubts.items() if at.any()
     }
 
 
-def _doubt(code: str, count: int, row: Message, pairing: Pairing) -> Note:
+def _doubt(code: str, count: int, row: Message, likelihood: Likelihood) -> Note:
     if code == "not_estimable":
         message = Message(
             "The fit cannot estimate {count} of these rows, the first being {row}: they break a relation "
@@ -141,7 +141,7 @@ def _doubt(code: str, count: int, row: Message, pairing: Pairing) -> Note:
         "family can have. They lie beyond where the model holds.",
         count=count,
         row=row,
-        link=pairing.link.name,
-        family=pairing.family.name,
+        link=likelihood.link.name,
+        family=likelihood.name,
     )
     return Note("impossible_mean", message, warning=True)

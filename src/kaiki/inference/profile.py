@@ -4,71 +4,71 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.errors import KaikiError
-from kaiki.inference.constrained import best_deviance, hold, working_rows
+from kaiki.estimation.records import Columns, Regression
+from kaiki.inference.constrained import hold, working_rows
 from kaiki.inference.distributions import critical_value
-from kaiki.inference.records import Columns, Study
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
 
 MAX_PROFILED = 1000
 
 
-def profile_limits(study: Study, level: float) -> Columns:
+def profile_limits(regression: Regression, level: float) -> Columns:
     """The values of each coefficient at which the profile deviance has risen by φz², as in R's confint().
 
     Under Firth's method the deviance is the penalized one. For least squares these are the t limits.
     """
-    model = study.estimates
-    if model.setup.vcov != "model":
+    model = regression.estimates
+    if model.spec.is_robust:
         raise KaikiError(
             "Profile intervals rest on the likelihood, so they cannot use a robust or clustered covariance."
         )
-    if model.pairing.is_linear:
+    if model.likelihood.is_least_squares:
         return {}
-    if model.design.width > MAX_PROFILED:
+    if len(model.names) > MAX_PROFILED:
         raise KaikiError(
             "Profile intervals are limited to {limit} coefficients, and this model has {count}.",
             limit=MAX_PROFILED,
-            count=model.design.width,
+            count=len(model.names),
         )
-    if study.solution.on_boundary:
+    if regression.solution.on_boundary:
         raise KaikiError(
             "Profile intervals need an optimum inside the valid range, and this one is on the boundary."
         )
     critical = critical_value(level, np.inf)
-    limits = np.full((2, model.design.width), np.nan)
+    limits = np.full((2, len(model.names)), np.nan)
     for column in np.flatnonzero(model.standard_errors > 0).tolist():
-        fixed = working_rows(study, np.array([column]))
-        limits[:, column] = [_limit(study, fixed, column, side * critical) for side in (-1, 1)]
+        fixed = working_rows(regression, np.array([column]))
+        limits[:, column] = [_limit(regression, fixed, column, side * critical) for side in (-1, 1)]
     if len(lost := np.flatnonzero(np.isnan(limits).any(axis=0) & (model.standard_errors > 0))):
         message = Message(
             "A profile limit of {names} could not be reached: the profile leaves the valid means.",
-            names=[model.design.names[column] for column in lost],
+            names=[model.names[column] for column in lost],
         )
         warn([Note("profile_incomplete", message, warning=True)])
     return {"conf_low": limits[0], "conf_high": limits[1]}
 
 
-def _limit(study: Study, fixed: Array, column: int, target: float) -> float:
+def _limit(regression: Regression, fixed: Array, column: int, target: float) -> float:
     """Newton's method on the signed root r = √(rise/φ), which is nearly straight in the coefficient.
 
     At a constrained optimum the score is λc, so the rise has slope -2λ with no further pass.
     """
-    model, start = study.estimates, study.solution.working
+    model, start = regression.estimates, regression.solution.working
     error, estimate = model.standard_errors[column] * np.sign(target), model.equation.estimates[column]
-    pull, origin = study.solution.inverse.solve(fixed[0]), fixed @ start
+    pull, origin = regression.solution.factorization.solve(fixed[0]), fixed @ start
     distance, near, far = abs(target), 0.0, np.inf
     for _ in range(60):
-        search = hold(study, fixed, origin + distance * error, start)
-        if search is None:
+        point = hold(regression, fixed, origin + distance * error, start)
+        if point is None:
             # Too long a move, or past the edge of the valid means.
             far, distance = min(far, distance * 1.5), (near + distance) / 2
             if distance - near < 1e-3:
                 break
             continue
-        start = search.point.coefficients
-        root = np.sqrt(max(search.point.deviance - best_deviance(study), 0.0) / model.dispersion)
-        slope = -(search.point.score @ pull) / (fixed[0] @ pull) * error / (model.dispersion * root)
+        start = point.parameters
+        root = np.sqrt(max(point.value - regression.solution.value, 0.0) / model.dispersion)
+        slope = -(point.score @ pull) / (fixed[0] @ pull) * error / (model.dispersion * root)
         near, far = (distance, far) if root < abs(target) else (near, distance)
         step = (abs(target) - root) / slope if slope > 0 else np.inf
         if abs(step) < 3e-4 * min(distance, 1):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kaiki.data.table import Array
+from kaiki.estimation.records import Columns, Estimates
 from kaiki.inference.distributions import critical_value, joint_test, two_sided_p
-from kaiki.inference.records import Columns, Estimates
 
 
 def wald_columns(estimates: Array, errors: Array, df: float, level: float) -> Columns:
@@ -26,7 +26,7 @@ def coefficient_table(model: Estimates, level: float = 0.95) -> Columns:
     columns = wald_columns(
         model.equation.estimates.copy(), model.standard_errors.copy(), model.test_df, level
     )
-    return {"term": list(model.design.names), **columns}
+    return {"term": list(model.names), **columns}
 
 
 def exponentiated(table: Columns) -> Columns:

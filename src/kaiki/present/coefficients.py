@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kaiki.design.design import Design
-from kaiki.inference.records import Columns, Estimates
+from kaiki.estimation.records import Columns, Estimates
 from kaiki.inference.tables import exponentiated, wald_columns
 from kaiki.messages import Message
 from kaiki.present import numerals
@@ -78,7 +78,7 @@ def _columns(model: Estimates, shown: list[int]) -> Iterator[tuple[Text, list[st
         )
         yield Message("Pr(>|{letter}|)", letter=letter), [numerals.p_value(p) for p in table["p_value"]], ">"
         yield "", [numerals.stars(p) for p in table["p_value"]], "<"
-    ratio = ratio_name(model.pairing)
+    ratio = ratio_name(model.likelihood)
     limits = exponentiated(table) if ratio else table
     values = np.column_stack([limits["estimate"], limits["conf_low"], limits["conf_high"]])
     has_meaning = [not ratio or is_ratio(model.design, column) for column in shown]

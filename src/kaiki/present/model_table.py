@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Self
 
 from kaiki.errors import KaikiError
+from kaiki.estimation.records import Estimates
 from kaiki.files.output import atomic_write, write_csv
-from kaiki.inference.records import Estimates
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Paragraph, Table, Text, say
@@ -56,11 +56,13 @@ class ModelTable(Printed):
     """The table as text, which a notebook shows as HTML."""
 
     _content: Content
+    _inputs: Sequence[str]
 
     @classmethod
-    def showing(cls, content: Content, lang: str) -> Self:
+    def showing(cls, content: Content, lang: str, inputs: Sequence[str]) -> Self:
+        """`inputs` are the files that the models were fitted on, which `save` must not overwrite."""
         table = cls.of([content.table, *(Paragraph(note, "aside") for note in content.notes)], lang)
-        table._content = content
+        table._content, table._inputs = content, inputs
         return table
 
     def to_html(self) -> str:
@@ -140,11 +142,11 @@ class ModelTable(Printed):
 
 def required_ratio(model: Estimates) -> Message:
     """What exp(coefficient) is, for a user who has asked for it."""
-    if (ratio := ratio_name(model.pairing)) is None:
+    if (ratio := ratio_name(model.likelihood)) is None:
         raise KaikiError(
             "exponentiate=True needs a logit or log link, and {formula} has the {link} link.",
             formula=model.design.formula,
-            link=model.pairing.link.name,
+            link=model.likelihood.link.name,
         )
     return ratio
 
@@ -152,7 +154,7 @@ def required_ratio(model: Estimates) -> Message:
 def response_name(model: Estimates, labels: Labels) -> Text:
     """The response, or the event if there is one. A label does not hide which outcome the event is."""
     name = model.design.response_label
-    event, label = plain_event(model) if model.pairing.is_binomial else None, labels.get(name)
+    event, label = plain_event(model) if model.likelihood.models_events else None, labels.get(name)
     return (
         Message("{label} ({event})", label=label, event=event) if label and event else label or event or name
     )
@@ -160,17 +162,17 @@ def response_name(model: Estimates, labels: Labels) -> Text:
 
 def settings(model: Estimates) -> Iterator[tuple[Text, Text]]:
     """How a model was fitted, where that is not the usual way."""
-    setup = model.setup
+    spec = model.spec
     if model.design.offsets:
         yield Message("Offset"), " + ".join(node.text for node in model.design.offsets)
-    if setup.roles.weights:
-        yield Message("Weights"), setup.roles.weights
-    if setup.method == "firth":
-        yield Message("Method"), "Firth"
-    if setup.vcov != "model":
-        yield Message("Standard errors"), setup.vcov
-    if setup.roles.cluster:
-        yield Message("Clusters"), f"{setup.roles.cluster} ({numerals.whole(setup.clusters or 0)})"
+    if spec.roles.weights:
+        yield Message("Weights"), spec.roles.weights
+    if spec.penalty:
+        yield Message("Method"), spec.penalty.label
+    if spec.is_robust:
+        yield Message("Standard errors"), spec.vcov
+    if spec.roles.cluster:
+        yield Message("Clusters"), f"{spec.roles.cluster} ({numerals.whole(model.clusters or 0)})"
 
 
 def doubts(model: Estimates) -> list[Message]:

@@ -1,7 +1,7 @@
 """The table of a medical paper: each variable's counts, its crude estimate and its adjusted one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -11,10 +11,9 @@ from kaiki.data.table import Array
 from kaiki.design.design import Design, Term
 from kaiki.design.frames import Frame
 from kaiki.errors import KaikiError
-from kaiki.families.counts import QuasiPoisson
-from kaiki.families.pairing import pair
-from kaiki.inference.records import Columns, Estimates, Study
-from kaiki.inference.study import conduct
+from kaiki.estimation.estimate import estimate
+from kaiki.estimation.records import Columns, Estimates, Regression
+from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
@@ -44,9 +43,11 @@ class _Counting:
 
     @classmethod
     def of(cls, model: Estimates) -> "_Counting":
-        is_count = isinstance(model.pairing.family, QuasiPoisson)
-        has_exposure = is_count and bool(model.design.offsets) and model.pairing.link.name == "log"
-        return cls(is_count or model.pairing.is_binomial, has_exposure)
+        is_count = model.likelihood.models_counts
+        has_exposure = (
+            is_count and bool(model.design.offsets) and model.likelihood.link.scale is Scale.LOG_MEAN
+        )
+        return cls(is_count or model.likelihood.models_events, has_exposure)
 
     @property
     def fields(self) -> list[Text]:
@@ -67,23 +68,27 @@ class _Counting:
 
 
 def crude_and_adjusted(
-    study: Study,
-    tabulate: Callable[[Study], Columns],
+    regression: Regression,
+    tabulate: Callable[[Regression], Columns],
     exponentiate: bool | None,
     level: float,
     ci: str,
     labels: Labels,
 ) -> Content:
     """`tabulate` gives a fit's table of coefficients."""
-    model, design = study.estimates, study.estimates.design
+    model, design = regression.estimates, regression.estimates.design
     if not design.intercept or not design.terms:
         raise KaikiError("crude=True needs a model with an intercept and at least one predictor.")
     ratio = (
-        ratio_name(model.pairing) if exponentiate is None else required_ratio(model) if exponentiate else None
+        ratio_name(model.likelihood)
+        if exponentiate is None
+        else required_ratio(model)
+        if exponentiate
+        else None
     )
-    adjusted, (crude, warned) = _values(tabulate(study)), _crude(study, tabulate)
+    adjusted, (crude, warned) = _values(tabulate(regression)), _crude(regression, tabulate)
     counting = _Counting.of(model)
-    lines = list(_lines(design, study.rows.sum(partial(counting, design)), bool(ratio), labels))
+    lines = list(_lines(design, regression.rows.sum(partial(counting, design)), bool(ratio), labels))
     null, both = float(bool(ratio)), np.array([crude, adjusted])
     if ratio:
         both[..., :3] = np.exp(both[..., :3])
@@ -112,15 +117,14 @@ def _values(table: Columns) -> Array:
     return np.column_stack([table[field] for field in _FIELDS])
 
 
-def _crude(study: Study, tabulate: Callable[[Study], Columns]) -> tuple[Array, list[Message]]:
+def _crude(regression: Regression, tabulate: Callable[[Regression], Columns]) -> tuple[Array, list[Message]]:
     """The values of each column of X from its crude model, and those models' warnings."""
-    model, rows, design = study.estimates, study.rows, study.estimates.design
-    pairing = pair("negbin", model.pairing.link) if model.setup.theta_estimated else model.pairing
+    model, rows, design = regression.estimates, regression.rows, regression.estimates.design
     values, warned = np.full((design.width, len(_FIELDS)), np.nan), []
     known = doubts(model)
     for group in _groups(design):
-        own = replace(design, terms=tuple(design.terms[place] for place in group))
-        crude = conduct(rows, rows.layout(own), pairing, model.setup, [])
+        crude = estimate(model.spec.without(set(range(len(design.terms))) - set(group)), rows)
+        own = crude.estimates.design
         values[[column for place in group for column in design.spans[place]]] = _values(tabulate(crude))[1:]
         warned += [
             Message("Crude model of {name}: {text}", name=own.term_label(own.terms[0]), text=note.message)
@@ -177,9 +181,9 @@ def _cells(design: Design, lines: list[_Line], values: Array, as_ratios: bool) -
     shown = [c for line in lines if (c := line.column) is not None and (not as_ratios or is_ratio(design, c))]
     cells: dict[int | None, list[Text]] = {None: [Message("{value} (reference)", value=null), ""]}
     written = numerals.column_with_limits(values[shown, :3].tolist(), null)
-    for column, (estimate, low, high), p in zip(shown, written, values[shown, 3], strict=True):
+    for column, (value, low, high), p in zip(shown, written, values[shown, 3], strict=True):
         p_value = "<0.001" if p < 0.001 else numerals.fixed(p, 3)
-        cells[column] = [estimate, ""] if np.isnan(p) else [f"{estimate} ({low}, {high})", p_value]
+        cells[column] = [value, ""] if np.isnan(p) else [f"{value} ({low}, {high})", p_value]
     return [cells.get(line.column, ["", ""]) for line in lines]
 
 
@@ -230,5 +234,5 @@ def _notes(model: Estimates, labels: Labels) -> Iterator[Message]:
             "Terms that share a variable are in one crude model. A term within an interaction is at the "
             "baseline, or at 0, of the other variables in it."
         )
-    if model.setup.roles.weights and _Counting.of(model).has_events:
+    if model.spec.roles.weights and _Counting.of(model).has_events:
         yield Message("The counts are weighted.")

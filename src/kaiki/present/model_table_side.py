@@ -6,13 +6,12 @@ from functools import cached_property, partial
 from math import isfinite, isnan
 
 from kaiki.design.design import INTERCEPT
-from kaiki.inference.records import Columns, Estimates
+from kaiki.estimation.records import Columns, Estimates
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Table, Text
 from kaiki.present.model_table import Content, doubts, interval_notes, required_ratio, response_name, settings
 from kaiki.present.model_table_labels import Labels
-from kaiki.present.naming import family_name
 
 _FIELDS = {
     "estimate": Message("Estimate"),
@@ -105,9 +104,9 @@ def _fact_rows(facts: list[dict[Text, Text]]) -> list[list[Text]]:
 
 def _facts(model: Estimates, exponentiate: bool, labels: Labels) -> Iterator[tuple[Text, Text]]:
     """What tells one column's meaning from another's."""
-    design, pairing = model.design, model.pairing
+    design, likelihood = model.design, model.likelihood
     yield Message("Response"), response_name(model, labels)
-    yield Message("Family, link"), f"{family_name(pairing.family)}, {pairing.link.name}"
+    yield Message("Family, link"), f"{likelihood.label}, {likelihood.link.name}"
     if exponentiate:
         yield Message("Estimate"), required_ratio(model)
     for place in sorted({place for term in design.terms for place in term.contrasted}):

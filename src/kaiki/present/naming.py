@@ -1,54 +1,34 @@
 """What a model, its event and its ratios are rightly called."""
 
-from kaiki.families.continuous import Tweedie
-from kaiki.families.counts import NegativeBinomial, Poisson, QuasiPoisson
-from kaiki.families.family import Family
-from kaiki.families.pairing import Pairing
+from kaiki.estimation.records import Estimates
 from kaiki.formula.syntax import Call, is_call, label
-from kaiki.inference.records import Estimates
+from kaiki.likelihoods.likelihood import Likelihood
+from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present.document import Text, clip
 
 
-def model_name(pairing: Pairing) -> Message:
-    """The usual name of a family with a link."""
-    family, link = pairing.family, pairing.link.name
-    if pairing.is_linear:
-        return Message("Linear regression")
-    if pairing.is_binomial and link == "logit":
-        return Message("Logistic regression")
-    if pairing.is_binomial and link == "probit":
-        return Message("Probit regression")
-    if isinstance(family, NegativeBinomial):
-        return Message("Negative binomial regression")
-    if isinstance(family, Poisson):
-        return Message("Poisson regression")
-    if isinstance(family, QuasiPoisson):
-        return Message("Quasi-Poisson regression")
-    return Message("Generalized linear model")
-
-
-def ratio_name(pairing: Pairing) -> Message | None:
+def ratio_name(likelihood: Likelihood) -> Message | None:
     """What exp(coefficient) is, if it is anything."""
-    if pairing.link.name == "logit" and pairing.is_binomial:
+    if likelihood.link.scale is Scale.LOG_ODDS and likelihood.models_events:
         return Message("Odds ratio")
-    if pairing.link.name != "log":
+    if likelihood.link.scale is not Scale.LOG_MEAN:
         return None
-    if pairing.is_binomial:
+    if likelihood.models_events:
         return Message("Risk ratio")
-    return Message("Rate ratio") if isinstance(pairing.family, QuasiPoisson) else Message("Ratio of means")
+    return Message("Rate ratio") if likelihood.models_counts else Message("Ratio of means")
 
 
 def plain_event(model: Estimates) -> Text | None:
     """The event of a binomial model; None if its response may be a proportion."""
-    response, name, setup = model.design.response, clip(model.design.response_label), model.setup
-    if setup.outcomes:
-        return level_name(name, setup.outcomes[1])
+    response, name = model.design.response, clip(model.design.response_label)
+    if model.outcomes:
+        return level_name(name, model.outcomes[1])
     if isinstance(response, Call) and is_call(response, "cbind"):
         return clip(label(response.arguments[0]))
     # Without weights, a binomial response other than 0 or 1 would have been noted.
-    whole_counts = model.pairing.family.discrete and all(n.code != "fractional_counts" for n in model.notes)
-    return f"{name} = 1" if whole_counts and not setup.roles.weights else None
+    whole_counts = model.likelihood.discrete and all(n.code != "fractional_counts" for n in model.notes)
+    return f"{name} = 1" if whole_counts and not model.spec.roles.weights else None
 
 
 def event_name(model: Estimates) -> Text:
@@ -59,9 +39,9 @@ def event_name(model: Estimates) -> Text:
 def mean_name(model: Estimates) -> Message:
     """What the model predicts."""
     name = clip(model.design.response_label)
-    if model.pairing.is_binomial:
+    if model.likelihood.models_events:
         return Message("the probability of {event}", event=event_name(model))
-    if isinstance(model.pairing.family, QuasiPoisson):
+    if model.likelihood.models_counts:
         return Message("the expected count of {name}", name=name)
     return Message("the mean of {name}", name=name)
 
@@ -69,8 +49,3 @@ def mean_name(model: Estimates) -> Message:
 def level_name(name: str, value: str) -> Message:
     """A variable at one of its values."""
     return Message('{name} = "{value}"', name=clip(name), value=clip(value))
-
-
-def family_name(family: Family) -> str:
-    """The name that `glm` takes."""
-    return f"tweedie({family.power:g})" if type(family) is Tweedie else family.name

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from math import isnan
 
-from kaiki.inference.records import Estimates
+from kaiki.estimation.records import Estimates
 from kaiki.inference.tables import f_test_p_value
 from kaiki.language import choose_language
 from kaiki.messages import Message
@@ -11,7 +11,7 @@ from kaiki.notes import Note
 from kaiki.present import numerals
 from kaiki.present.coefficients import coefficient_parts
 from kaiki.present.document import Heading, Pairs, Paragraph, Part, Table, Text, clip, under_notes
-from kaiki.present.naming import family_name, level_name, model_name, plain_event
+from kaiki.present.naming import level_name, plain_event
 from kaiki.present.numerals import fixed, number, whole
 from kaiki.present.printed import Printed
 
@@ -26,7 +26,7 @@ class Summary(Printed):
 def summarize(estimates: Estimates, lang: str | None = None) -> Summary:
     """What was fitted, the coefficients, the model's numbers, and the notes."""
     parts: list[Part] = [
-        Heading(model_name(estimates.pairing)),
+        Heading(estimates.likelihood.title),
         Pairs(list(head(estimates))),
         *residual_parts(estimates),
         *coefficient_parts(estimates),
@@ -39,12 +39,12 @@ def summarize(estimates: Estimates, lang: str | None = None) -> Summary:
 
 def head(model: Estimates) -> Iterator[tuple[Text, Text]]:
     """All that a reader must know before the numbers mean anything."""
-    pairing, setup = model.pairing, model.setup
+    likelihood, spec = model.likelihood, model.spec
     yield Message("Formula"), formula_text(model)
-    if not pairing.is_linear:
-        names = {"family": family_name(pairing.family), "link": pairing.link.name}
+    if not likelihood.is_least_squares:
+        names = {"family": likelihood.label, "link": likelihood.link.name}
         yield Message("Family"), Message("{family}, with the {link} link", **names)
-    if pairing.is_binomial:
+    if likelihood.models_events:
         yield Message("Event"), _event(model)
     if baselines := _baselines(model):
         yield Message("Baselines"), Message("{items}", items=baselines)
@@ -55,10 +55,10 @@ def head(model: Estimates) -> Iterator[tuple[Text, Text]]:
     for note in model.notes:
         if note.code == "rows_dropped":
             yield Message("Rows dropped"), note.message
-    if setup.roles.weights:
-        yield Message("Weights"), clip(setup.roles.weights)
-    if setup.method == "firth":
-        yield Message("Method"), Message("Firth's penalized likelihood")
+    if spec.roles.weights:
+        yield Message("Weights"), clip(spec.roles.weights)
+    if spec.penalty:
+        yield Message("Method"), spec.penalty.title
     if errors := robust_errors(model):
         yield Message("Standard errors"), errors
 
@@ -70,24 +70,24 @@ def formula_text(model: Estimates) -> str:
 
 def robust_errors(model: Estimates) -> Message | None:
     """The kind of standard errors, unless they are the model's own."""
-    setup = model.setup
-    if setup.clusters:
+    spec = model.spec
+    if model.clusters:
         return Message(
             "clustered by {column} ({count} clusters, {kind}), with t tests on {df} degrees of freedom",
-            column=clip(setup.roles.cluster or ""),
-            count=whole(setup.clusters),
-            kind=setup.vcov,
+            column=clip(spec.roles.cluster or ""),
+            count=whole(model.clusters),
+            kind=spec.vcov,
             df=whole(model.test_df),
         )
-    return None if setup.vcov == "model" else Message("robust ({kind})", kind=setup.vcov)
+    return Message("robust ({kind})", kind=spec.vcov) if spec.is_robust else None
 
 
 def residual_parts(model: Estimates) -> list[Part]:
     """A linear model's residual quartiles."""
-    if (quartiles := model.later["residual_quartiles"]) is None:
+    if (quartiles := model.lazy["residual_quartiles"]) is None:
         return []
     header = [Message("Min"), Message("1Q"), Message("Median"), Message("3Q"), Message("Max")]
-    caption = Message("Weighted residuals") if model.setup.roles.weights else Message("Residuals")
+    caption = Message("Weighted residuals") if model.spec.roles.weights else Message("Residuals")
     # A median that is zero but for rounding would otherwise set the digits.
     noise = 1e-9 * max(map(abs, quartiles))
     cells = numerals.column((value if abs(value) > noise else 0.0 for value in quartiles), 3)
@@ -99,7 +99,7 @@ def number_parts(model: Estimates) -> list[Part]:
     if model.covariance is None:
         rows = list(_spread(model))
     else:
-        rows = list(_least_squares(model) if model.pairing.is_linear else _deviances(model))
+        rows = list(_least_squares(model) if model.likelihood.is_least_squares else _deviances(model))
         if not isnan(model.loglik):
             rows.append((Message("Log-likelihood"), fixed(model.loglik)))
             rows.append(("AIC, BIC", f"{fixed(model.aic)}, {fixed(model.bic)}"))
@@ -131,7 +131,7 @@ def _event(model: Estimates) -> Text:
     if (event := plain_event(model)) is None:
         name = clip(model.design.response_label)
         return Message("{name} = 1 (a value between 0 and 1 is the share of events)", name=name)
-    if outcomes := model.setup.outcomes:
+    if outcomes := model.outcomes:
         return Message('{event}, against "{other}"', event=event, other=clip(outcomes[0]))
     return event
 
@@ -146,12 +146,12 @@ def _baselines(model: Estimates) -> list[Message]:
 
 
 def _rows(model: Estimates) -> Text:
-    if not (column := model.setup.roles.frequency):
+    if not (column := model.spec.roles.frequency):
         return whole(model.nobs)
     return Message(
         "{count} ({rows} rows, each repeated {column} times)",
         count=whole(model.nobs),
-        rows=whole(model.setup.rows),
+        rows=whole(model.rows),
         column=clip(column),
     )
 
@@ -177,7 +177,7 @@ def _least_squares(model: Estimates) -> Iterator[tuple[Text, Text]]:
             second=whole(model.test_df),
             p=numerals.p_value(f_test_p_value(model)),
         )
-        yield Message("F-statistic") if model.setup.vcov == "model" else Message("Robust F-statistic"), test
+        yield Message("F-statistic") if not model.spec.is_robust else Message("Robust F-statistic"), test
 
 
 def _deviances(model: Estimates) -> Iterator[tuple[Text, Text]]:
@@ -192,8 +192,8 @@ def _spread(model: Estimates) -> Iterator[tuple[Text, Text]]:
         yield Message("Theta"), theta
     elif not isnan(model.theta):
         theta = Message("{value} (fixed)", value=numerals.short(model.theta))
-        yield Message("Theta"), number(model.theta) if model.setup.theta_estimated else theta
-    elif not model.pairing.family.has_dispersion:
+        yield Message("Theta"), number(model.theta) if model.held else theta
+    elif not model.likelihood.has_dispersion:
         yield Message("Dispersion"), Message("{value} (fixed)", value=1)
     elif not isnan(model.dispersion):
         yield Message("Dispersion"), number(model.dispersion)

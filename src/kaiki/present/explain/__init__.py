@@ -1,6 +1,6 @@
 """What a fit's numbers mean in plain sentences, and the working behind them."""
 
-from kaiki.inference.records import Study
+from kaiki.estimation.records import Regression
 from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.present.document import Heading, Part
@@ -16,26 +16,26 @@ class Explanation(Printed):
     """A fit in words."""
 
 
-def explain(study: Study, lang: str | None = None) -> Explanation:
+def explain(regression: Regression, lang: str | None = None) -> Explanation:
     """The equation, each variable in the user's own names and units, and the working."""
-    lang, model = choose_language(lang), study.estimates
+    lang, model = choose_language(lang), regression.estimates
     parts = [
         Heading(Message("Findings"), 1),
         *warning_parts(model),
-        *finding_parts(study),
+        *finding_parts(regression),
         *note_parts(model),
     ]
-    if working := working_parts(study):
+    if working := working_parts(regression):
         parts += [Heading(Message("The working"), 1), *working]
     return Explanation.of(parts, lang)
 
 
-def finding_parts(study: Study) -> list[Part]:
+def finding_parts(regression: Regression) -> list[Part]:
     """What the fit says."""
-    return [*equation_parts(study), *meaning_parts(study), *overall_parts(study.estimates)]
+    return [*equation_parts(regression), *meaning_parts(regression), *overall_parts(regression.estimates)]
 
 
-def working_parts(study: Study) -> list[Part]:
+def working_parts(regression: Regression) -> list[Part]:
     """How it was calculated, with this data's numbers."""
-    working = linear_working if study.estimates.pairing.is_linear else glm_working
-    return list(working.steps(study))
+    working = linear_working if regression.estimates.likelihood.is_least_squares else glm_working
+    return list(working.steps(regression))

@@ -1,14 +1,13 @@
 """The fitted equation, written out."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from kaiki.design.design import Design
-from kaiki.families.pairing import Pairing
+from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.syntax import Call, Name, is_call, label
-from kaiki.inference.records import Estimates, Study
+from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present.document import Formulas, Heading, Paragraph, Part, Text, clip, sentences
 from kaiki.present.naming import mean_name
@@ -17,34 +16,13 @@ from kaiki.present.numerals import short, whole
 _MOST_TERMS = 12
 
 
-class LinkFormulas(NamedTuple):
-    """g(μ) and its inverse."""
-
-    link: str
-    inverse: str
-
-
-_LINKS = {
-    "identity": ("μ", "η"),
-    "log": ("log(μ)", "exp(η)"),
-    "logit": ("log(μ / (1 − μ))", "1 / (1 + exp(−η))"),
-    "probit": ("Φ⁻¹(μ)", "Φ(η)"),
-    "cloglog": ("log(−log(1 − μ))", "1 − exp(−exp(η))"),
-    "cauchit": ("tan(π(μ − 1/2))", "1/2 + arctan(η) / π"),
-    "inverse": ("1 / μ", "1 / η"),
-    "inverse_squared": ("1 / μ²", "1 / √η"),
-    "sqrt": ("√μ", "η²"),
-}
-
-
-def link_formulas(pairing: Pairing) -> LinkFormulas:
-    """A link of the user's own is just g."""
-    return LinkFormulas(*_LINKS.get(pairing.link.name, ("g(μ)", "g⁻¹(η)")))
-
-
 def exposure(model: Estimates) -> str | None:
     """The t of a lone offset(log(t)) under a log link, which makes the model one of a rate."""
-    if model.pairing.link.name != "log" or model.pairing.is_binomial or len(model.design.offsets) != 1:
+    if (
+        model.likelihood.link.scale is not Scale.LOG_MEAN
+        or model.likelihood.models_events
+        or len(model.design.offsets) != 1
+    ):
         return None
     node = model.design.offsets[0]
     if isinstance(node, Call) and is_call(node, "log") and len(node.arguments) == 1:
@@ -52,25 +30,25 @@ def exposure(model: Estimates) -> str | None:
     return None
 
 
-def estimable_columns(study: Study) -> list[int]:
+def estimable_columns(regression: Regression) -> list[int]:
     """The columns of X that are not aliased."""
-    kept = np.ones(study.estimates.design.width, bool)
-    if study.solution.aliased:
-        kept[study.solution.aliased.columns] = False
+    kept = np.ones(regression.estimates.design.width, bool)
+    if regression.solution.aliased:
+        kept[regression.solution.aliased.columns] = False
     return [int(column) for column in np.flatnonzero(kept)]
 
 
-def equation_parts(study: Study) -> list[Part]:
+def equation_parts(regression: Regression) -> list[Part]:
     """The equation, and a key to what is in it."""
-    model, columns = study.estimates, estimable_columns(study)
+    model, columns = regression.estimates, estimable_columns(regression)
     right = _right_side(model, columns)
     lines: list[Text]
-    if model.pairing.is_linear:
+    if model.likelihood.is_least_squares:
         lines = [Message("predicted {name} = {right}", name=clip(model.design.response_label), right=right)]
     else:
-        formulas = link_formulas(model.pairing)
-        lines = [f"η = {formulas.link} = {right}"]
-        lines += [f"μ = {formulas.inverse}"] if formulas.link != "μ" else []
+        link, inverse = model.likelihood.link.formulas
+        lines = [f"η = {link} = {right}"]
+        lines += [f"μ = {inverse}"] if link != "μ" else []
     parts: list[Part] = [Heading(Message("The fitted equation")), Formulas(lines)]
     key = list(_key(model, len(columns)))
     return [*parts, Paragraph(sentences(*key))] if key else parts
@@ -79,7 +57,7 @@ def equation_parts(study: Study) -> list[Part]:
 def _right_side(model: Estimates, columns: list[int]) -> str:
     design, estimates = model.design, model.equation.estimates
     # Where a column lies far from zero, the intercept and its slope nearly cancel.
-    digits = 4 if model.equation.shift is None else 7
+    digits = 4 if model.equation.shifts[0] is None else 7
     text = ""
     for column in columns[:_MOST_TERMS]:
         text += f" {'−' if estimates[column] < 0 else '+'} {short(abs(estimates[column]), digits)}"
@@ -91,9 +69,9 @@ def _right_side(model: Estimates, columns: list[int]) -> str:
 
 def _key(model: Estimates, known: int) -> Iterator[Message]:
     design = model.design
-    if not model.pairing.is_linear:
+    if not model.likelihood.is_least_squares:
         yield Message("Here μ is {mean}, and η is the linear predictor.", mean=mean_name(model))
-    if model.pairing.link.name == "probit":
+    if model.likelihood.link.scale is Scale.LATENT:
         yield Message("Φ is the standard normal distribution function.")
     for term, span in zip(design.terms, design.spans, strict=True):
         variable = design.variables[term.variables[0]]

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kaiki.data.table import Array
+from kaiki.estimation.records import Estimates
 from kaiki.inference.distributions import critical_value
-from kaiki.inference.records import Estimates
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import LEVEL, is_ratio, wald_rows
@@ -45,7 +45,7 @@ def error_steps(model: Estimates) -> Iterator[Part]:
     if not len(columns) or model.uncentred_covariance is None:
         return
     yield Heading(Message("Standard errors, tests and intervals"))
-    yield from _sandwich(model) if model.setup.vcov != "model" else _information(model)
+    yield from _sandwich(model) if model.spec.is_robust else _information(model)
     if 1 < model.design.width <= MOST_IN_A_MATRIX:
         names = column_names(model, columns.tolist())
         matrix = model.uncentred_covariance.of_columns(columns).matrix()
@@ -56,8 +56,8 @@ def error_steps(model: Estimates) -> Iterator[Part]:
 
 def _information(model: Estimates) -> Iterator[Part]:
     df, dispersion = whole(model.df_residual), short(model.dispersion, 5)
-    if model.pairing.is_linear:
-        gram = "X′WX" if model.setup.roles.weights else "X′X"
+    if model.likelihood.is_least_squares:
+        gram = "X′WX" if model.spec.roles.weights else "X′X"
         yield Paragraph(
             Message(
                 "The variance of the errors is estimated from the residuals, and gives the coefficients' "
@@ -74,7 +74,7 @@ def _information(model: Estimates) -> Iterator[Part]:
             "estimates."
         )
     )
-    if model.pairing.family.has_dispersion:
+    if model.likelihood.has_dispersion:
         pearson = f"φ = Σ (w (y − μ)² / v(μ)) / (n − p) = {short(model.pearson, 5)} / {df} = {dispersion}"
         yield Formulas([pearson, "V = φ (X′WX)⁻¹"])
     else:
@@ -82,10 +82,8 @@ def _information(model: Estimates) -> Iterator[Part]:
 
 
 def _sandwich(model: Estimates) -> Iterator[Part]:
-    if model.setup.clusters:
-        meat = Message(
-            "the scores summed within each of the {count} clusters", count=whole(model.setup.clusters)
-        )
+    if model.clusters:
+        meat = Message("the scores summed within each of the {count} clusters", count=whole(model.clusters))
     else:
         meat = Message("each row's score")
     yield Paragraph(
@@ -93,15 +91,15 @@ def _sandwich(model: Estimates) -> Iterator[Part]:
             "The coefficients' covariance V is a sandwich ({kind}), which does not rely on the model's "
             "variance. "
             "M adds up the squares and products of {meat}.",
-            kind=model.setup.vcov,
+            kind=model.spec.vcov,
             meat=meat,
         )
     )
-    gram = "X′X" if model.pairing.is_linear and not model.setup.roles.weights else "X′WX"
-    factors = ["G / (G − 1) "] if model.setup.clusters else []
-    if model.setup.vcov == "HC1":
-        factors.append("(n − 1) / (n − p) " if model.setup.clusters else "n / (n − p) ")
-    leverage = {"HC2": ["M = Σ s s′ / (1 − h)"], "HC3": ["M = Σ s s′ / (1 − h)²"]}.get(model.setup.vcov, [])
+    gram = "X′X" if model.likelihood.is_least_squares and not model.spec.roles.weights else "X′WX"
+    factors = ["G / (G − 1) "] if model.clusters else []
+    if model.spec.vcov == "HC1":
+        factors.append("(n − 1) / (n − p) " if model.clusters else "n / (n − p) ")
+    leverage = {"HC2": ["M = Σ s s′ / (1 − h)"], "HC3": ["M = Σ s s′ / (1 − h)²"]}.get(model.spec.vcov, [])
     yield Formulas([*leverage, f"V = {'× '.join(factors)}({gram})⁻¹ M ({gram})⁻¹"])
 
 
@@ -132,7 +130,7 @@ def _example(model: Estimates, column: int) -> Iterator[Part]:
             _named(Message("95% CI"), f"{margin} = [{low}, {high}]"),
         ]
     )
-    if (ratio := ratio_name(model.pairing)) and is_ratio(model.design, column):
+    if (ratio := ratio_name(model.likelihood)) and is_ratio(model.design, column):
         yield from _ratio(ratio, [row["estimate"], row["conf_low"], row["conf_high"]])
 
 

@@ -5,16 +5,13 @@ from math import isfinite, isnan
 
 import numpy as np
 
-from kaiki.families.binomial import QuasiBinomial
-from kaiki.families.counts import QuasiPoisson
-from kaiki.families.links import LINKS
-from kaiki.inference.records import Estimates, Study
+from kaiki.estimation.records import Estimates, Regression
+from kaiki.likelihoods.family import ExponentialForm
+from kaiki.likelihoods.links import LINKS, Scale
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Formulas, Heading, Pairs, Paragraph, Part, Table, Text, clip, sentences
-from kaiki.present.explain.equation import link_formulas
 from kaiki.present.explain.errors_working import bracketed, error_steps
-from kaiki.present.explain.forms import Form, form_of
 from kaiki.present.explain.overall import null_test
 from kaiki.present.explain.sums import response_totals
 from kaiki.present.naming import event_name
@@ -23,32 +20,32 @@ from kaiki.present.numerals import short, whole
 _FIRST_STEPS, _LAST_STEPS = 7, 3
 
 
-def steps(study: Study) -> Iterator[Part]:
+def steps(regression: Regression) -> Iterator[Part]:
     """From the distribution to the estimates, their errors and the deviance."""
-    model, form = study.estimates, form_of(study.estimates.pairing.family)
+    model, form = regression.estimates, regression.estimates.likelihood.form
     yield from _three_parts(model, form)
     if form:
-        yield from _exponential_form(study, form)
+        yield from _exponential_form(regression, form)
     if model.design.width:
-        yield from _likelihood_equations(study)
-        yield from _newton_steps(study)
+        yield from _likelihood_equations(regression)
+        yield from _newton_steps(regression)
     yield from error_steps(model)
-    yield from _deviance(study)
+    yield from _deviance(regression)
 
 
-def _three_parts(model: Estimates, form: Form | None) -> Iterator[Part]:
-    pairing, roles = model.pairing, model.setup.roles
+def _three_parts(model: Estimates, form: ExponentialForm | None) -> Iterator[Part]:
+    likelihood, roles = model.likelihood, model.spec.roles
     yield Heading(Message("The three parts of the model"))
-    own = Message("your own family ({name}), known by its variance function v(μ)", name=pairing.family.name)
+    own = Message("your own family ({name}), known by its variance function v(μ)", name=likelihood.name)
     response: Text = clip(model.design.response_label)
-    if model.setup.outcomes:
+    if model.outcomes:
         response = Message("1 where {event} and 0 elsewhere", event=event_name(model))
     predictor = Message("η = Xb + offset") if model.design.offsets else "η = Xb"
     yield Pairs(
         [
             (Message("Distribution"), form.distribution if form else own),
             (Message("Linear predictor"), predictor),
-            (Message("Link function"), f"η = g(μ) = {link_formulas(pairing).link}"),
+            (Message("Link function"), f"η = g(μ) = {likelihood.link.formulas[0]}"),
         ]
     )
     yield Paragraph(
@@ -68,10 +65,10 @@ def _three_parts(model: Estimates, form: Form | None) -> Iterator[Part]:
     )
 
 
-def _exponential_form(study: Study, form: Form) -> Iterator[Part]:
-    model, family = study.estimates, study.estimates.pairing.family
+def _exponential_form(regression: Regression, form: ExponentialForm) -> Iterator[Part]:
+    model = regression.estimates
     yield Heading(Message("The exponential-family form"))
-    if type(family) in (QuasiBinomial, QuasiPoisson):
+    if form.borrows:
         yield Paragraph(
             Message(
                 "A quasi family gives only a mean and a variance, and has no likelihood. It borrows θ and "
@@ -86,7 +83,7 @@ def _exponential_form(study: Study, form: Form) -> Iterator[Part]:
                 "dispersion φ."
             )
         )
-    scale = "φ / w" if family.has_dispersion else "1 / w"
+    scale = "φ / w" if model.likelihood.has_dispersion else "1 / w"
     variance = scale if form.variance == "1" else f"{form.variance} × {scale}"
     yield Formulas(
         [
@@ -98,36 +95,36 @@ def _exponential_form(study: Study, form: Form) -> Iterator[Part]:
             f"Var(y) = b″(θ) a(φ) = v(μ) a(φ) = {variance}",
         ]
     )
-    if said := [*_at_the_mean(study, form), *_canonical(model)]:
+    if said := [*_at_the_mean(regression, form), *_canonical(model)]:
         yield Paragraph(sentences(*said))
 
 
-def _at_the_mean(study: Study, form: Form) -> Iterator[Message]:
-    model, mean = study.estimates, study.rows.facts.y_mean
-    low, high = model.pairing.family.mean_range
+def _at_the_mean(regression: Regression, form: ExponentialForm) -> Iterator[Message]:
+    model, mean = regression.estimates, regression.rows.totals.y_mean
+    low, high = model.likelihood.mean_range
     if low < mean < high and not isnan(model.dispersion):
         yield Message(
             "At this data's mean, μ = {mean}, that gives θ = {theta} and, for w = 1, a variance of "
             "{variance}.",
             mean=short(mean),
             theta=short(form.theta_at(mean)),
-            variance=short(float(model.pairing.family.variance(np.array([mean]))[0]) * model.dispersion),
+            variance=short(float(model.likelihood.variance(np.array([mean]))[0]) * model.dispersion),
         )
 
 
 def _canonical(model: Estimates) -> Iterator[Message]:
-    link = model.pairing.link.name
-    if model.pairing.is_canonical and link.startswith("inverse"):
+    link = model.likelihood.link.name
+    if model.likelihood.is_canonical and model.likelihood.link.scale is Scale.OTHER:
         yield Message("The {link} link is canonical: η is θ but for a constant factor.", link=link)
-    elif model.pairing.is_canonical:
+    elif model.likelihood.is_canonical:
         yield Message("The {link} link is canonical: η is θ itself.", link=link)
     elif link in LINKS:
         yield Message("The {link} link is not canonical: η is not θ.", link=link)
 
 
-def _likelihood_equations(study: Study) -> Iterator[Part]:
-    model, firth = study.estimates, study.estimates.setup.method == "firth"
-    canonical = model.pairing.is_canonical
+def _likelihood_equations(regression: Regression) -> Iterator[Part]:
+    model, firth = regression.estimates, regression.estimates.spec.penalty
+    canonical = model.likelihood.is_canonical
     yield Heading(Message("The likelihood equations"))
     score = "Σ w (y − μ) x" if canonical else "Σ w (y − μ) x / (v(μ) g′(μ))"
     if firth:
@@ -147,12 +144,12 @@ def _likelihood_equations(study: Study) -> Iterator[Part]:
         )
     )
     yield Formulas([f"U = {score} = 0"])
-    if study.solution.on_boundary:
+    if regression.solution.on_boundary:
         yield Paragraph(Message("Here the optimum is on the boundary, where the score need not be 0."))
     elif model.equation.limits:
         yield Paragraph(Message("Under separation they are met only in the limit."))
     elif canonical and model.design.intercept:
-        observed, fitted = (short(total, 6) for total in response_totals(study))
+        observed, fitted = (short(total, 6) for total in response_totals(regression))
         yield Paragraph(
             Message(
                 "For the intercept x is 1, so the fitted values add up to the responses: Σ w y = "
@@ -164,8 +161,8 @@ def _likelihood_equations(study: Study) -> Iterator[Part]:
         )
 
 
-def _newton_steps(study: Study) -> Iterator[Part]:
-    model, path = study.estimates, study.solution.deviances
+def _newton_steps(regression: Regression) -> Iterator[Part]:
+    model, path = regression.estimates, regression.solution.history
     yield Heading(Message("Newton's method"))
     yield Paragraph(
         Message(
@@ -180,21 +177,24 @@ def _newton_steps(study: Study) -> Iterator[Part]:
     rows: list[list[Text]] = [[str(step), text] for step, text in enumerate(numerals.column(path, 8))]
     if len(rows) > _FIRST_STEPS + _LAST_STEPS:
         rows[_FIRST_STEPS:-_LAST_STEPS] = [["…", "…"]]
-    measure = Message("Penalized deviance") if model.setup.method == "firth" else Message("Deviance")
+    measure = Message("Penalized deviance") if model.spec.penalty else Message("Deviance")
     yield Table([Message("Step"), measure], rows, ">>")
     start = Message(
         "Step 0 is the starting point, which may itself come from a simpler fit or from a sample of the rows."
     )
-    last = Message("These steps and the search for k alternate, and only the last round is shown.")
-    yield Paragraph(sentences(start, last if model.setup.theta_estimated else None), "aside")
+    last = Message(
+        "k is improved in the same steps, so these values also hold the part of the "
+        "likelihood that depends on k alone."
+    )
+    yield Paragraph(sentences(start, last if model.held else None), "aside")
 
 
-def _deviance(study: Study) -> Iterator[Part]:
-    model, facts = study.estimates, study.rows.facts
-    deviance, family = short(model.deviance, 6), model.pairing.family
+def _deviance(regression: Regression) -> Iterator[Part]:
+    model, totals = regression.estimates, regression.rows.totals
+    deviance = short(model.deviance, 6)
     yield Heading(Message("The deviance"))
     if isfinite(model.loglik):
-        scale = family.likelihood_dispersion(model.deviance, facts.count, facts.weight)
+        scale = model.likelihood.likelihood_dispersion(model.deviance, totals)
         saturated = model.loglik + model.deviance / (2 * scale)
         # For a 0/1 response it is exactly 0, which the subtraction misses by rounding.
         saturated *= abs(saturated) > 1e-12 * abs(model.loglik)
@@ -206,11 +206,11 @@ def _deviance(study: Study) -> Iterator[Part]:
                     "from its log-likelihood down to this model's."
                 ),
                 Message("It is scaled by φ₀, the dispersion at which both are evaluated.")
-                if family.has_dispersion
+                if model.likelihood.has_dispersion
                 else None,
             )
         )
-        symbol, factor = ("2φ₀", f"2 × {short(scale, 6)}") if family.has_dispersion else ("2", "2")
+        symbol, factor = ("2φ₀", f"2 × {short(scale, 6)}") if model.likelihood.has_dispersion else ("2", "2")
         gap = f"{short(saturated, 6)} − {bracketed(model.loglik, 6)}"
         yield Formulas([f"D = {symbol} (ℓ_sat − ℓ) = {factor} × ({gap}) = {deviance}"])
     else:
@@ -234,11 +234,11 @@ def _against_the_null(model: Estimates) -> Iterator[Part]:
         other = Message(
             "With Firth's method or robust errors, the fall from D₀ to D is not a valid test. See anova()."
         )
-        unusual = model.setup.method == "firth" or model.setup.vcov != "model"
+        unusual = model.spec.penalty or model.spec.is_robust
         yield Paragraph(sentences(opening, other if unusual else None))
         return
     fall = f"{null} − {short(model.deviance, 6)}"
-    if model.pairing.family.has_dispersion:
+    if model.likelihood.has_dispersion:
         rule = Message(
             "If it were true, the fall in deviance per coefficient, over φ, would follow about an F "
             "distribution."
@@ -250,10 +250,6 @@ def _against_the_null(model: Estimates) -> Iterator[Part]:
             "likelihood-ratio test."
         )
         line = f"D₀ − D = {fall} = {test}"
-    held = (
-        Message("k is held at its estimate.")
-        if model.setup.theta_estimated and isfinite(model.theta)
-        else None
-    )
+    held = Message("k is held at its estimate.") if model.held and isfinite(model.theta) else None
     yield Paragraph(sentences(opening, rule, held))
     yield Formulas([line])

@@ -5,7 +5,7 @@ from math import isnan
 
 import numpy as np
 
-from kaiki.inference.records import Estimates, Study
+from kaiki.estimation.records import Estimates, Regression
 from kaiki.messages import Message
 from kaiki.present.document import Formulas, Heading, Paragraph, Part, Text, clip, sentences
 from kaiki.present.explain.equation import estimable_columns
@@ -23,10 +23,10 @@ from kaiki.present.numerals import fixed, short, whole
 _DIGITS = 6
 
 
-def steps(study: Study) -> Iterator[Part]:
+def steps(regression: Regression) -> Iterator[Part]:
     """The coefficients, the sums of squares, and the standard errors."""
-    model = study.estimates
-    columns = estimable_columns(study)
+    model = regression.estimates
+    columns = estimable_columns(regression)
     if columns:
         yield Heading(Message("Least squares"))
         yield Paragraph(sentences(*_setting(model, len(columns))))
@@ -39,9 +39,9 @@ def steps(study: Study) -> Iterator[Part]:
                 )
             )
         elif model.design.intercept and len(columns) == 2:
-            yield from _one_predictor(model, columns[1], products(study, columns[1:]))
+            yield from _one_predictor(model, columns[1], products(regression, columns[1:]))
         else:
-            yield from _several_predictors(model, columns, products(study, columns))
+            yield from _several_predictors(model, columns, products(regression, columns))
     yield from _sums_of_squares(model)
     yield from error_steps(model)
 
@@ -58,18 +58,18 @@ def _setting(model: Estimates, count: int) -> Iterator[Message]:
         rows=whole(model.nobs),
         count=whole(count),
     )
-    if weights := model.setup.roles.weights:
+    if weights := model.spec.roles.weights:
         yield Message(
             "Every sum and mean below is weighted by {name}, the diagonal of W.", name=clip(weights)
         )
-    if frequency := model.setup.roles.frequency:
+    if frequency := model.spec.roles.frequency:
         yield Message("Each row is counted {name} times.", name=clip(frequency))
 
 
 def _one_predictor(model: Estimates, column: int, sums: Products) -> Iterator[Part]:
     (x_mean, y_mean), ((xx, xy), _) = sums.means.tolist(), sums.centred.tolist()
     intercept, slope = model.equation.estimates[[0, column]].tolist()
-    w = "w " if model.setup.roles.weights else ""
+    w = "w " if model.spec.roles.weights else ""
     x, y, s_xx, s_xy = (short(value, _DIGITS) for value in (x_mean, y_mean, xx, xy))
     yield Paragraph(
         Message(
@@ -91,7 +91,7 @@ def _one_predictor(model: Estimates, column: int, sums: Products) -> Iterator[Pa
 
 
 def _several_predictors(model: Estimates, columns: list[int], sums: Products) -> Iterator[Part]:
-    names, weighted = column_names(model, columns), bool(model.setup.roles.weights)
+    names, weighted = column_names(model, columns), bool(model.spec.roles.weights)
     if model.design.intercept and len(columns) > 1:
         variables = [*names[1:], "y"]
         caption = (
@@ -124,7 +124,7 @@ def _several_predictors(model: Estimates, columns: list[int], sums: Products) ->
 
 
 def _symbols(model: Estimates) -> tuple[str, str]:
-    return ("X′WX", "X′Wy") if model.setup.roles.weights else ("X′X", "X′y")
+    return ("X′WX", "X′Wy") if model.spec.roles.weights else ("X′X", "X′y")
 
 
 def _normal_equations(model: Estimates) -> Iterator[Part]:
@@ -143,7 +143,7 @@ def _sums_of_squares(model: Estimates) -> Iterator[Part]:
         return
     total, error = model.null_deviance, model.deviance
     sst, ssr, sse = (short(value, _DIGITS) for value in (total, max(total - error, 0.0), error))
-    w = "w " if model.setup.roles.weights else ""
+    w = "w " if model.spec.roles.weights else ""
     y, fitted = ("(y − ȳ)", "(ŷ − ȳ)") if model.design.intercept else ("y", "ŷ")
     yield Heading(Message("Sums of squares and R²"))
     yield Paragraph(
@@ -163,7 +163,7 @@ def _sums_of_squares(model: Estimates) -> Iterator[Part]:
         f"SST = SSR + SSE = {ssr} + {sse}",
         f"R² = SSR / SST = {ssr} / {sst} = {fixed(model.r_squared, 4)}",
     ]
-    if model.setup.vcov == "model" and (test := null_test(model)):
+    if not model.spec.is_robust and (test := null_test(model)):
         df = model.rank - model.design.intercept
         lines.append(f"(SSR / {df:.0f}) / (SSE / {model.df_residual:.0f}) = {test}")
     yield Formulas(lines)

@@ -5,8 +5,9 @@ from math import isfinite, isinf, isnan, log
 
 import numpy as np
 
+from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.syntax import label
-from kaiki.inference.records import Estimates, Study
+from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Bullets, Heading, Paragraph, Part, clip, sentences
@@ -24,9 +25,9 @@ from kaiki.present.naming import event_name, mean_name
 from kaiki.present.numerals import number, short, whole
 
 
-def meaning_parts(study: Study) -> list[Part]:
+def meaning_parts(regression: Regression) -> list[Part]:
     """A sentence or two for each comparison, and how to take them."""
-    model, subjects = study.estimates, subjects_of(study)
+    model, subjects = regression.estimates, subjects_of(regression)
     items = [item for subject in subjects.shown for item in _subject(model, subject)]
     if subjects.left_out:
         count = whole(subjects.left_out)
@@ -45,12 +46,12 @@ def _how_to_read(model: Estimates, several: bool, sampled: int | None) -> Iterat
     if several:
         yield Message("Each comparison holds the other variables fixed.")
     yield Message("These are associations in the data. By themselves they do not show cause and effect.")
-    if model.pairing.is_binomial and model.pairing.link.name == "logit":
+    if model.likelihood.models_events and model.likelihood.link.scale is Scale.LOG_ODDS:
         yield Message(
             "The odds are p / (1 − p) for a probability p, so a ratio of odds is not a ratio of "
             "probabilities."
         )
-    if model.pairing.is_binomial and model.pairing.link.name == "probit":
+    if model.likelihood.models_events and model.likelihood.link.scale is Scale.LATENT:
         yield Message(
             "In a probit model the event occurs when an unseen propensity, η plus standard normal noise, is "
             "above 0. The coefficients are in standard deviations of that noise."
@@ -132,7 +133,7 @@ def _average(model: Estimates, name: str, reading: Reading) -> Message:
     result = Message(
         "{mean} has a slope of {slope} per {amount} of {name}",
         mean=mean_name(model),
-        slope=_points(slope) if model.pairing.is_binomial else slope,
+        slope=_points(slope) if model.likelihood.models_events else slope,
         amount=per,
         name=name,
     )
@@ -166,24 +167,24 @@ def _where(comparison: Comparison) -> Message:
 
 def _result(model: Estimates, change: Interval) -> Message:
     """What a change in η means under the model's link."""
-    link, binomial = model.pairing.link.name, model.pairing.is_binomial
-    if model.pairing.is_linear and (logarithm := log_base(model.design.response)):
+    scale, binomial = model.likelihood.link.scale, model.likelihood.models_events
+    if model.likelihood.is_least_squares and (logarithm := log_base(model.design.response)):
         inner, base = logarithm
         mean = Message("the geometric mean of {name}", name=clip(label(inner)))
         return _multiplied(mean, change.times(log(base)))
-    if link == "identity":
+    if scale is Scale.MEAN:
         return _difference_in_mean(model, change)
-    if link == "log":
+    if scale is Scale.LOG_MEAN:
         return _multiplied(_rate_name(model), change)
-    if binomial and link == "logit":
+    if binomial and scale is Scale.LOG_ODDS:
         ratio, low, high = numerals.with_limits(change.exp(), null=1)
         result = Message(
             "the odds of {event} are multiplied by {ratio}", event=event_name(model), ratio=ratio
         )
         return _with_interval(result, low, high)
-    if binomial and link == "cloglog":
+    if binomial and scale is Scale.LOG_HAZARD:
         return _multiplied(Message("the hazard −log(1 − p) of {event}", event=event_name(model)), change)
-    if binomial and link == "probit":
+    if binomial and scale is Scale.LATENT:
         propensity = Message("the latent propensity toward {event}", event=event_name(model))
         return _difference(propensity, change, Message("standard deviations"))
     return _difference(Message("the linear predictor η"), change)
@@ -205,7 +206,7 @@ def _multiplied(quantity: Message, change: Interval) -> Message:
 
 
 def _difference_in_mean(model: Estimates, change: Interval) -> Message:
-    unit = Message("percentage points") if model.pairing.is_binomial else None
+    unit = Message("percentage points") if model.likelihood.models_events else None
     return _difference(mean_name(model), _in_points(model, change), unit)
 
 
@@ -233,7 +234,7 @@ def _with_interval(result: Message, low: str, high: str) -> Message:
 
 
 def _in_points(model: Estimates, change: Interval) -> Interval:
-    return change.times(100) if model.pairing.is_binomial else change
+    return change.times(100) if model.likelihood.models_events else change
 
 
 def _points(size: str) -> Message:
@@ -242,15 +243,15 @@ def _points(size: str) -> Message:
 
 def _intercept(model: Estimates) -> Iterator[Message]:
     """Nothing, unless the intercept gives a valid mean that does not depend on which column was aliased."""
-    design, (low, high) = model.design, model.pairing.eta_range
+    design, (low, high) = model.design, model.likelihood.eta_range
     eta = model.equation.estimates[0] if design.intercept else np.nan
     if model.equation.undetermined or not low < eta < high:
         return
     with np.errstate(over="ignore"):
-        mean = float(model.pairing.link.inverse(np.array([eta]))[0])
+        mean = float(model.likelihood.link.inverse(np.array([eta]))[0])
     if not isfinite(mean):
         return
-    shown = numerals.with_limits([mean], null=1)[0] if model.pairing.is_binomial else number(mean)
+    shown = numerals.with_limits([mean], null=1)[0] if model.likelihood.models_events else number(mean)
     values = {"quantity": _rate_name(model), "value": shown}
     if not design.terms and (not design.offsets or exposure(model)):
         yield Message("With no predictors, {quantity} is {value}.", **values)

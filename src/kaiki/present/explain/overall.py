@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from math import isfinite, isnan
 from typing import NamedTuple
 
+from kaiki.estimation.records import Estimates
 from kaiki.inference.distributions import joint_test
-from kaiki.inference.records import Estimates
 from kaiki.inference.tables import f_test_p_value
 from kaiki.messages import Message
 from kaiki.present.document import Heading, Paragraph, Part, clip, sentences
@@ -26,9 +26,9 @@ class NullTest(NamedTuple):
 def null_test(model: Estimates) -> NullTest | None:
     """The test of all terms against none; None where the fall in deviance does not give one."""
     df = model.rank - model.design.intercept
-    if model.pairing.is_linear:
+    if model.likelihood.is_least_squares:
         statistic, p = model.f_statistic, f_test_p_value(model)
-    elif model.setup.method == "ml" and model.setup.vcov == "model" and model.dispersion > 0:
+    elif not model.spec.penalty and not model.spec.is_robust and model.dispersion > 0:
         statistic, p = joint_test(
             (model.null_deviance - model.deviance) / model.dispersion, df, model.test_df
         )
@@ -67,7 +67,7 @@ def _overall(model: Estimates) -> Iterator[Message]:
                 "This cannot be compared with the R² of a model that has an intercept.",
                 **values,
             )
-        if not isnan(model.sigma) and not model.setup.roles.weights:
+        if not isnan(model.sigma) and not model.spec.roles.weights:
             yield Message(
                 "A typical residual is about {sigma} in the units of {name}.",
                 sigma=number(model.sigma, 3),

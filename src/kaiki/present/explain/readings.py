@@ -9,10 +9,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from kaiki.design.design import Design, Term, Variable
+from kaiki.estimation.records import Columns, Regression
 from kaiki.formula.syntax import Call, Constant, Name, Node, columns_in, plain_column
-from kaiki.inference.contrasts import Settings, Slope, changes_of
-from kaiki.inference.effects import effects
-from kaiki.inference.records import Columns, Study
+from kaiki.inference.estimands import Estimand
+from kaiki.inference.grid import CategoricalFocal, NumericFocal, focals_of
+from kaiki.inference.tables import wald_columns
+from kaiki.likelihoods.links import Scale
 from kaiki.present.coefficients import LEVEL, wald_rows
 from kaiki.present.numerals import round_step
 
@@ -40,8 +42,8 @@ class Interval(NamedTuple):
             return Interval(*np.exp(self).tolist())
 
 
-#: Average effects by column and contrast. Two factors cut from one column may share a contrast's name.
-Averages: TypeAlias = dict[tuple[str, str], list[Interval]]
+#: Average effects by the identity of their focal column, and the place of their level.
+Averages: TypeAlias = dict[tuple[int, int | None], Interval]
 
 
 class Move(Enum):
@@ -102,16 +104,16 @@ class Subjects:
     sampled: int | None
 
 
-def subjects_of(study: Study) -> Subjects:
+def subjects_of(regression: Regression) -> Subjects:
     """The first of a model's variables, in the order of its formula."""
-    design = study.estimates.design
+    design = regression.estimates.design
     terms_of = _terms_by_column(design)
     columns = list(terms_of)[:MOST_COLUMNS]
     if not columns:
         return Subjects([], 0, None)
-    changes = changes_of(study.rows, columns)
+    changes = focals_of(regression.rows, columns)
     lone = {column: _lone_term(design, terms_of, column) for column in columns}
-    averages, sampled = _averages(study, changes, lone)
+    averages, sampled = _averages(regression, changes, lone)
     subjects, done = [], set()
     for column, term in lone.items():
         own = [change for change in changes if change.column == column]
@@ -121,7 +123,7 @@ def subjects_of(study: Study) -> Subjects:
             subjects.append(_by_averages(design, own, averages, through))
         elif term not in done:
             done.add(term)
-            subjects.append(_by_coefficients(study, term, own[0], averages))
+            subjects.append(_by_coefficients(regression, term, own[0], averages))
     return Subjects(subjects, len(terms_of) - len(columns), sampled)
 
 
@@ -156,23 +158,24 @@ def _lone_term(design: Design, terms_of: dict[str, list[Term]], column: str) -> 
 
 
 def _averages(
-    study: Study, changes: list[Slope | Settings], lone: dict[str, Term | None]
+    regression: Regression, changes: list[NumericFocal | CategoricalFocal], lone: dict[str, Term | None]
 ) -> tuple[Averages, int | None]:
     """Average effects by column and contrast, where they add to what the coefficients say."""
-    model, passes = study.estimates, Counter[str]()
+    model, passes = regression.estimates, Counter[str]()
     for change in changes:
-        passes[change.column] += len(change.names) if isinstance(change, Settings) else 2
-    straight = model.pairing.link.name == "identity"
+        passes[change.column] += len(change.names) if isinstance(change, CategoricalFocal) else 2
+    straight = model.likelihood.link.scale is Scale.MEAN
     wanted = [c for c, count in passes.items() if count <= MOST_LEVELS and not (straight and lone[c])]
     if not wanted:
         return {}, None
-    costly = study.rows.facts.rows * sum(passes[column] for column in wanted) > _MOST_VISITS
-    sample = study.rows.sample(_SAMPLE_ROWS) if costly else None
-    table = effects(replace(study, rows=sample) if sample else study, None, wanted, False, LEVEL)
-    averages: Averages = {}
-    for column, contrast, interval in zip(table["term"], table["contrast"], _intervals(table), strict=True):
-        averages.setdefault((column, contrast), []).append(interval)
-    return averages, sample.facts.rows if sample else None
+    costly = regression.rows.totals.rows * sum(passes[column] for column in wanted) > _MOST_VISITS
+    sample = regression.rows.sample(_SAMPLE_ROWS) if costly else None
+    estimand = Estimand([change for change in changes if change.column in wanted], {})
+    found = estimand.estimate(model, sample or regression.rows)
+    estimates, errors = np.array([(e.estimate, e.error) for e in found]).reshape(-1, 2).T
+    table = wald_columns(estimates, errors, model.test_df, LEVEL)
+    averages = {(id(e.focal), e.level): own for e, own in zip(found, _intervals(table), strict=True)}
+    return averages, sample.totals.rows if sample else None
 
 
 def _intervals(table: Columns) -> list[Interval]:
@@ -180,25 +183,23 @@ def _intervals(table: Columns) -> list[Interval]:
     return [Interval(*row) for row in zip(*columns, strict=True)]
 
 
-def _with_average(reading: Reading, change: Slope | Settings, averages: Averages) -> Reading:
+def _with_average(reading: Reading, change: NumericFocal | CategoricalFocal, averages: Averages) -> Reading:
     comparison = reading.comparison
-    is_level = comparison.move is Move.LEVEL
-    found = averages.get(
-        (change.column, f"{comparison.level} - {comparison.baseline}" if is_level else "slope"), []
-    )
-    if len(found) != 1 or not np.isfinite(found[0].estimate):
+    levels = change.names if isinstance(change, CategoricalFocal) else []
+    found = averages.get((id(change), levels.index(comparison.level) if comparison.level in levels else None))
+    if not (found and np.isfinite(found.estimate)):
         return reading
     per = _step(change)
-    return replace(reading, average=found[0].times(per), per=per)
+    return replace(reading, average=found.times(per), per=per)
 
 
-def _step(change: Slope | Settings) -> float:
-    return 1.0 if isinstance(change, Settings) else round_step(change.sd)
+def _step(change: NumericFocal | CategoricalFocal) -> float:
+    return 1.0 if isinstance(change, CategoricalFocal) else round_step(change.sd)
 
 
-def _of_column(design: Design, change: Slope | Settings) -> list[Comparison]:
+def _of_column(design: Design, change: NumericFocal | CategoricalFocal) -> list[Comparison]:
     """The comparisons in a column's own units or levels."""
-    if isinstance(change, Slope):
+    if isinstance(change, NumericFocal):
         move = Move.DAYS if design.kinds[change.column] == "date" else Move.UNITS
         return [Comparison(change.column, move, _step(change))]
     name = change.column if change.variable is None else design.variables[change.variable].label
@@ -211,7 +212,7 @@ def _of_levels(name: str, levels: list[str]) -> list[Comparison]:
 
 def _by_averages(
     design: Design,
-    changes: list[Slope | Settings],
+    changes: list[NumericFocal | CategoricalFocal],
     averages: Averages,
     through: list[str],
 ) -> Subject:
@@ -223,13 +224,15 @@ def _by_averages(
     return Subject(changes[0].column, [reading for reading in readings if reading.average], through)
 
 
-def _by_coefficients(study: Study, term: Term, change: Slope | Settings, averages: Averages) -> Subject:
-    model, design = study.estimates, study.estimates.design
+def _by_coefficients(
+    regression: Regression, term: Term, change: NumericFocal | CategoricalFocal, averages: Averages
+) -> Subject:
+    model, design = regression.estimates, regression.estimates.design
     variable, span = design.variables[term.variables[0]], design.spans[design.terms.index(term)]
     columns = list(span if len(span) < MOST_LEVELS else span[:_LEVELS_OF_A_LARGE_FACTOR])
     name, comparisons, factor = _of_variable(design, variable, change, len(columns))
     intervals, readings = _intervals(wald_rows(model, columns)), []
-    probe = study.solution.aliased.probe() if study.solution.aliased else None
+    probe = regression.solution.aliased.probe() if regression.solution.aliased else None
     for column, comparison, interval in zip(columns, comparisons, intervals, strict=True):
         entangled = bool(probe and probe.moves(np.eye(1, design.width, column))[0])
         reading = Reading(comparison, interval.times(factor), entangled)
@@ -242,7 +245,7 @@ def _by_coefficients(study: Study, term: Term, change: Slope | Settings, average
 
 
 def _of_variable(
-    design: Design, variable: Variable, change: Slope | Settings, count: int
+    design: Design, variable: Variable, change: NumericFocal | CategoricalFocal, count: int
 ) -> tuple[str, list[Comparison], float]:
     """Its name, the comparison for each of `count` coefficients, and the multiple of them that this makes."""
     node = variable.node

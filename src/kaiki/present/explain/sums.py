@@ -9,7 +9,7 @@ from kaiki.data.sums import weighted_sum
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.design.layout import Layout
-from kaiki.inference.records import Equation, Study
+from kaiki.estimation.records import Equation, Regression
 
 
 @dataclass(frozen=True)
@@ -26,18 +26,18 @@ class Products:
         return np.asarray(self.centred + self.weight * np.outer(self.means, self.means))
 
 
-def products(study: Study, columns: list[int]) -> Products:
+def products(regression: Regression, columns: list[int]) -> Products:
     """Two passes, so that a large mean costs no digits."""
-    layout, weight = Layout(study.estimates.design), study.rows.facts.weight
+    layout, weight = Layout(regression.estimates.design), regression.rows.totals.weight
     choice = np.zeros((layout.design.width, len(columns)))
     choice[columns, range(len(columns))] = 1
-    means = study.rows.sum(partial(_totals, layout, choice)) / weight
-    return Products(weight, means, study.rows.sum(partial(_centred, layout, choice, means)))
+    means = regression.rows.sum(partial(_totals, layout, choice)) / weight
+    return Products(weight, means, regression.rows.sum(partial(_centred, layout, choice, means)))
 
 
-def response_totals(study: Study) -> tuple[float, float]:
+def response_totals(regression: Regression) -> tuple[float, float]:
     """Σ w y and Σ w μ."""
-    return study.rows.sum(partial(_response_totals, study.estimates.equation))
+    return regression.rows.sum(partial(_response_totals, regression.estimates.equation))
 
 
 def _values(layout: Layout, choice: Array, frame: Frame) -> Array:
@@ -55,5 +55,5 @@ def _centred(layout: Layout, choice: Array, means: Array, frame: Frame) -> Array
 
 
 def _response_totals(equation: Equation, frame: Frame) -> tuple[float, float]:
-    mu = equation.pairing.link.inverse(equation.eta(frame)[1])
+    mu = equation.mean(frame)
     return weighted_sum(frame.y, frame.weight), weighted_sum(mu, frame.weight)

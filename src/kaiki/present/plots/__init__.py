@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
-from kaiki.inference.records import Study
+from kaiki.estimation.records import Regression
 from kaiki.language import choose_language
 from kaiki.present.document import sentences
 from kaiki.present.plots.canvas import Canvas, Chart, to_png
@@ -29,34 +29,34 @@ KINDS: dict[str, type[Chart]] = {
 }
 
 # A report both draws and describes a chart, and the rows are read once for the two.
-_measured: WeakKeyDictionary[Study, dict[str, Chart]] = WeakKeyDictionary()
+_measured: WeakKeyDictionary[Regression, dict[str, Chart]] = WeakKeyDictionary()
 
 
 @Arithmetic()
-def plot(study: Study, kind: str = "fit", ax: Any = None, lang: str | None = None) -> Figure:
+def plot(regression: Regression, kind: str = "fit", ax: Any = None, lang: str | None = None) -> Figure:
     """A new figure, or the figure of `ax`, which is one Axes or as many as the plot has panels."""
     canvas = Canvas(ax, choose_language(lang))
-    _chart(study, kind).draw(canvas)
+    _chart(regression, kind).draw(canvas)
     return canvas.figure
 
 
 @Arithmetic()
-def describe(study: Study, kind: str, lang: str | None = None) -> str:
+def describe(regression: Regression, kind: str, lang: str | None = None) -> str:
     """What the plot shows for this fit, for a reader who cannot see it."""
-    return sentences(*_chart(study, kind).describe()).render(choose_language(lang))
+    return sentences(*_chart(regression, kind).describe()).render(choose_language(lang))
 
 
 @Arithmetic()
-def kinds_for(study: Study) -> list[str]:
+def kinds_for(regression: Regression) -> list[str]:
     """The kinds of plot that make sense for this fit."""
-    return [kind for kind, chart in KINDS.items() if chart.applies(study)]
+    return [kind for kind, chart in KINDS.items() if chart.applies(regression)]
 
 
-def _chart(study: Study, kind: str) -> Chart:
-    kinds = kinds_for(study)
+def _chart(regression: Regression, kind: str) -> Chart:
+    kinds = kinds_for(regression)
     if kind not in kinds:
         raise KaikiError('This model has no "{kind}" plot. Use one of {kinds}.', kind=kind, kinds=kinds)
-    charts = _measured.setdefault(study, {})
+    charts = _measured.setdefault(regression, {})
     if kind not in charts:
-        charts[kind] = KINDS[kind](study)
+        charts[kind] = KINDS[kind](regression)
     return charts[kind]

@@ -14,7 +14,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from kaiki.errors import KaikiError
-from kaiki.inference.records import Study
+from kaiki.estimation.records import Regression
 from kaiki.messages import Message
 from kaiki.present.document import sentences
 from kaiki.present.plots.lettering import dress, font_families, wrap
@@ -126,15 +126,15 @@ class Canvas:
 
 
 class Chart(ABC):
-    """The numbers of one kind of plot. It keeps no reference to the study."""
+    """The numbers of one kind of plot. It keeps no reference to the regression."""
 
     @staticmethod
     @abstractmethod
-    def applies(study: Study) -> bool:
+    def applies(regression: Regression) -> bool:
         """Whether the plot makes sense for this fit."""
 
     @abstractmethod
-    def __init__(self, study: Study) -> None: ...
+    def __init__(self, regression: Regression) -> None: ...
 
     @abstractmethod
     def draw(self, canvas: Canvas) -> None: ...

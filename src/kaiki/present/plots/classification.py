@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from kaiki.data.table import Array
 from kaiki.diagnostics.classification import classification
-from kaiki.inference.records import Study
+from kaiki.estimation.records import Regression
 from kaiki.messages import Message
 from kaiki.present.plots.canvas import BLUE, GUIDE, INK, Canvas, Chart
 from kaiki.present.plots.lettering import brief
@@ -16,11 +16,11 @@ _OWN_ROWS = Message("These are the rows that the model was fitted on, so it may 
 
 class _ClassificationChart(Chart):
     @staticmethod
-    def applies(study: Study) -> bool:
-        return study.estimates.pairing.is_binomial and 0 < study.rows.facts.y_mean < 1
+    def applies(regression: Regression) -> bool:
+        return regression.estimates.likelihood.models_events and 0 < regression.rows.totals.y_mean < 1
 
-    def __init__(self, study: Study) -> None:
-        self.data = classification(study)
+    def __init__(self, regression: Regression) -> None:
+        self.data = classification(regression)
 
 
 class RocChart(_ClassificationChart):

@@ -9,10 +9,10 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.errors import KaikiError
-from kaiki.families.pairing import Pairing
+from kaiki.estimation.records import Equation, Regression
 from kaiki.formula.values import numbers
-from kaiki.inference.contrasts import Settings
-from kaiki.inference.records import Equation, Study
+from kaiki.inference.grid import CategoricalFocal
+from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.present.plots.points import Points
 from kaiki.present.plots.predictors import Predictor, Profile, columns_by_term, predictors_of, strongest
 
@@ -23,7 +23,7 @@ _GRID = 200
 _MOST_BINS = 10
 _ROWS_PER_BIN = 10
 #: The one panel of a model without predictors.
-_EVERY_ROW = Predictor("", Settings("", [""], np.zeros(1)))
+_EVERY_ROW = Predictor("", CategoricalFocal("", [""], np.zeros(1)))
 
 
 class Curve(NamedTuple):
@@ -58,27 +58,27 @@ class Panel:
 class Curves:
     """The panels of a fit. `typical` has the value at which each column is held in the others' panels."""
 
-    def __init__(self, study: Study) -> None:
-        model, self.rows = study.estimates, study.rows.facts.rows
-        self.predictors, self.pairing = predictors_of(study), model.pairing
+    def __init__(self, regression: Regression) -> None:
+        model, self.rows = regression.estimates, regression.rows.totals.rows
+        self.predictors, self.likelihood = predictors_of(regression), model.likelihood
         self._terms = columns_by_term(model.design)
         shown = [self.predictors[name] for name in strongest(model, MOST_PANELS)]
-        self.points = study.rows.sum(partial(_points, model.equation, self.predictors, shown, self.rows))
+        self.points = regression.rows.sum(partial(_points, model.equation, self.predictors, shown, self.rows))
         self._y, self._fitted, self._repeats, *columns = self.points.values
         self._columns = dict(zip(self.predictors, columns, strict=True))
         self._repeats = self._repeats * (self.points.sampled if self.points.sampled.any() else 1)
         self.typical = {n: p.typical(self._columns[n], self._repeats) for n, p in self.predictors.items()}
         self._profile = Profile(model, self.predictors, self.typical)
-        self.is_binary = self.pairing.is_binomial and not self._y @ (1 - self._y)
+        self.is_binary = self.likelihood.models_events and not self._y @ (1 - self._y)
         self.is_adjusted = len(self.predictors) > 1
         self.panels = [self._panel(predictor) for predictor in shown or [_EVERY_ROW]]
         if self.is_binary:
-            self._add_shares(study)
+            self._add_shares(regression)
 
     @cached_property
     def ceiling(self) -> float:
         """The highest point worth showing. A count of 1 against a mean of 0.001 is adjusted sky-high."""
-        if not self.is_adjusted or self.pairing.family.mean_range != (0, np.inf):
+        if not self.is_adjusted or self.likelihood.mean_range != (0, np.inf):
             return np.inf
         usual = [np.quantile(np.nan_to_num(panel.y), 0.98) for panel in self.panels]
         means = [np.nan_to_num(curve.mean).max() for panel in self.panels for curve in panel.curves]
@@ -116,7 +116,7 @@ class Curves:
                 curves = [_within(curve, grid, x[groups == place]) for place, curve in enumerate(curves)]
         y = self._y
         if self.is_adjusted:
-            y = adjusted(self.pairing, y, self._fitted, self._profile.mean(own, len(x)))
+            y = adjusted(self.likelihood, y, self._fitted, self._profile.mean(own, len(x)))
         return Panel(
             predictor, grid, ticks, is_log, moderator.name if moderator else None, curves, x, y, groups
         )
@@ -158,27 +158,29 @@ class Curves:
         values, known = self._profile.interval(varied, size), self._profile.estimable(varied, size)
         if known.sum() > 1 or (len(varied) > 1 and size < _GRID):
             values[:, ~known] = np.nan
-        low, high = self.pairing.family.mean_range
-        if not self.pairing.is_linear:
+        low, high = self.likelihood.mean_range
+        if not self.likelihood.is_least_squares:
             values[:, (values[0] < low) | (values[0] > high)] = np.nan
         return Curve(name, *np.where(np.isfinite(values), values, np.nan))
 
-    def _add_shares(self, study: Study) -> None:
+    def _add_shares(self, regression: Regression) -> None:
         """Zeros and ones say little to the eye, so all the rows are counted in bins.
 
         Levels need none: the share of each is what was fitted.
         """
-        count = int(np.clip(study.rows.facts.count // _ROWS_PER_BIN, 2, _MOST_BINS))
+        count = int(np.clip(regression.rows.totals.count // _ROWS_PER_BIN, 2, _MOST_BINS))
         panels = {i: p for i, p in enumerate(self.panels) if p.ticks is None and p.moderator is None}
         panels = {i: p for i, p in panels.items() if not np.isnan(p.x).any()}
         if not panels:
             return
         binned = [(panel.predictor.name, self._bin_starts(panel, count)) for panel in panels.values()]
-        sums = study.rows.sum(partial(_bin_sums, study.estimates.equation, binned))
+        sums = regression.rows.sum(partial(_bin_sums, regression.estimates.equation, binned))
         for (place, panel), (weight, *totals) in zip(panels.items(), sums, strict=True):
             x, share, fitted = (total[weight > 0] / weight[weight > 0] for total in totals)
             if self.is_adjusted:
-                share = adjusted(self.pairing, share, fitted, np.interp(x, panel.grid, panel.curves[0].mean))
+                share = adjusted(
+                    self.likelihood, share, fitted, np.interp(x, panel.grid, panel.curves[0].mean)
+                )
             self.panels[place] = replace(panel, shares=np.array([x, share]))
 
     def _bin_starts(self, panel: Panel, count: int) -> Array:
@@ -188,15 +190,15 @@ class Curves:
         return np.unique(np.quantile(panel.x, cuts, weights=self._repeats, method="inverted_cdf"))
 
 
-def adjusted(pairing: Pairing, y: Array, fitted: Array, target: Array) -> Array:
+def adjusted(likelihood: Likelihood, y: Array, fitted: Array, target: Array) -> Array:
     """A response moved from its own fitted mean μ to another, m, keeping its residual.
 
     That is y + m - μ, or y·m/μ for a positive response. For a proportion its odds are scaled so.
     """
-    if pairing.is_binomial:
+    if likelihood.models_events:
         events, others = y * target / fitted, (1 - y) * (1 - target) / (1 - fitted)
         moved = events / (events + others)
-    elif pairing.family.mean_range[0] == 0:
+    elif likelihood.mean_range[0] == 0:
         moved = y * target / fitted
     else:
         moved = y + target - fitted
@@ -216,7 +218,7 @@ def _within(curve: Curve, grid: Array, x: Array) -> Curve:
 def _points(
     equation: Equation, predictors: dict[str, Predictor], shown: list[Predictor], rows: int, frame: Frame
 ) -> Points:
-    columns, fitted = frame.table.columns, equation.pairing.link.inverse(equation.eta(frame)[1])
+    columns, fitted = frame.table.columns, equation.mean(frame)
     keys = [frame.y - fitted, *(p.encode(columns[p.name]) for p in shown if not p.settings)]
 
     def values(kept: Array) -> list[Array]:
@@ -234,7 +236,7 @@ def _points(
 def _bin_sums(equation: Equation, binned: list[tuple[str, Array]], frame: Frame) -> tuple[Array, ...]:
     """For each predictor, Σw, Σwx, Σwy and Σwμ in each of its bins."""
     weight = np.ones(len(frame)) if frame.weight is None else frame.weight
-    events, expected = weight * frame.y, weight * equation.pairing.link.inverse(equation.eta(frame)[1])
+    events, expected = weight * frame.y, weight * equation.mean(frame)
     sums = []
     for name, starts in binned:
         x = numbers(frame.table.columns[name])

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from kaiki.data.table import Array
-from kaiki.inference.records import Study
+from kaiki.estimation.records import Regression
+from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present.plots.canvas import BLUE, GREY, GUIDE, SMALL, VERMILION, Canvas, Chart, log_axis
 from kaiki.present.plots.lettering import brief
@@ -23,16 +24,23 @@ class DiagnosticsChart(Chart):
     """The four classic panels, with the most influential rows lettered."""
 
     @staticmethod
-    def applies(study: Study) -> bool:
-        model = study.estimates
+    def applies(regression: Regression) -> bool:
+        model = regression.estimates
         return bool(model.df_residual > 0 and model.dispersion > 0 and model.deviance > 0)
 
-    def __init__(self, study: Study) -> None:
-        self.data, self.pairing, self.rank = Residuals(study), study.estimates.pairing, study.estimates.rank
-        self.is_weighted = study.estimates.setup.roles.weights is not None
+    def __init__(self, regression: Regression) -> None:
+        self.data, self.likelihood, self.rank = (
+            Residuals(regression),
+            regression.estimates.likelihood,
+            regression.estimates.rank,
+        )
+        self.is_weighted = regression.estimates.spec.roles.weights is not None
         fitted = self.data.points.values[0]
-        self.is_log = self.pairing.link.name in ("log", "logit") and 0 < 30 * fitted.min() < fitted.max()
-        self.is_log &= not self.pairing.is_binomial or np.median(fitted) < 0.05
+        self.is_log = (
+            self.likelihood.link.scale in (Scale.LOG_MEAN, Scale.LOG_ODDS)
+            and 0 < 30 * fitted.min() < fitted.max()
+        )
+        self.is_log &= not self.likelihood.models_events or np.median(fitted) < 0.05
 
     def draw(self, canvas: Canvas) -> None:
         first, second, third, fourth = canvas.open((8, 6.4), 4, 2)
@@ -47,7 +55,7 @@ class DiagnosticsChart(Chart):
         third.set_ylim(bottom=0)
         canvas.label(third, fitted, f"√|{canvas.say(standard)}|", Message("Scale and location"))
         self._leverage(fourth)
-        pearson = standard if self.pairing.is_linear else Message("Std. Pearson residual")
+        pearson = standard if self.likelihood.is_least_squares else Message("Std. Pearson residual")
         canvas.label(fourth, Message("Leverage"), pearson, Message("Residuals against leverage"))
         canvas.finish(self._caption())
 
@@ -65,7 +73,7 @@ class DiagnosticsChart(Chart):
     def _names(self) -> tuple[Message, Message]:
         if self.data.is_quantile:
             return Message("Quantile residual"), Message("Quantile residual")
-        if not self.pairing.is_linear:
+        if not self.likelihood.is_least_squares:
             return Message("Deviance residual"), Message("Std. deviance residual")
         residual = Message("Weighted residual") if self.is_weighted else Message("Residual")
         return residual, Message("Standardized residual")
@@ -123,7 +131,7 @@ class DiagnosticsChart(Chart):
         data, said = self.data, []
         if data.is_quantile:
             said.append(Message("Randomized quantile residuals are standard normal if the model is right."))
-        elif self.pairing.family.name != "gaussian":
+        elif not self.likelihood.is_normal:
             said.append(Message("Deviance residuals are only roughly normal, even if the model is right."))
         if data.marked:
             rows = [

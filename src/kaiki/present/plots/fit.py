@@ -13,8 +13,8 @@ from rich.cells import cell_len
 from kaiki.data.table import Array
 from kaiki.data.times import tzinfo_of
 from kaiki.design.response import trials_node
+from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.syntax import Call, label
-from kaiki.inference.records import Estimates, Study
 from kaiki.messages import Message
 from kaiki.present.numerals import whole
 from kaiki.present.plots.canvas import BLUE, GREY, INK, PALETTE, SMALL, Canvas, Chart, log_axis
@@ -33,13 +33,13 @@ class FitChart(Chart):
     """Each predictor in the data's own units, with the others held at typical values."""
 
     @staticmethod
-    def applies(study: Study) -> bool:
+    def applies(regression: Regression) -> bool:
         return True
 
-    def __init__(self, study: Study) -> None:
-        self.data = Curves(study)
-        self.response = _response_label(study.estimates, self.data.is_binary)
-        self.outcomes = study.estimates.setup.outcomes or ("0", "1")
+    def __init__(self, regression: Regression) -> None:
+        self.data = Curves(regression)
+        self.response = _response_label(regression.estimates, self.data.is_binary)
+        self.outcomes = regression.estimates.outcomes or ("0", "1")
 
     def draw(self, canvas: Canvas) -> None:
         panels = self.data.panels
@@ -212,8 +212,8 @@ def _response_label(model: Estimates, is_binary: bool) -> Message | str:
     response, name = model.design.response, shorten(model.design.response_label, 32)
     if isinstance(response, Call) and trials_node(response):
         return Message("Proportion of {name}", name=shorten(label(response.arguments[0]), 24))
-    if model.setup.outcomes:
-        return f"P({shorten(name, 20)} = {shorten(model.setup.outcomes[1], 12)})"
+    if model.outcomes:
+        return f"P({shorten(name, 20)} = {shorten(model.outcomes[1], 12)})"
     return f"P({name} = 1)" if is_binary else name
 
 

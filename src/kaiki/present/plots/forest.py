@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 
 from kaiki.data.table import Array
 from kaiki.design.design import Term
+from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.syntax import Name
-from kaiki.inference.contrasts import Slope, changes_of
-from kaiki.inference.records import Estimates, Study
+from kaiki.inference.grid import NumericFocal, focals_of
 from kaiki.inference.tables import coefficient_table
 from kaiki.messages import Message
 from kaiki.present import numerals
@@ -52,19 +52,19 @@ class ForestChart(Chart):
     """The intercept is left out unless it is alone, since it would set the scale."""
 
     @staticmethod
-    def applies(study: Study) -> bool:
-        return study.estimates.rank > 0
+    def applies(regression: Regression) -> bool:
+        return regression.estimates.rank > 0
 
-    def __init__(self, study: Study) -> None:
-        model = study.estimates
-        design, ratio = model.design, ratio_name(model.pairing)
+    def __init__(self, regression: Regression) -> None:
+        model = regression.estimates
+        design, ratio = model.design, ratio_name(model.likelihood)
         terms = list(zip(design.terms, design.spans, strict=True))
         ratios = [(term, span) for term, span in terms if ratio and is_ratio(design, span[0])]
         self.left_out = [
             shorten(design.term_label(t), 30) for t, s in terms if ratios and not is_ratio(design, s[0])
         ]
         self.is_ratio, self.measure = bool(ratios), ratio if ratio and ratios else Message("Coefficient")
-        lines = _lines(model, ratios or terms, _steps(study, ratios))
+        lines = _lines(model, ratios or terms, _steps(regression, ratios))
         strongest = sorted(range(len(lines)), key=lambda place: -lines[place].strength)[:MOST_LINES]
         self.lines, self.count = [lines[place] for place in sorted(strongest)], len(lines)
         self.response = design.response_label
@@ -176,16 +176,20 @@ def _beside(line: Line, estimate: str, low: str, high: str) -> Message | str:
     return estimate if np.isnan(line.low) else f"{estimate} ({low}, {high})"
 
 
-def _steps(study: Study, ratios: list[tuple[Term, range]]) -> dict[int, float]:
+def _steps(regression: Regression, ratios: list[tuple[Term, range]]) -> dict[int, float]:
     """For each column of X whose ratio for one unit, such as one yen, is all but 1: a larger step."""
-    model, places = study.estimates, {}
+    model, places = regression.estimates, {}
     for term, span in ratios:
         variable, place = model.design.variables[term.variables[0]], span[0]
         is_plain = len(term.variables) == 1 and not variable.levels and isinstance(variable.node, Name)
         if is_plain and abs(model.equation.estimates[place]) < _SLIGHT_LOG:
             places[variable.columns[0]] = place
-    changes = changes_of(study.rows, list(places)) if places else []
-    return {places[c.column]: numerals.round_step(c.sd) for c in changes if isinstance(c, Slope) and c.sd > 1}
+    changes = focals_of(regression.rows, list(places)) if places else []
+    return {
+        places[c.column]: numerals.round_step(c.sd)
+        for c in changes
+        if isinstance(c, NumericFocal) and c.sd > 1
+    }
 
 
 def _lines(model: Estimates, terms: list[tuple[Term, range]], steps: dict[int, float]) -> list[Line]:

@@ -9,14 +9,13 @@ from matplotlib.axes import Axes
 
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
+from kaiki.design.rows import evenly_spread
 from kaiki.messages import Message
 from kaiki.present.numerals import whole
 from kaiki.present.plots.canvas import GREY, ORANGE
 
 MOST_POINTS = 3000
 EXTREMES = 10
-
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class Points:
         cls, frame: Frame, rows: int, keys: Sequence[Array], values: Callable[[Array], Sequence[Array]]
     ) -> "Points":
         """A frame's share of the points, out of `rows` in all. `values` gives the quantities of some rows."""
-        sampled = _sampled(frame, MOST_POINTS / rows)
+        sampled = evenly_spread(frame) <= MOST_POINTS / rows
         kept = _kept(sampled, keys)
         weight = np.ones(len(kept)) if frame.weight is None else frame.weight[kept]
         return cls(np.array(values(kept)), np.array([key[kept] for key in keys]), sampled[kept], weight)
@@ -79,15 +78,6 @@ class Points:
         if np.ptp(self.weight):
             said.append(Message("Larger dots have more weight."))
         return said
-
-
-def _sampled(frame: Frame, share: float) -> Array:
-    """Multiples of the golden ratio spread evenly, whatever the data's cycles and blocks."""
-    if share >= 1:
-        return np.ones(len(frame), dtype=bool)
-    positions = frame.table.positions
-    places = np.arange(positions.start, positions.stop) if isinstance(positions, range) else positions
-    return np.asarray(places.astype(np.uint64) * _GOLDEN < np.uint64(share * 2.0**64))
 
 
 def _kept(sampled: Array, keys: Sequence[Array]) -> Array:

@@ -11,12 +11,12 @@ from kaiki.data.table import Array, Column, Sliceable
 from kaiki.data.times import DURATION, on_clock
 from kaiki.design.design import Design
 from kaiki.design.levels import Levels
+from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.syntax import Call, columns_in, walk
 from kaiki.formula.values import as_factor, numbers
-from kaiki.inference.contrasts import Settings, changes_of
+from kaiki.inference.grid import CategoricalFocal, focals_of
 from kaiki.inference.new_rows import NewRows
 from kaiki.inference.prediction import predict, predict_interval
-from kaiki.inference.records import Estimates, Study
 from kaiki.present import numerals
 
 
@@ -25,7 +25,7 @@ class Predictor:
     """A column of the data as numbers: its own, or each row's place among its `settings`."""
 
     name: str
-    settings: Settings | None = None
+    settings: CategoricalFocal | None = None
     clock: str | None = None
     is_logged: bool = False
 
@@ -71,9 +71,9 @@ class Predictor:
         return numerals.short(value)
 
 
-def predictors_of(study: Study) -> dict[str, Predictor]:
+def predictors_of(regression: Regression) -> dict[str, Predictor]:
     """Each column that a prediction needs, in the formula's order."""
-    design = study.estimates.design
+    design = regression.estimates.design
     logged = {
         column
         for variable in design.variables
@@ -83,8 +83,8 @@ def predictors_of(study: Study) -> dict[str, Predictor]:
     }
     in_factors = {column for variable in design.variables if variable.levels for column in variable.columns}
     maybe = [name for name, kind in design.kinds.items() if name in in_factors or kind in ("text", "boolean")]
-    changes = changes_of(study.rows, maybe) if maybe else []
-    settings = {c.column: c for c in changes if isinstance(c, Settings) and c.variable is None}
+    changes = focals_of(regression.rows, maybe) if maybe else []
+    settings = {c.column: c for c in changes if isinstance(c, CategoricalFocal) and c.variable is None}
     return {
         name: Predictor(
             name, settings.get(name), design.form(name) if kind == "date" else None, name in logged
@@ -138,7 +138,9 @@ class Profile:
             return np.ones(size, dtype=bool)
         rows = self._rows(varied, size)
         known = rows.map(
-            self._model.equation, lambda _, block, eta: (direction.margins(block) == 0) | np.isinf(eta), 1
+            self._model.equation,
+            lambda _, stack, etas: (direction.margins(stack.blocks[0]) == 0) | np.isinf(etas[0]),
+            1,
         )
         return np.asarray(known[0] == 1)
 

@@ -10,8 +10,8 @@ from scipy.special import ndtri
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame, Recipe
 from kaiki.diagnostics.counts import has_discrete_distribution
-from kaiki.diagnostics.influence import Inspector
-from kaiki.inference.records import Study
+from kaiki.diagnostics.influence import Influence
+from kaiki.estimation.records import Regression
 from kaiki.messages import Message
 from kaiki.present.plots.points import MOST_POINTS, Points
 
@@ -45,22 +45,24 @@ class Residuals:
     the standardized Pearson residual. `normal` and `ordered` are the axes of the Q-Q plot.
     """
 
-    def __init__(self, study: Study) -> None:
-        facts = study.rows.facts
-        self.is_quantile = has_discrete_distribution(study)
-        self.rows = int(facts.count)
-        share = min(_MOST_COPIES / facts.count, 1.0)
-        copies = max(facts.rows, min(self.rows, _MOST_COPIES))
-        task = partial(_visit, Inspector.of(study), study.rows.recipe, self.is_quantile, share, copies)
+    def __init__(self, regression: Regression) -> None:
+        totals = regression.rows.totals
+        self.is_quantile = has_discrete_distribution(regression)
+        self.rows = int(totals.count)
+        share = min(_MOST_COPIES / totals.count, 1.0)
+        copies = max(totals.rows, min(self.rows, _MOST_COPIES))
+        task = partial(
+            _visit, Influence.of(regression), regression.rows.recipe, self.is_quantile, share, copies
+        )
 
-        self.points, leaders, (counts, totals) = study.rows.sum(task)
+        self.points, leaders, (counts, sums) = regression.rows.sum(task)
         self.marked: list[Marked] = leaders.rows
-        if facts.count <= MOST_POINTS:
+        if totals.count <= MOST_POINTS:
             ordered = np.sort(self.points.values[2])
             self.ordered = ordered[~np.isnan(ordered)]
             counts = np.ones(len(self.ordered))
         else:
-            self.ordered, counts = totals[counts > 0] / counts[counts > 0], counts[counts > 0]
+            self.ordered, counts = sums[counts > 0] / counts[counts > 0], counts[counts > 0]
         self.normal = _normal_scores(counts)
         self.outside = counts[np.abs(self.ordered) > 2].sum() / counts.sum()
 
@@ -90,14 +92,14 @@ def _normal_scores(counts: Array) -> Array:
 
 
 def _visit(
-    inspect: Inspector, recipe: Recipe, is_quantile: bool, share: float, copies: int, frame: Frame
+    influence: Influence, recipe: Recipe, is_quantile: bool, share: float, copies: int, frame: Frame
 ) -> tuple[Points, Leaders, Array]:
     own, origins = _with_repeats_written_out(recipe, frame, share)
-    values = inspect(own)
+    values = influence(own)
     residual = values.quantile() if is_quantile else values.deviance
     standard = residual if is_quantile else values.std_residual
     room = np.where(values.leverage < 1, 1 - values.leverage, np.nan)
-    pearson = values.pearson / np.sqrt(inspect.dispersion * room)
+    pearson = values.pearson / np.sqrt(influence.dispersion * room)
     quantities = [values.fitted, residual, standard, values.leverage, pearson]
 
     def of_rows(kept: Array | int) -> list[Array]:

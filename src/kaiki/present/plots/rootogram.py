@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from kaiki.diagnostics.counts import count_frequencies, has_count_distribution
-from kaiki.inference.records import Study
+from kaiki.estimation.records import Regression
 from kaiki.messages import Message
 from kaiki.present.plots.canvas import INK, SKY, VERMILION, Canvas, Chart
 from kaiki.present.plots.lettering import brief, shorten
@@ -14,11 +14,11 @@ class RootogramChart(Chart):
     """Each count's bar, √observed long, hangs from √expected. Under the model it ends near zero."""
 
     @staticmethod
-    def applies(study: Study) -> bool:
-        return has_count_distribution(study)
+    def applies(regression: Regression) -> bool:
+        return has_count_distribution(regression)
 
-    def __init__(self, study: Study) -> None:
-        self.data, self.response = count_frequencies(study), study.estimates.design.response_label
+    def __init__(self, regression: Regression) -> None:
+        self.data, self.response = count_frequencies(regression), regression.estimates.design.response_label
 
     def draw(self, canvas: Canvas) -> None:
         (axes,) = canvas.open((6.4, 4.2))

@@ -12,8 +12,8 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from kaiki.diagnostics.checks import Checks, run_checks
+from kaiki.estimation.records import Estimates, Regression
 from kaiki.files.output import atomic_write
-from kaiki.inference.records import Estimates, Study
 from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.present import plots, summary
@@ -21,7 +21,6 @@ from kaiki.present.as_html import as_html
 from kaiki.present.coefficients import coefficient_parts
 from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Text, clip, say, sentences
 from kaiki.present.explain import finding_parts, working_parts
-from kaiki.present.naming import model_name
 from kaiki.present.numerals import whole
 from kaiki.present.report.folders import command_without_folders
 from kaiki.present.report.reproduce import python_call
@@ -56,32 +55,35 @@ class Section(NamedTuple):
 
 
 def write_report(
-    study: Study, path: str | os.PathLike[str], lang: str | None = None, command: str | None = None
+    regression: Regression, path: str | os.PathLike[str], lang: str | None = None, command: str | None = None
 ) -> None:
     """Write the report. `command` replaces the Python call that it shows for reproducing the fit."""
     lang = choose_language(lang)
     # The file is opened first, so that a bad path is refused before any work is done.
     with atomic_write(path) as file:
-        page = _page(study.estimates, _sections(study, lang, command), lang)
+        page = _page(regression.estimates, _sections(regression, lang, command), lang)
         file.write(page.encode(errors="backslashreplace"))
 
 
-def _sections(study: Study, lang: str, command: str | None) -> list[Section]:
-    checks = run_checks(study, lang)
+def _sections(regression: Regression, lang: str, command: str | None) -> list[Section]:
+    checks = run_checks(regression, lang)
     covered = {finding.code for finding in checks}
-    notes = (note for note in study.estimates.notes if note.warning or note.code not in covered)
-    model = replace(study.estimates, notes=tuple(notes))
+    notes = (note for note in regression.estimates.notes if note.warning or note.code not in covered)
+    model = replace(regression.estimates, notes=tuple(notes))
     numbers = [*coefficient_parts(model), *summary.number_parts(model), *summary.residual_parts(model)]
     assumed = [Pairs(list(summary.head(model))), *summary.note_parts(model)]
     sections = [
-        Section("findings", Message("Findings"), [*_cautions(model, checks), *finding_parts(study)]),
+        Section("findings", Message("Findings"), [*_cautions(model, checks), *finding_parts(regression)]),
         Section("coefficients", Message("Estimates"), numbers),
         Section(
-            "plots", Message("Plots"), [], tuple(_picture(study, k, lang) for k in plots.kinds_for(study))
+            "plots",
+            Message("Plots"),
+            [],
+            tuple(_picture(regression, k, lang) for k in plots.kinds_for(regression)),
         ),
         Section("checks", Message("Checks"), _check_parts(checks)),
         Section("data", Message("What was read and assumed"), assumed),
-        Section("working", Message("The working"), working_parts(study)),
+        Section("working", Message("The working"), working_parts(regression)),
         _reproduction(model, command),
     ]
     return [section for section in sections if section.parts or section.pictures or section.code]
@@ -108,10 +110,10 @@ def _check_parts(checks: Checks) -> list[Part]:
     return parts
 
 
-def _picture(study: Study, kind: str, lang: str) -> Picture:
-    figure = plots.plot(study, kind, None, lang)
+def _picture(regression: Regression, kind: str, lang: str) -> Picture:
+    figure = plots.plot(regression, kind, None, lang)
     png = b64encode(plots.to_png(figure)).decode()
-    alt = plots.describe(study, kind, lang)
+    alt = plots.describe(regression, kind, lang)
     return Picture(_PLOT_TITLES.get(kind, kind), png, alt, round(100 * figure.get_figwidth()))
 
 
@@ -121,7 +123,7 @@ def _reproduction(model: Estimates, command: str | None) -> Section:
         advice = Message("Run this in the folder that holds the data.")
         return Section("reproduce", title, [Paragraph(advice)], code=command_without_folders(command))
     advice = Message("Run this in Python, with data set to the same frame or file.")
-    return Section("reproduce", title, [Paragraph(advice)], code=python_call(model))
+    return Section("reproduce", title, [Paragraph(advice)], code=python_call(model.spec))
 
 
 def _page(model: Estimates, sections: list[Section], lang: str) -> str:
@@ -132,11 +134,11 @@ def _page(model: Estimates, sections: list[Section], lang: str) -> str:
     )
     environment.filters["say"] = lambda text: say(text, lang)
     environment.filters["set"] = lambda parts: Markup(as_html(parts, lang))
-    rows = {"used": whole(model.setup.rows), "total": whole(model.setup.input_rows)}
+    rows = {"used": whole(model.rows), "total": whole(model.input_rows)}
     return environment.from_string((folder / "page.html").read_text("utf-8")).render(
         lang=lang,
         title=Message(
-            "{model} of {name}", model=model_name(model.pairing), name=clip(model.design.response_label)
+            "{model} of {name}", model=model.likelihood.title, name=clip(model.design.response_label)
         ),
         formula=summary.formula_text(model),
         rows=Message("Fitted on {used} of {total} rows.", **rows),

@@ -1,0 +1,1 @@
+"""From a specification and its rows to the estimates and their covariance."""

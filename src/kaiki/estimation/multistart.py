@@ -1,0 +1,95 @@
+"""The search for a better optimum, where the deviance may have several.
+
+Large data is stood in for by its influential rows and a weighted sample of the rest. Whatever is
+found there is then judged on every row.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.design.frames import Frame
+from kaiki.design.rows import Rows, evenly_spread
+from kaiki.estimation.deviance import Deviance
+from kaiki.estimation.problem import Problem
+from kaiki.estimation.solution import Solution
+from kaiki.estimation.start import from_constant
+from kaiki.estimation.swarm import Swarm
+from kaiki.linalg.covariance import Covariance
+from kaiki.linalg.factorization import Factorization
+from kaiki.optimize.newton import Newton
+from kaiki.optimize.tolerances import Tolerance
+
+_LEAST_ROWS, _ROWS_PER_PARAMETER = 600, 30
+# With more parameters than this, the search is along the directions in which single rows pull hardest.
+_MOST_DIRECTIONS = 16
+# On a sample, a rival that is behind by this share may yet be ahead on all rows.
+_SAMPLING_MARGIN = 0.2
+_MOST_RIVALS = 3
+_ROUGHLY, _MOST_EVALUATIONS = Tolerance(1e-6), 80
+
+
+def rival_starts(rows: Rows, problem: Problem, known: Solution, seed: int) -> list[Array]:
+    """Points near the other optima that may beat the `known` one, the likeliest first."""
+    size = max(_LEAST_ROWS, _ROWS_PER_PARAMETER * problem.predictors.width)
+    if is_sampled := rows.totals.rows > size:
+        rows = rows.reweighted(partial(_sampling_weights, known, known.inverse, size, rows.totals.weight))
+    else:
+        rows = rows.reweighted(_own_weights)
+    here, margin = _descend(rows, known.problem, known.working), is_sampled * _SAMPLING_MARGIN
+    constant = from_constant(rows, problem, _ROUGHLY).newton
+    afresh = _descend(rows, problem, constant.point.parameters).point
+    is_rival = afresh.value < here.point.value * (1 + margin) and not np.isclose(
+        afresh.value, here.point.value, 1e-5, 0
+    )
+    starts = [afresh.parameters] if is_rival else []
+    if (count := problem.likelihood.random_starts) and problem.coefficient_count > len(
+        known.aliased or ()
+    ) + len(known.unbounded or ()):
+        origin = here.point.parameters
+        origin = np.append(origin, afresh.parameters[len(origin) :])
+        (frame,) = rows.sum(lambda own: [own])
+        directions = _directions(problem, frame, origin, constant.curvature.factorization)
+        found = Swarm(problem, frame, origin, directions).optima(count, margin, np.random.default_rng(seed))
+        starts = [*(origin + directions @ place for place in found[:_MOST_RIVALS]), *starts]
+    return starts
+
+
+def _descend(rows: Rows, problem: Problem, start: Array) -> Newton:
+    newton = Newton(Deviance(rows, problem), start, _ROUGHLY)
+    newton.run(until=lambda own: own.progress.evaluations > _MOST_EVALUATIONS)
+    return newton
+
+
+def _directions(problem: Problem, frame: Frame, origin: Array, metric: Factorization) -> Array:
+    """Columns that are orthonormal under H: a basis of all, or of H⁻¹x for the rows with the largest pull."""
+    inverse = metric.inverse()
+    if problem.predictors.width <= _MOST_DIRECTIONS and inverse.diagonal is None:
+        pulls = np.eye(problem.predictors.width)[: problem.coefficient_count]
+    else:
+        stack, _, (deviance, _, _) = problem.derivatives(frame, origin)
+        strengths = inverse.of_predictors(stack)[0, 0] * (deviance + deviance.mean())
+        # Repeated rows are one.
+        rows = np.unique(strengths.astype(np.float32), return_index=True)[1][-_MOST_DIRECTIONS:]
+        units, others = np.eye(len(rows)), [np.zeros(len(rows))] * (len(problem.typical) - 1)
+        pulls = np.array([stack.rows(rows).transpose_times([unit, *others]) for unit in units])
+    moves = np.array([metric.solve(pull) for pull in pulls]).T
+    moves[problem.coefficient_count :] = 0
+    scales = np.sqrt(np.einsum("ij,ji->i", pulls, moves)) + 1e-300
+    values, vectors = np.linalg.eigh(pulls @ moves / scales / scales[:, None])
+    kept = values > 1e-10 * values.max()
+    return np.asarray(moves / scales @ (vectors[:, kept] / np.sqrt(values[kept])))
+
+
+def _own_weights(frame: Frame) -> Array:
+    return np.ones(len(frame)) if frame.weight is None else frame.weight
+
+
+def _sampling_weights(known: Solution, inverse: Covariance, size: int, total: float, frame: Frame) -> Array:
+    """A row is drawn in proportion to its leverage, its deviance and its weight, and stands for 1/chance rows."""
+    stack, _, (deviance, _, information) = known.problem.derivatives(frame, known.working)
+    weights, leverage = _own_weights(frame), information[0, 0] * inverse.of_predictors(stack)[0, 0]
+    shares = leverage / len(known.working) + np.abs(deviance) / (known.deviance or 1.0) + weights / total
+    chance = np.fmin(shares * (size / 3), 1)
+    return np.where(evenly_spread(frame) < chance, weights / chance, 0.0)

@@ -1,0 +1,80 @@
+"""Penalties: each wraps the deviance in another objective."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.design.frames import Frame
+from kaiki.errors import KaikiError
+from kaiki.estimation.deviance import Deviance
+from kaiki.estimation.problem import Problem
+from kaiki.likelihoods.likelihood import Likelihood
+from kaiki.likelihoods.loss import Order
+from kaiki.linalg.covariance import Covariance
+from kaiki.linalg.factorization import factorize
+from kaiki.messages import Message
+from kaiki.optimize.objective import Objective, Point
+
+
+class Penalty(ABC):
+    """Tests and profile intervals of a penalized fit compare values of its objective."""
+
+    #: What `method=` takes for it.
+    name: str
+    #: For a summary, and for a cell of a table.
+    title: Message
+    label: str
+
+    @abstractmethod
+    def wrap(self, deviance: Deviance) -> Objective:
+        """The penalized deviance. It refuses a likelihood that it does not suit."""
+
+
+class Firth(Penalty):
+    """Maximizes ℓ + ½ log |X′WX|, which is finite even under separation."""
+
+    name, label = "firth", "Firth"
+    title = Message("Firth's penalized likelihood")
+
+    def wrap(self, deviance: Deviance) -> Objective:
+        _require_jeffreys_prior(deviance.problem.likelihood)
+        return _JeffreysPenalized(deviance)
+
+
+PENALTIES: dict[str, Penalty] = {penalty.name: penalty for penalty in (Firth(),)}
+
+
+class _JeffreysPenalized(Objective):
+    """The penalty adds ½ Σ hᵢ (d log wᵢ/dη) xᵢ to the score. X′WX stands in for the curvature."""
+
+    def __init__(self, deviance: Deviance) -> None:
+        self.deviance, self.traits = deviance, replace(deviance.traits, curvature_is_partial=True)
+
+    def evaluate(self, parameters: Array, order: Order) -> Point:
+        point = self.deviance.evaluate(parameters, Order.EXPECTED)
+        if not (factorization := point.curvature and factorize(point.curvature, self.traits.active)):
+            return replace(point, value=np.inf, curvature=None)
+        task = partial(_adjustment, self.deviance.problem, parameters, factorization.inverse())
+        score = point.score + self.deviance.rows.sum(task)
+        return replace(point, value=point.value - factorization.log_det(), score=score)
+
+    def temper(self, step: Array) -> Array:
+        return self.deviance.temper(step)
+
+
+def _adjustment(problem: Problem, parameters: Array, inverse: Covariance, frame: Frame) -> Array:
+    stack, (eta,), derivatives = problem.derivatives(frame, parameters)
+    leverage = inverse.leverages(stack, derivatives.information)
+    slope = problem.likelihood.log_information_slope(eta)
+    return stack.transpose_times([np.where(leverage > 0, 0.5 * leverage * slope, 0.0)])
+
+
+def _require_jeffreys_prior(likelihood: Likelihood) -> None:
+    if not likelihood.has_jeffreys_prior:
+        raise KaikiError(
+            'method="firth" is for the binomial family with the logit, probit, cloglog or cauchit link, '
+            "and the Poisson family with the log link."
+        )

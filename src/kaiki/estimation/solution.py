@@ -1,0 +1,71 @@
+"""What a search returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from kaiki.data.table import Array
+from kaiki.design.rows import Rows
+from kaiki.estimation.deviance import Deviance
+from kaiki.estimation.penalties import Penalty
+from kaiki.estimation.problem import Problem
+from kaiki.linalg.covariance import Covariance
+from kaiki.linalg.factorization import Factorization
+from kaiki.linalg.null_space import NullSpace
+from kaiki.optimize.objective import Objective
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Estimates on the problem's working columns, with the information there factorized.
+
+    `aliased` is the null space of all the rows. Under separation the estimates are those of the rows
+    that remain, and `unbounded` is what else those rows leave undetermined.
+    """
+
+    problem: Problem
+    working: Array
+    factorization: Factorization
+    deviance: float
+    pearson: float
+    aliased: NullSpace | None = None
+    unbounded: NullSpace | None = None
+    on_boundary: bool = False
+    #: The objective at the start and after each step on all the rows.
+    history: tuple[float, ...] = ()
+    #: Known only where it comes free.
+    null_deviance: float | None = None
+    #: The coefficients on X itself, where they are known more exactly than the working ones tell.
+    refined: Array | None = None
+    #: Extra parameters that were estimated, and that the problem's likelihood now takes as known.
+    held: Array | None = None
+    penalty: Penalty | None = None
+    penalized: float | None = None
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """The coefficients of the centred columns, 0 where there is none."""
+        return self.problem.predictors.to_design(self.working) if self.refined is None else self.refined
+
+    @cached_property
+    def inverse(self) -> Covariance:
+        """(X′WX)⁻¹ on the working columns."""
+        return self.factorization.inverse()
+
+    @property
+    def unscaled(self) -> Covariance:
+        """(X′WX)⁻¹ on the centred columns."""
+        return self.inverse.transformed(self.problem.predictors.to_design)
+
+    @property
+    def rank(self) -> int:
+        return len(self.working) - len(self.aliased or ())
+
+    @property
+    def value(self) -> float:
+        """The least value of the objective."""
+        return self.deviance if self.penalized is None else self.penalized
+
+    def objective(self, rows: Rows) -> Objective:
+        """What the estimates minimize."""
+        deviance = Deviance(rows, self.problem)
+        return self.penalty.wrap(deviance) if self.penalty else deviance

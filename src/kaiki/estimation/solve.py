@@ -1,0 +1,29 @@
+"""From a specification to its solution."""
+
+from math import isnan
+
+from kaiki.design.centring import lay_out
+from kaiki.design.rows import Rows
+from kaiki.estimation.failure import no_valid_mean
+from kaiki.estimation.maximize import maximize
+from kaiki.estimation.problem import Problem
+from kaiki.estimation.solution import Solution
+from kaiki.estimation.spec import Spec
+from kaiki.linalg.predictors import Predictors
+from kaiki.optimize.tolerances import EXACT, Tolerance
+
+
+def solve(spec: Spec, rows: Rows, tolerance: Tolerance = EXACT) -> Solution:
+    """The one way to fit or refit. It raises NoOptimum, or NotFinite for a missing or huge value."""
+    likelihood = spec.likelihood
+    layout = lay_out(rows, spec.narrowed(rows.recipe.design), spec.sum_coded)
+    if isnan((typical := likelihood.start(rows.totals))[0]):
+        raise no_valid_mean(likelihood)
+    problem = Problem(
+        Predictors.plain([layout], likelihood.formulas, len(likelihood.extra)), likelihood, typical
+    )
+    if spec.penalty is None:
+        return maximize(rows, problem, tolerance)
+    from kaiki.estimation.penalized import maximize_penalized
+
+    return maximize_penalized(rows, problem, spec.penalty, tolerance)

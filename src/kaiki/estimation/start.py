@@ -1,0 +1,112 @@
+"""Where a search starts, so that no user has to say."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.design.rows import Rows
+from kaiki.design.shape import Shape
+from kaiki.estimation.deviance import Deviance
+from kaiki.estimation.failure import no_valid_mean
+from kaiki.estimation.losses import DistanceFromInterval
+from kaiki.estimation.problem import Problem
+from kaiki.estimation.search import Search
+from kaiki.linalg.factorization import factorize_anyway
+from kaiki.linalg.rank import MAX_INFLATION, find_rank, inflation
+from kaiki.optimize.newton import Newton, Outcome
+from kaiki.optimize.objective import Ridge
+from kaiki.optimize.tolerances import Tolerance
+
+# A sample has a 32nd of the rows, or enough for each dense column and each parameter, within these bounds.
+_SAMPLE_SHARE, _ROWS_PER_DENSE, _ROWS_PER_PARAMETER = 32, 100, 30
+_LEAST_SAMPLE, _LARGEST_SAMPLE = 12_000, 500_000
+# From this many rows, or from a file, a pass costs so much more than the sample that it is fitted closely.
+_COSTLY_ROWS = 5_000_000
+_LOOSELY, _CLOSELY = Tolerance(1e-4), Tolerance(1e-5, with_information=True)
+# The sample's fit takes the effect of a level to be within about a half of zero.
+_LEVEL_PRECISION = 4.0
+# How far inside its range η is asked to lie, as shares of a typical distance from the end.
+_MARGINS = (0.3, 0.03, 1e-3, 1e-5)
+_FOR_A_GUESS = Tolerance(1e-12)
+
+
+def begin(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search:
+    """A search at a valid point: a sample's estimate for large data, else the nearest to a constant."""
+    return _from_sample(rows, problem, tolerance) or from_constant(rows, problem, tolerance)
+
+
+def from_constant(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search:
+    """A search from the first valid point among ever more careful guesses."""
+    for parameters in _guesses(rows, problem):
+        if (search := Search(rows, problem, parameters, tolerance)).newton.is_valid:
+            return search
+    raise no_valid_mean(problem.likelihood)
+
+
+def _guesses(rows: Rows, problem: Problem) -> Iterator[Array]:
+    predictors, typical = problem.predictors, problem.typical
+    parameters, has_constant = np.zeros(predictors.width), True
+    parameters[problem.coefficient_count :] = typical[len(predictors.parts) :]
+    for (basis, span), formula, eta in zip(predictors.parts, predictors.formulas, typical, strict=False):
+        if basis.layout.design.intercept and (problem.active is None or problem.active[span.start]):
+            parameters[span.start] = eta - (0.0 if formula else rows.totals.offset_mean)
+        else:
+            has_constant &= problem.likelihood.link.gives_probabilities and not basis.layout.design.offsets
+    parameters = predictors.from_design(parameters)
+    if has_constant:
+        yield parameters
+    ends = problem.likelihood.eta_range
+    inside = ([e + margin * (typical[0] - e) if np.isfinite(e) else e for e in ends] for margin in _MARGINS)
+    for low, high in ([typical[0]] * 2, *inside):
+        newton = Newton(
+            Deviance(rows, problem, DistanceFromInterval(low, high, typical)), parameters, _FOR_A_GUESS
+        )
+        newton.run()
+        yield (parameters := newton.estimate)
+
+
+def _from_sample(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search | None:
+    """Fit a sample, with a weak ridge on factor levels, which it may hold few rows of or none."""
+    shape, totals = problem.basis.shape, rows.totals
+    needed = (_ROWS_PER_DENSE * len(shape.dense_columns), _ROWS_PER_PARAMETER * shape.width)
+    size = min(max(totals.rows // _SAMPLE_SHARE, _LEAST_SAMPLE, *needed), _LARGEST_SAMPLE)
+    if problem.likelihood.is_bounded or not (sample := rows.sample(size)):
+        return None
+    closeness = _LOOSELY if rows.in_memory and totals.rows < _COSTLY_ROWS else _CLOSELY
+    search, share = from_constant(sample, problem, closeness), sample.totals.weight / totals.weight
+    null_deviance, curvature = search.newton.point.value / share, search.newton.point.curvature
+    ridge = problem.predictors.spread(lambda basis: _LEVEL_PRECISION * _levels(basis.shape), 0.0)
+    ridge *= null_deviance / totals.count if problem.likelihood.has_dispersion else 1.0
+    assert curvature
+    curvature, trial = curvature.plus_diagonal(ridge), problem
+    factorization = factorize_anyway(curvature, problem.active)
+    if problem.active is None and inflation(curvature, factorization, problem.predictors) > MAX_INFLATION:
+        trial = _on_columns_for(sample, problem)
+        search = from_constant(sample, trial, closeness)
+    newton = search.newton
+    if ridge.any():
+        newton = search.newton_on(Ridge(newton.objective, ridge), newton.point.parameters)
+    if newton.run(until=lambda own: own.progress.is_slow) is not Outcome.CONVERGED:
+        return None
+    # The sample's curvature can stand in for the whole's only if it has seen enough of every level.
+    representative = trial.active is None and (curvature.diagonal() > 10 * ridge).all()
+    borrowed = newton.curvature.factorization.scaled(1 / share) if representative else None
+    whole = replace(problem, predictors=trial.predictors)
+    search = Search(rows, whole, newton.point.parameters + newton.step, tolerance, borrowed)
+    return search if search.newton.point.value <= 1.2 * null_deviance else None
+
+
+def _levels(shape: Shape) -> Array:
+    """Whether each column is a factor's."""
+    return shape.indicators & (np.arange(shape.width) >= shape.intercept)
+
+
+def _on_columns_for(sample: Rows, problem: Problem) -> Problem:
+    for formula, basis in enumerate(problem.predictors.bases):
+        rank = find_rank(basis.layout, *problem.prior_measures(sample))
+        # The whole must judge an aliased column for itself, and not by a remainder that is only noise.
+        kept = rank.basis.without(rank.nulls.columns) if rank.nulls else rank.basis
+        problem = problem.with_rank(replace(rank, basis=kept), formula)
+    return problem

@@ -1,0 +1,148 @@
+"""Hundreds of rough searches at once, on few rows and in few dimensions, to find where other optima lie.
+
+Rival optima differ in which rows they give up on, so each search starts by fitting a few rows exactly.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.design.frames import Frame
+from kaiki.estimation.problem import Problem
+from kaiki.likelihoods.loss import Order
+
+_MOST_STEPS = 60
+# Fewer starts are drawn on more rows, down to the least number, so as to keep to this many cells.
+_CELLS, _LEAST_STARTS = 120_000, 24
+# Pareto's tail with this index lets a few rows outweigh all the others, however many those are.
+_TAIL = 0.25
+_LEAST_CHANCE = 0.1
+# A search is dropped if this multiple of what its step promises would not take it below the bar.
+_HOPE = 50
+# Within this squared distance, in standard errors, a search has joined another.
+_JOINED = 0.002
+_CONVERGED = 1e-7
+
+
+class Swarm:
+    """Fisher scoring from many starts, over the points `origin` + Dz. The extra parameters stay put."""
+
+    def __init__(self, problem: Problem, frame: Frame, origin: Array, directions: Array) -> None:
+        stack, etas, weights = problem.etas(frame, origin)
+        assert weights is not None
+        count, present = len(stack.blocks), np.flatnonzero(weights > 0)
+        columns = stack.times(directions)[:count]
+        # Rows that are alike are one, so that repeating them costs no starts.
+        marks = np.ascontiguousarray(np.column_stack([frame.y, *etas[:count], *columns])[present], np.float32)
+        _, firsts, places = np.unique(
+            marks.view(f"V{marks[0].nbytes}"), return_index=True, return_inverse=True
+        )
+        rows = present[firsts]
+        self.likelihood, self.typical = problem.likelihood, problem.typical
+        self.y, self.weights, self.extra = (
+            frame.y[rows],
+            np.bincount(places.ravel(), weights[present]),
+            etas[count:],
+        )
+        self.origins = [eta[rows] for eta in etas[:count]]
+        self.columns = [moves[rows] for moves in columns]
+        self.products = {
+            (k, m): (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
+            for k, left in enumerate(self.columns)
+            for m, right in enumerate(self.columns[k:], k)
+        }
+
+    def optima(self, count: int, margin: float, random: np.random.Generator) -> list[Array]:
+        """The z of other optima below the origin's value or within `margin` of it, the lowest first."""
+        count = min(count, max(_CELLS // len(self.y), _LEAST_STARTS))
+        places = np.vstack([np.zeros(self.columns[0].shape[1]), self._starts(count, random)])
+        values, steps, promises, curvatures = self._evaluate(places)
+        bar, metric = values[0] * (1 + margin), curvatures[0]
+        noise = values[0] / self.weights.sum() if self.likelihood.has_dispersion else 1.0
+        lengths, moving = np.ones(len(places)), np.arange(1, len(places))
+        for _ in range(_MOST_STEPS):
+            apart = _squared_lengths(places[moving], metric) > _JOINED * noise
+            hopeful = values[moving] - _HOPE * promises[moving] < bar
+            moving = moving[
+                apart & hopeful & (promises[moving] * lengths[moving] > _CONVERGED * values[moving])
+            ]
+            if not len(moving):
+                break
+            trials = places[moving] + lengths[moving, None] * steps[moving]
+            found = self._evaluate(trials)
+            lower = found[0] < values[moving]
+            for known, new in zip(
+                (places, values, steps, promises, curvatures), (trials, *found), strict=True
+            ):
+                known[moving[lower]] = new[lower]
+            lengths[moving] = np.where(lower, np.minimum(2 * lengths[moving], 1), lengths[moving] / 4)
+        distinct, waiting = [0], np.argsort(values)
+        while len(waiting := waiting[values[waiting] < bar]):
+            last = distinct[-1]
+            waiting = waiting[
+                _squared_lengths(places[waiting] - places[last], curvatures[last]) > _JOINED * noise
+            ]
+            distinct += waiting[:1].tolist()
+            waiting = waiting[1:]
+        return list(places[distinct[1:]])
+
+    def _starts(self, count: int, random: np.random.Generator) -> Array:
+        """Least squares toward what suits each response, under weights that let a few rows decide."""
+        shape, (low, high) = (count, len(self.y)), self.likelihood.eta_range
+        targets = self.likelihood.draw_targets(self.y, self.typical, count, random)
+        # The rows are drawn evenly, by their deviance, by their leverage, and by what they would tell.
+        at_targets = [np.broadcast_to(target, shape)[0] for target in targets]
+        chances = np.array(
+            [
+                np.ones(len(self.y)),
+                self.likelihood.derivatives(self.y, [*self.origins, *self.extra], Order.SCORE).deviance,
+                np.square(self.columns[0]).sum(axis=1),
+                self.likelihood.derivatives(self.y, [*at_targets, *self.extra], Order.EXPECTED).information[
+                    0, 0
+                ],
+            ]
+        )
+        chances = np.nan_to_num(chances / chances.mean(axis=1, keepdims=True)) + _LEAST_CHANCE
+        weights = (chances[np.arange(count) % len(chances)] / random.exponential(size=shape)) ** (1 / _TAIL)
+        weights /= weights.max(axis=1, keepdims=True)
+        scores = [weights * (target - origin) for target, origin in zip(targets, self.origins, strict=True)]
+        places = self._solve(scores, {(k, k): weights for k in range(len(scores))})[0]
+        # A start that leaves the valid range stops just short of its end.
+        moves = places @ self.columns[0].T
+        room = (np.where(moves > 0, high, low) - self.origins[0]) / moves
+        reach = np.fmin.reduce(np.abs(room), axis=1) * (1 - 10 ** random.uniform(-4, -0.5, count))
+        return np.asarray(places * np.fmin(reach, 1)[:, None])
+
+    def _evaluate(self, places: Array) -> tuple[Array, Array, Array, Array]:
+        """At each place: the deviance, the step, the fall that it promises, and the curvature."""
+        etas = [origin + places @ own.T for origin, own in zip(self.origins, self.columns, strict=True)]
+        (low, high), shape = self.likelihood.eta_range, etas[0].shape
+        deviance, scores, information = self.likelihood.derivatives(
+            np.tile(self.y, len(places)), [*(eta.ravel() for eta in etas), *self.extra], Order.EXPECTED
+        )
+        values = deviance.reshape(shape) @ self.weights
+        found = self._solve(
+            [own.reshape(shape) * self.weights for own in scores[: len(etas)]],
+            {k: own.reshape(shape) * self.weights for k, own in information.items() if k in self.products},
+        )
+        is_valid = (etas[0].min(axis=1) > low) & (etas[0].max(axis=1) < high) & np.isfinite(values + found[1])
+        return np.where(is_valid, values, np.inf), *found
+
+    def _solve(
+        self, scores: list[Array], information: dict[tuple[int, int], Any]
+    ) -> tuple[Array, Array, Array]:
+        size = self.columns[0].shape[1]
+        score: Any = sum(own @ columns for own, columns in zip(scores, self.columns, strict=True))
+        half: Any = sum((own @ self.products[k, m]) / (1 + (k == m)) for (k, m), own in information.items())
+        half = half.reshape(-1, size, size)
+        curvatures = half + half.transpose(0, 2, 1)
+        sizes = np.trace(curvatures, axis1=1, axis2=2)[:, None, None]
+        usable = (sizes > 1e-250) & (sizes < np.inf)
+        damped = np.where(usable, curvatures / sizes, 0) + 1e-13 * np.eye(size)
+        steps = (np.linalg.solve(damped, score[..., None]) / sizes)[..., 0]
+        return steps, np.einsum("ij,ij->i", steps, score), curvatures
+
+
+def _squared_lengths(vectors: Array, metric: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", vectors @ metric, vectors))

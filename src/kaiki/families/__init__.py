@@ -1,1 +1,0 @@
-"""Distributions and links: the two parts of a GLM that swap freely."""

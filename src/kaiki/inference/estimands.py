@@ -1,0 +1,170 @@
+"""What is asked of a model over a grid of rows: average slopes, and contrasts of average means."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kaiki.data.table import Array, Column
+from kaiki.design.frames import Frame
+from kaiki.design.layout import Layout
+from kaiki.design.rows import Rows
+from kaiki.errors import KaikiError
+from kaiki.estimation.records import Equation, Estimates
+from kaiki.formula.syntax import Name, columns_in
+from kaiki.formula.values import numbers
+from kaiki.inference.delta import Total, repeated, total_of_means, with_errors
+from kaiki.inference.grid import CategoricalFocal, Focal, NumericFocal, held_at, with_values
+
+
+class Effect(NamedTuple):
+    """The slope of a focal column, or its move from the baseline to the `level` in that place.
+
+    `mean` is the place among the likelihood's means. A ratio is given as its logarithm.
+    """
+
+    focal: Focal
+    level: int | None
+    mean: int
+    estimate: float
+    error: float
+
+
+@dataclass(frozen=True, eq=False)
+class Estimand:
+    """Each focal column's effect, averaged over the rows with some columns held `at` one value.
+
+    With `ratio` it is a ratio of average means: against the baseline, or for one more unit.
+    """
+
+    focals: Sequence[Focal]
+    at: Mapping[str, Column]
+    ratio: bool = False
+
+    def estimate(self, model: Estimates, rows: Rows) -> list[Effect]:
+        """In one pass."""
+        totals = rows.sum(partial(self._totals, model.equation))
+        found = [
+            (focal, level, mean, value, gradient)
+            for focal, own in zip(self.focals, totals, strict=True)
+            for level, values, gradients in self._contrasts(own, rows.totals.count)
+            for mean, (value, gradient) in enumerate(zip(values, gradients, strict=True))
+            if level or isinstance(focal, NumericFocal)
+        ]
+        gradients = np.array([row[-1] for row in found]).reshape(len(found), len(model.equation.centred))
+        values, errors = with_errors(model, np.array([row[-2] for row in found]), gradients)
+        return [
+            Effect(*row[:3], *own) for row, *own in zip(found, values.tolist(), errors.tolist(), strict=True)
+        ]
+
+    def _totals(self, equation: Equation, frame: Frame) -> tuple[tuple[Total, ...], ...]:
+        design = equation.design
+        frame = held_at(design, frame, self.at)
+        slopes = cache(partial(_Slopes, equation, frame))
+
+        def totals(focal: Focal) -> tuple[Total, ...]:
+            if isinstance(focal, CategoricalFocal):
+                frames = (focal.frame(design, frame, place) for place in range(len(focal.names)))
+                return tuple(total_of_means(equation, own) for own in frames)
+            if not self.ratio:
+                return (slopes().of(focal),)
+            raised = with_values(
+                design, frame, {focal.column: numbers(frame.table.columns[focal.column]) + 1}
+            )
+            return total_of_means(equation, frame), total_of_means(equation, raised)
+
+        return tuple(map(totals, self.focals))
+
+    def _contrasts(
+        self, totals: tuple[Total, ...], count: float
+    ) -> Iterator[tuple[int | None, Array, Array]]:
+        base, *others = totals
+        if not others:
+            yield None, base.value / count, base.gradient / count
+        for level, other in enumerate(others, 1):
+            # The delta method knows nothing of the uncertainty in an estimate that is infinite.
+            trust = 1.0 if other.at_limit == base.at_limit < count else np.nan
+            if self.ratio:
+                gradient = other.gradient / other.value[:, None] - base.gradient / base.value[:, None]
+                yield level, np.log(other.value / base.value), gradient * trust
+            else:
+                yield (
+                    level,
+                    (other.value - base.value) / count,
+                    (other.gradient - base.gradient) / count * trust,
+                )
+
+
+class _Slopes:
+    """Σ ∂μ/∂v = Σₖ μₖ ∂ηₖ/∂v on one frame, for any column v, where μₖ is ∂μ/∂ηₖ.
+
+    Its gradient in the coefficients of predictor l is Σₖ μₖₗ (∂ηₖ/∂v) xₗ + μₗ ∂xₗ/∂v.
+    """
+
+    def __init__(self, equation: Equation, frame: Frame) -> None:
+        self.equation, self.frame = equation, frame
+        self.stack, etas = equation.etas(frame)
+        likelihood, predictors = equation.likelihood, range(len(self.stack.blocks))
+        # Both by [predictor][mean].
+        self.slopes = [[repeated(own[k], frame) for own in likelihood.means(etas).slopes] for k in predictors]
+        self.seconds = [
+            [[repeated(s, frame) for s in own] for own in likelihood.second_slopes(etas, k)]
+            for k in predictors
+        ]
+        self.slope_sums = [np.array([own.sum() for own in each]) for each in self.slopes]
+        self.second_sums = [
+            np.array([self.stack.transpose_times(own) for own in each]) for each in self.seconds
+        ]
+
+    def of(self, focal: NumericFocal) -> Total:
+        parts = [self._through(focal, k) for k in range(len(self.slopes))]
+        return Total(
+            np.sum([value for value, _ in parts], 0), np.sum([gradient for _, gradient in parts], 0), 0
+        )
+
+    def _through(self, focal: NumericFocal, k: int) -> tuple[Array, Array]:
+        """One predictor's part in the sum and in its gradient."""
+        basis, span = self.equation.predictors.parts[k]
+        design = basis.layout.design
+        users = {place for place, variable in enumerate(design.variables) if focal.column in variable.columns}
+        places = [place for place, term in enumerate(design.terms) if not users.isdisjoint(term.variables)]
+        columns = np.array(
+            [span.start + column for place in places for column in design.spans[place]], np.intp
+        )
+        terms, centred = tuple(design.terms[place] for place in places), self.equation.centred[columns]
+        nodes = [design.variables[place].node for term in terms for place in term.variables]
+        if nodes == [Name(focal.column)] and focal.column not in columns_in(*design.offsets):
+            value, gradient = centred[0] * self.slope_sums[k], centred[0] * self.second_sums[k]
+            gradient[:, columns[0]] += self.slope_sums[k]
+        else:
+            layout = Layout(replace(design, terms=terms, intercept=False))
+            rises, own = self._differences(focal, layout, centred, self.slopes[k])
+            value = np.array([rises @ slopes for slopes in self.slopes[k]])
+            gradient = np.array(
+                [self.stack.transpose_times([s * rises for s in each]) for each in self.seconds[k]]
+            )
+            gradient[:, columns] += own
+        return value * (np.nan if np.isinf(self.equation.estimates[columns]).any() else 1), gradient
+
+    def _differences(
+        self, focal: NumericFocal, layout: Layout, coefficients: Array, slopes: list[Array]
+    ) -> tuple[Array, Any]:
+        """∂η/∂v and each Σ μₖ ∂x/∂v by central differences, in v's own terms so that no others swamp them."""
+        values = numbers(self.frame.table.columns[focal.column])
+        sides = [values + sign * focal.steps(values) for sign in (-1, 1)]
+        widths = np.where(np.isnan(values), np.inf, sides[1] - sides[0])  # a missing value does not move
+        try:
+            low, high = (
+                with_values(layout.design, self.frame, {focal.column: side}, hold_factors=True)
+                for side in sides
+            )
+        except KaikiError:
+            return widths * np.nan, np.nan  # sqrt(x) has no slope at 0
+        below, above = layout.block(low), layout.block(high)
+        rises = above.times(coefficients) - below.times(coefficients)
+        if low.offset is not None and high.offset is not None:
+            rises += high.offset - low.offset
+        weights = (own / widths for own in slopes)
+        return rises / widths, [above.transpose_times(own) - below.transpose_times(own) for own in weights]

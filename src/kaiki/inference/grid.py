@@ -1,0 +1,200 @@
+"""The rows that a model is asked about: its own, with some columns set to other values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kaiki.data.from_numpy import column_from_values
+from kaiki.data.sums import Extent, Moments
+from kaiki.data.table import Array, Coded, Column, Days, Table, gaps, locate_by_position
+from kaiki.design.conform import as_fitted
+from kaiki.design.design import Design, Variable
+from kaiki.design.frames import Frame, offset_of, variable_values
+from kaiki.design.levels import Levels, Seen
+from kaiki.design.rows import Rows
+from kaiki.errors import KaikiError
+from kaiki.formula.names import ColumnNames
+from kaiki.formula.syntax import plain_column
+from kaiki.formula.values import as_factor, numbers
+
+MAX_POINTS = 1000
+_ALWAYS_MISSING = Moments(0, np.nan, np.nan), Extent(np.nan, np.nan), 0.0
+
+
+@dataclass(frozen=True)
+class NumericFocal:
+    """A numeric column, with the spread and the least value that set the size of a small step."""
+
+    column: str
+    sd: float
+    least: float
+
+    def steps(self, values: Array) -> Array:
+        """Small against the spread, and against the value itself where a logarithm may bend sharply."""
+        floor = min(1e-4 * self.sd, self.least) if self.least > 0 else 1e-4 * self.sd
+        return np.asarray(
+            np.maximum(1e-5 * np.minimum(self.sd, np.abs(values) + floor), 1e-11 * np.abs(values))
+        )
+
+
+@dataclass(frozen=True)
+class CategoricalFocal:
+    """The values that a column takes in turn, the baseline first.
+
+    With `variable`, they are instead the levels of a factor that was cut from the column.
+    """
+
+    column: str
+    names: list[str]
+    values: Any
+    variable: int | None = None
+
+    def frame(self, design: Design, frame: Frame, place: int) -> Frame:
+        """The rows as they would be at one of the values."""
+        if self.variable is None:
+            return with_values(design, frame, {self.column: self.values[np.full(len(frame), place)]})
+        values = list(frame.values)
+        values[self.variable] = np.full(len(frame), place)
+        return replace(frame, values=values, memo=None)
+
+
+#: The column whose effect is asked for.
+Focal: TypeAlias = NumericFocal | CategoricalFocal
+
+
+def points_of(design: Design, at: Mapping[str, object]) -> list[dict[str, Column]]:
+    """Every combination of the values that a user has chosen for some columns."""
+    if not isinstance(at, Mapping):
+        raise KaikiError(
+            "at= takes columns and their values, such as {example}.", example='{"age": [30, 50]}'
+        )
+    names = [ColumnNames(design.kinds).require(str(name)) for name in at]
+    columns = [_given_values(design, name, values) for name, values in zip(names, at.values(), strict=True)]
+    if np.prod([float(len(column)) for column in columns]) > MAX_POINTS:
+        raise KaikiError("at= gives more than the limit of {limit} combinations.", limit=MAX_POINTS)
+    singles = ([column[place : place + 1] for place in range(len(column))] for column in columns)
+    return [dict(zip(names, point, strict=True)) for point in product(*singles)]
+
+
+def held_at(design: Design, frame: Frame, point: Mapping[str, Column]) -> Frame:
+    """The frame with one value throughout each of some columns."""
+    first = np.zeros(len(frame), np.intp)
+    return (
+        with_values(design, frame, {name: value[first] for name, value in point.items()}) if point else frame
+    )
+
+
+def with_values(
+    design: Design, frame: Frame, changes: Mapping[str, Column], hold_factors: bool = False
+) -> Frame:
+    """The frame with some columns changed, and all that depends on them computed again."""
+    # A bare number in place of a date is the model's own count of days, however large.
+    counts = {
+        n: c.view(Days) for n, c in changes.items() if design.kinds[n] == "date" and type(c) is np.ndarray
+    }
+    table = frame.table.replace({**changes, **counts})
+    table = table.replace({name: as_fitted(design, table, name) for name in changes})
+    values = [
+        old
+        if changes.keys().isdisjoint(variable.columns) or (hold_factors and variable.levels)
+        else variable_values(variable, table, design.learned)
+        for variable, old in zip(design.variables, frame.values, strict=True)
+    ]
+    return replace(frame, table=table, values=values, offset=offset_of(design, table), memo=None)
+
+
+def _given_values(design: Design, column: str, values: object) -> Column:
+    """The values that a user has chosen for a column."""
+    given = column_from_values(column, list(values) if isinstance(values, range | set) else values)
+    own = as_fitted(design, Table({column: given}, range(len(given)), locate_by_position), column)
+    if not len(own) or ((own.codes < 0) if isinstance(own, Coded) else ~np.isfinite(own)).any():
+        raise KaikiError("at= needs one or more values for {column}, none of them missing.", column=column)
+    return own
+
+
+def focals_of(rows: Rows, columns: list[str]) -> list[Focal]:
+    """A 0/1 column, and a number that enters only by steps, are categorical too."""
+    design = rows.recipe.design
+    users: dict[str, list[int]] = {column: [] for column in columns}
+    for place, variable in enumerate(design.variables):
+        for column in users.keys() & variable.columns:
+            users[column].append(place)
+    categorical = {
+        column
+        for column, places in users.items()
+        if design.kinds[column] in ("text", "boolean")
+        or any(_is_factor_of_column(design.variables[p]) for p in places)
+    }
+    found = rows.sum(partial(_describe, columns, categorical))
+    focals: list[Focal] = []
+    for column in columns:
+        variables = [design.variables[place] for place in users[column]]
+        if column in categorical:
+            seen, missing = found[column]
+            focal = _levels_of(design, column, seen.present(), variables)
+            focals.append(_with_missing(focal) if missing else focal)
+            continue
+        moments, extent, fractions = found.get(column, _ALWAYS_MISSING)
+        if (extent.low, extent.high) == (0, 1) and not fractions:
+            focals.append(CategoricalFocal(column, ["0", "1"], np.array([0.0, 1.0])))
+        elif all(variable.levels for variable in variables):
+            focals += [
+                CategoricalFocal(column, v.levels.names, None, p)
+                for p, v in zip(users[column], variables, strict=True)
+                if v.levels
+            ]
+        else:
+            focals.append(NumericFocal(column, moments.sd if moments.sd > 0 else 1.0, float(extent.low)))
+    return focals
+
+
+def _with_missing(focal: CategoricalFocal) -> CategoricalFocal:
+    """A formula with is.na() gives the rows without a value a mean of their own."""
+    values = focal.values[np.arange(len(focal.names) + 1) % len(focal.names)]
+    if not isinstance(values, Coded):
+        return focal
+    values.codes[-1] = -1
+    return replace(focal, names=[*focal.names, "NA"], values=values)
+
+
+def _is_factor_of_column(variable: Variable) -> bool:
+    return bool(variable.levels) and plain_column(variable.node) is not None
+
+
+def _describe(columns: list[str], categorical: set[str], frame: Frame) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for column in columns:
+        if column in categorical:
+            factor = as_factor(frame.table.columns[column])
+            found[column] = Seen.of(factor, None), int(gaps(factor).sum())
+        elif (known := ~gaps(frame.table.columns[column])).any():  # a formula with is.na() keeps the others
+            values = numbers(frame.table.columns[column])[known]
+            found[column] = (
+                Moments.of(values, None if frame.frequency is None else frame.frequency[known]),
+                Extent.of(values),
+                float(values @ (1 - values)),
+            )
+    return found
+
+
+def _levels_of(design: Design, column: str, seen: Seen, variables: list[Variable]) -> CategoricalFocal:
+    """A column's own values, in the order of the factor that is made from it."""
+    levels = Levels(seen.labels)
+    values = as_fitted(
+        design,
+        Table({column: replace(levels.as_column(), origin="factor")}, range(len(levels)), locate_by_position),
+        column,
+    )
+    names, order = levels.names, np.arange(len(levels))
+    if factor := next(filter(_is_factor_of_column, variables), None):
+        codes = variable_values(
+            factor, Table({column: values}, range(len(levels)), locate_by_position), design.learned
+        )
+        assert factor.levels
+        order = np.unique(codes, return_index=True)[1]
+        names = [factor.levels.names[code] for code in codes.tolist()]
+    return CategoricalFocal(column, [names[place] for place in order], values[order])

@@ -1,0 +1,53 @@
+"""Why a test or an error is NaN."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.estimation.records import Estimates
+from kaiki.linalg.covariance import MAX_MATRIX_ROWS
+from kaiki.messages import Message
+from kaiki.notes import Note, warn
+
+
+def by_reason(lead: Message, reasons: dict[str, Message]) -> Iterator[Message]:
+    """A sentence for each reason, which names all that it holds for."""
+    for reason in dict.fromkeys(reasons.values()):
+        names = [name for name, own in reasons.items() if own == reason]
+        yield Message("{lead} for {names}: {reason}.", lead=lead, names=names, reason=reason)
+
+
+def warn_of_missing_tests(reasons: dict[str, Message]) -> None:
+    """`reasons` is keyed by what was to be tested."""
+    warn(Note("no_test", message, warning=True) for message in by_reason(Message("No test"), reasons))
+
+
+def why_no_wald_test(model: Estimates, columns: Array) -> Message:
+    """For a joint test of these coefficients."""
+    assert model.covariance
+    if not np.isfinite(model.equation.estimates[columns]).all():
+        return Message("separation leaves a coefficient without a finite estimate")
+    if model.clusters and len(columns) >= model.clusters:
+        return Message(
+            "{count} clusters can test only {most} coefficients together",
+            count=model.clusters,
+            most=model.clusters - 1,
+        )
+    if len(columns) > MAX_MATRIX_ROWS:
+        return Message("over {limit} coefficients would have to be tested together", limit=MAX_MATRIX_ROWS)
+    return why_no_variance(model)
+
+
+def why_no_variance(model: Estimates) -> Message:
+    """For a combination of coefficients that all have estimates."""
+    assert model.covariance
+    if not model.dispersion > 0 or (model.spec.is_robust and not model.df_residual):
+        return Message("the fit leaves no residual variation")
+    if model.covariance.partial:
+        return Message(
+            "under cluster=, the covariances between the levels of a very large factor are not kept"
+        )
+    if model.clusters:
+        return Message("too few clusters bear on it, so its clustered covariance is singular")
+    return Message("too few rows bear on it, so its covariance is singular")

@@ -1,0 +1,180 @@
+"""What every kind of model must say of its response. Other rooms ask what it can do, never which it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.likelihoods.family import ExponentialForm
+from kaiki.likelihoods.links import Link
+from kaiki.likelihoods.loss import Etas, Loss, Totals
+from kaiki.messages import Message
+
+
+class Means(NamedTuple):
+    """For each of the categories, or for the one mean: the rows' values, and their slope in each η."""
+
+    values: Sequence[Array]
+    slopes: Sequence[Sequence[Any]]
+
+
+class Distribution(ABC):
+    """The distribution of the response in some rows."""
+
+    @property
+    @abstractmethod
+    def variance(self) -> Array: ...
+
+    @abstractmethod
+    def cdf(self, y: Array) -> Array:
+        """P(Y ≤ y). For a discrete response, y is the count."""
+
+    @abstractmethod
+    def draw(self, random: np.random.Generator) -> Array: ...
+
+    @abstractmethod
+    def limits(self, critical: float, variance: Array) -> tuple[Array, Array]:
+        """The quantiles at Φ(∓critical), once the distribution is widened to `variance`."""
+
+
+class Likelihood(Loss):
+    """A kind of model. One subclass gives it estimation, inference, saving and its name in both languages."""
+
+    name: str
+    title: Message
+    #: The scale on which means are averaged and get their intervals.
+    link: Link
+    default_link: str
+    #: What each linear predictor's coefficients are named after, as in `zero~age`; "" for nothing.
+    prefixes: tuple[str, ...] = ("",)
+    #: The open interval of the mean, and whether a response may lie on a finite end of it.
+    mean_range = (-np.inf, np.inf)
+    reaches_ends = True
+    #: Whether the response is a whole number: a count, or a count of successes.
+    discrete = False
+    #: Whether the response is events among trials, so that the mean is a probability.
+    models_events = False
+    #: Whether the response is counts with no upper limit, so that the mean is a rate.
+    models_counts = False
+    #: Whether the deviance is a sum of squares in η, which the normal equations minimize.
+    is_least_squares = False
+    #: Whether the response is normal, so that √φ is its standard deviation.
+    is_normal = False
+    #: Whether `distribution` knows more than a mean and a variance.
+    has_distribution = False
+    #: Whether Jeffreys' prior is known for it, as Firth's method needs.
+    has_jeffreys_prior = False
+    #: What to use in its place when the response varies more than it allows.
+    overdispersion_remedy = Message('Use vcov="HC3".')
+    #: The shape of a negative binomial response.
+    theta = np.nan
+
+    #: Whether a local optimum is known to be the global one. If not, other starts are searched.
+    is_convex = False
+    #: How many of those starts are drawn at random.
+    random_starts = 400
+    #: Each response that only an infinite η fits, such as 0 under a log link, with that η's sign.
+    asymptotes: Sequence[tuple[float, float]] = ()
+    #: The simpler model that this one becomes as its extra parameters go to their limit.
+    edge: "Likelihood | None" = None
+
+    @property
+    @abstractmethod
+    def options(self) -> dict[str, object]:
+        """The arguments of `glm` that ask for this likelihood."""
+
+    def differs_in(self, other: "Likelihood") -> set[str]:
+        """The options in which two likelihoods are not alike."""
+        own, theirs = (
+            {name: (type(value), getattr(value, "__dict__", value)) for name, value in each.options.items()}
+            for each in (self, other)
+        )
+        return {name for name in own | theirs if own.get(name) != theirs.get(name)}
+
+    @abstractmethod
+    def start(self, totals: Totals) -> list[float]:
+        """A valid value of each η that suits the mean response; NaN if there is none."""
+
+    @abstractmethod
+    def means(self, etas: Etas) -> Means:
+        """What the model predicts."""
+
+    @abstractmethod
+    def distribution(self, etas: Etas, dispersion: Any, trials: Any) -> Distribution:
+        """`dispersion` is φ over each row's weight."""
+
+    def saturated(self, y: Array, weight: Array | None, trials: Array | None, dispersion: float) -> Any:
+        """Each row's log-likelihood plus its deviance/(2φ). It is 0 where the loss is -2ℓ itself."""
+        return np.zeros(len(y))
+
+    def likelihood_dispersion(self, deviance: float, totals: Totals) -> float:
+        """The φ at which the log-likelihood is reported."""
+        return 1.0
+
+    def deviance_at(self, mean: float, y: Array) -> Array | None:
+        """Each row's deviance under one mean for all, if the null model is just that."""
+        return None
+
+    def predict(self, etas: Etas) -> Sequence[Array]:
+        """The values of `means` alone."""
+        return self.means(etas).values
+
+    def linked_means(self, etas: Etas) -> Means:
+        """g(μ), whose slopes are those of μ over dμ/dg."""
+        means = self.means(etas)
+        values = [self.link.link(mu) for mu in means.values]
+        rates = map(self.link.derivative, values)
+        return Means(values, [[s / rate for s in own] for own, rate in zip(means.slopes, rates, strict=True)])
+
+    def second_slopes(self, etas: Etas, along: int) -> Sequence[Sequence[Any]]:
+        """How the means' slopes change along one linear predictor, by default from a central difference."""
+        step = 1e-5
+        low, high = (
+            self.means([eta + sign * step * (k == along) for k, eta in enumerate(etas)]).slopes
+            for sign in (-1, 1)
+        )
+        return [
+            [(b - a) / (2 * step) for a, b in zip(*both, strict=True)] for both in zip(low, high, strict=True)
+        ]
+
+    @property
+    def form(self) -> ExponentialForm | None:
+        """The distribution in the exponential form, for the working."""
+        return None
+
+    @property
+    def label(self) -> str:
+        """The name, with whatever tells it from its like."""
+        return self.name
+
+    def variance(self, mu: Array) -> Any:
+        """V(μ), where the mean decides the variance."""
+        raise NotImplementedError
+
+    def variance_slope(self, mu: Array) -> Any:
+        """V′(μ)."""
+        raise NotImplementedError
+
+    def draw_targets(
+        self, y: Array, typical: list[float], count: int, random: np.random.Generator
+    ) -> list[Array]:
+        """For `count` random starts, the values of each linear predictor that are to suit each response."""
+        return [eta + random.normal(0, 2, (count, len(y))) for eta in typical[: len(self.formulas)]]
+
+    def edge_sums(self, y: Array, etas: Etas) -> Sequence[Array]:
+        """Each row's part in the sums that `leave_edge` takes, at the `edge` model's own η."""
+        raise NotImplementedError
+
+    def leave_edge(self, sums: Array) -> list[float] | None:
+        """The extra parameters to go on from, or None if the `edge` model's optimum is one here too."""
+        raise NotImplementedError
+
+    def holding(self, extra: Array) -> "Likelihood":
+        """The likelihood that inference uses with these extra parameters. At the edge there are none."""
+        return self
+
+    def log_information_slope(self, eta: Array) -> Any:
+        """d log w/dη of the expected information w, where there is Jeffreys' prior."""
+        raise NotImplementedError

@@ -1,0 +1,94 @@
+"""What is minimized, and the objectives that wrap another."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.design.gram import Gram
+from kaiki.likelihoods.loss import Order
+from kaiki.linalg.factorization import Factorization
+
+
+@dataclass(slots=True)
+class Point:
+    """An objective's value f, its score -½∇f and perhaps its curvature ½∇²f. f is inf where not valid."""
+
+    parameters: Array
+    value: float
+    score: Array
+    order: Order
+    curvature: Gram | None = None
+    #: What the same pass has seen: Pearson's χ², and the least and greatest η.
+    pearson: float = np.nan
+    eta_range: tuple[float, float] = (np.nan, np.nan)
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What an optimizer must know of an objective besides its values."""
+
+    #: The most of the value that counts as noise, such as one unit a row. Steps are judged against that.
+    most_noise: float
+    #: The size against which the value is rounded.
+    rounding_scale: float
+    #: How many more evaluations' worth of time a curvature costs; 0 if it is as good as free.
+    curvature_cost: float = 0.0
+    #: Whether the curvature leaves out a part of the objective, which BFGS must then make up for.
+    curvature_is_partial: bool = False
+    #: The parameters that may move; None for all.
+    active: Array | None = None
+
+
+class Objective(ABC):
+    """A function of the parameters on the scale of a deviance."""
+
+    traits: Traits
+
+    @abstractmethod
+    def evaluate(self, parameters: Array, order: Order) -> Point: ...
+
+    def direction(self, factorization: Factorization, score: Array) -> Array:
+        """Newton's step H⁻¹g."""
+        return factorization.solve(score)
+
+    def temper(self, step: Array) -> Array:
+        """A step that is likelier to be taken whole, where the objective is known not to be quadratic."""
+        return step
+
+
+class Ridge(Objective):
+    """Adds Σ λⱼ bⱼ²."""
+
+    def __init__(self, inner: Objective, strengths: Array) -> None:
+        self.inner, self.strengths, self.traits = inner, strengths, inner.traits
+
+    def evaluate(self, parameters: Array, order: Order) -> Point:
+        point, pull = self.inner.evaluate(parameters, order), self.strengths * parameters
+        curvature = point.curvature and point.curvature.plus_diagonal(self.strengths)
+        return replace(
+            point, value=point.value + pull @ parameters, score=point.score - pull, curvature=curvature
+        )
+
+    def temper(self, step: Array) -> Array:
+        return self.inner.temper(step)
+
+
+class Constrained(Objective):
+    """Keeps Cb as it starts, for linear combinations in the rows of C."""
+
+    def __init__(self, inner: Objective, combinations: Array) -> None:
+        self.inner, self.combinations, self.traits = inner, combinations, inner.traits
+
+    def evaluate(self, parameters: Array, order: Order) -> Point:
+        return self.inner.evaluate(parameters, order)
+
+    def direction(self, factorization: Factorization, score: Array) -> Array:
+        step = factorization.solve(score)
+        return np.asarray(step - self.cheapest_move(factorization, self.combinations @ step))
+
+    def cheapest_move(self, factorization: Factorization, change: Array) -> Array:
+        """H⁻¹C′(CH⁻¹C′)⁻¹d, which changes Cb by d at the least cost if the objective is quadratic."""
+        pulls = np.array([factorization.solve(row) for row in self.combinations])
+        return np.asarray(np.linalg.solve(pulls @ self.combinations.T, change) @ pulls)

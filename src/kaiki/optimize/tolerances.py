@@ -1,0 +1,110 @@
+"""When a search is near enough, and when it is getting nowhere."""
+
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.optimize.objective import Point, Traits
+
+#: A search that needs more evaluations than this is given up.
+MAX_EVALUATIONS = 600
+#: Below this share of the noise, what a step promises may be lost in the value's rounding error.
+LOST_IN_ROUNDING = 1e-9
+
+# An exact fit leaves no noise, so this share of the value's rounding scale stands in for it.
+_LEAST_NOISE = 1e-10
+# The decrements that rounding alone gives: as a share of the value, and of its rounding scale.
+_ROUNDED_VALUE, _ROUNDED_SCALE = 1e-15, 1e-21
+# Steps in a row: that cut the decrement less than tenfold; that do not halve it; that gain nothing either.
+_CRAWLS, _STALLED_STEPS, _HOPELESS_STEPS = 4, 8, 20
+_NO_GAIN = 1e-5
+_BLOCKED_STEPS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Tolerance:
+    """A search ends when its next step promises less than `decrement` times the noise in the value.
+
+    That step is still taken, so estimates are far closer. `with_information` asks that the last point
+    have the expected information, and `resolution` that no parameter's step be larger than its entry.
+    """
+
+    decrement: float
+    with_information: bool = False
+    resolution: Array | None = None
+
+
+#: For estimates and standard errors that are reported.
+EXACT = Tolerance(1e-17, with_information=True)
+#: For a point that only starts another search.
+ROUGH = Tolerance(1e-7)
+
+
+def for_value(count: float) -> Tolerance:
+    """For a deviance over `count` rows that is read, though its coefficients are not."""
+    return Tolerance(1e-10 / max(count, 1e3))
+
+
+class Progress:
+    """The history of a search, and what it shows. A decrement is the fall in value that a step promises."""
+
+    def __init__(self, traits: Traits, tolerance: Tolerance, start: Point) -> None:
+        self.traits, self.tolerance = traits, tolerance
+        self.values, self.evaluations = [start.value], 1
+        #: The decrement of the last step, and whether that rested on a curvature from its own point.
+        self.last_decrement, self.last_was_measured = inf, False
+        self.crawls = self.blocked_steps = 0
+        self._least_decrement, self._steps_since_least = inf, 0
+
+    @property
+    def noise(self) -> float:
+        return min(abs(self.values[-1]), self.traits.most_noise)
+
+    @property
+    def goal(self) -> float:
+        """The decrement at which to stop."""
+        return self.tolerance.decrement * (self.noise + _LEAST_NOISE * self.traits.rounding_scale)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether convergence is linear, as it is toward an infinite estimate."""
+        return self.crawls >= _CRAWLS
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether steps keep running into points that are not valid."""
+        return self.blocked_steps >= _BLOCKED_STEPS
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether going on would only spend time."""
+        if self._steps_since_least < _HOPELESS_STEPS:
+            return self.evaluations > MAX_EVALUATIONS
+        gain = self.values[-_HOPELESS_STEPS] - self.values[-1]
+        return self.evaluations > MAX_EVALUATIONS or gain < _NO_GAIN * self.noise
+
+    def is_settled(self, step: Array, decrement: float) -> bool:
+        """Whether the goal is met, or only rounding error keeps the decrement above it."""
+        if (resolution := self.tolerance.resolution) is not None and (np.abs(step) > resolution).any():
+            return False
+        rounding = _ROUNDED_VALUE * abs(self.values[-1]) + _ROUNDED_SCALE * self.traits.rounding_scale
+        return (
+            decrement <= self.goal
+            or (self.last_was_measured and 0.9 * self.last_decrement <= decrement <= rounding)
+            or (
+                self._steps_since_least >= _STALLED_STEPS
+                and self._least_decrement / 2 <= decrement <= LOST_IN_ROUNDING * self.noise
+            )
+        )
+
+    def record(self, start: Point, decrement: float, end: Point) -> None:
+        """Take note of a step."""
+        if start.curvature:
+            self.crawls = self.crawls + 1 if decrement > 0.1 * self.last_decrement else 0
+        if decrement < self._least_decrement / 2:
+            self._least_decrement, self._steps_since_least = decrement, 0
+        self._steps_since_least += 1
+        self.last_decrement, self.last_was_measured = decrement, start.curvature is not None
+        self.values.append(end.value)
