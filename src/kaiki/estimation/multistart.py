@@ -87,7 +87,7 @@ def _own_weights(frame: Frame) -> Array:
 
 
 def _sampling_weights(known: Solution, inverse: Covariance, size: int, total: float, frame: Frame) -> Array:
-    """A row is drawn in proportion to its leverage, its deviance and its weight, and stands for 1/chance rows."""
+    """A row is drawn in proportion to its leverage, its deviance and its weight, and stands for others."""
     stack, _, (deviance, _, information) = known.problem.derivatives(frame, known.working)
     weights, leverage = _own_weights(frame), information[0, 0] * inverse.of_predictors(stack)[0, 0]
     shares = leverage / len(known.working) + np.abs(deviance) / (known.deviance or 1.0) + weights / total

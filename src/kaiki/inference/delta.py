@@ -38,7 +38,7 @@ def repeated(values: Array, frame: Frame) -> Array:
 
 
 def with_errors(model: Estimates, values: Array, gradients: Array) -> tuple[Array, Array]:
-    """Some functions of the coefficients, NaN where the data cannot estimate them, and their standard errors."""
+    """Some functions of the coefficients, NaN where the data cannot estimate them, and their errors."""
     assert model.covariance
     errors = np.sqrt(model.covariance.variances_of(gradients))
     if probe := model.equation.undetermined:
