@@ -4,6 +4,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from kaiki.design import layout, rows, shape
+from kaiki.estimation.records import Estimates
+from kaiki.messages import Message
+from kaiki.saved.sentences import templates
 
 settings.register_profile(
     "kaiki",
@@ -22,6 +25,26 @@ def english(monkeypatch):
     for name in ("LC_ALL", "LC_MESSAGES"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("LANG", "C.UTF-8")
+
+
+@pytest.fixture(autouse=True)
+def every_note_can_be_saved(monkeypatch):
+    """A sentence that has no code in saved/sentences.json would be saved in English alone."""
+    coded, build = set(templates().values()), Estimates.__init__
+
+    def check(value):
+        if isinstance(value, Message):
+            assert value.template in coded
+            check(list(value.values.values()))
+        elif isinstance(value, list | tuple):
+            for item in value[:20]:
+                check(item)
+
+    def build_and_check(self, *args, **kwargs):
+        build(self, *args, **kwargs)
+        check([note.message for note in self.notes])
+
+    monkeypatch.setattr(Estimates, "__init__", build_and_check)
 
 
 @pytest.fixture(params=["dummies", "codes", "eliminated"])

@@ -10,7 +10,8 @@ import pytest
 from babel.messages.pofile import read_po
 
 import kaiki as kk
-from kaiki.messages import LANGUAGES
+from kaiki.messages import LANGUAGES, Message
+from kaiki.saved import sentences
 
 PACKAGE = Path(kk.__file__).parent
 SLOT = re.compile(r"\{(\w+)\}")
@@ -21,7 +22,8 @@ each_language = pytest.mark.parametrize("lang", [lang for lang in LANGUAGES if l
 @cache
 def templates():
     """The place of each template in the source. Babel's extractor would miss some calls within calls."""
-    return {
+    saved = {template: f"saved/sentences.json: {code}" for code, template in sentences.templates().items()}
+    return saved | {
         node.args[0].value: f"{path.relative_to(PACKAGE)}:{node.lineno}"
         for path in sorted(PACKAGE.rglob("*.py"))
         for node in ast.walk(ast.parse(path.read_bytes()))
@@ -71,6 +73,20 @@ def test_no_template_is_translated_twice(lang):
     for name, template, _ in entries(lang):
         homes[template].append(name)
     assert {template: names for template, names in homes.items() if len(names) > 1} == {}
+
+
+@pytest.mark.parametrize(("count", "text"), [(0, "0 rows are"), (1, "1 row is"), (1.5, "1.5 rows are")])
+def test_a_plural_follows_its_number(count, text):
+    assert str(Message("{count} {count:row is|rows are}", count=count)) == text
+
+
+def test_a_plural_follows_the_length_of_its_list():
+    texts = [str(Message("{names} {names:has|have} none", names=names)) for names in (["a"], ["a", "b"])]
+    assert texts == ["a has none", "a, b have none"]
+
+
+def test_no_template_hedges_a_plural():
+    assert [text for text in templates() if re.search(r"\w\(e?s\)", text)] == []
 
 
 def test_a_refusal_and_the_messages_inside_it_render_in_japanese():

@@ -1,7 +1,8 @@
 """Sentences that can be shown in any of Kaiki's languages.
 
-A message is an English template with `{name}` slots. The template is also its key in the gettext
-catalogues under `locale/<language>/`.
+A message is an English template with `{name}` slots. `{name:row|rows}` gives the singular or the plural,
+by the number or the length of the list `name`. The template is also its key in the gettext catalogues
+under `locale/<language>/`.
 """
 
 import os
@@ -14,7 +15,7 @@ from numbers import Integral, Real
 LANGUAGES = ("en", "ja")
 LONGEST_LIST = 12
 
-_SLOT = re.compile(r"\{(\w+)\}")
+_SLOT = re.compile(r"\{(\w+)(?::([^{|}]*)\|([^{|}]*))?\}")
 _INVISIBLE = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 
 
@@ -28,7 +29,15 @@ class Message:
     def render(self, lang: str = "en") -> str:
         """The sentence in `lang`, as plain text in which the values' control characters are inert."""
         template = self.template if lang == "en" else catalogue(lang).get(self.template, self.template)
-        return _SLOT.sub(lambda slot: _show(self.values.get(slot[1], slot[0]), lang), template)
+        return _SLOT.sub(lambda slot: self._fill(slot, lang), template)
+
+    def _fill(self, slot: re.Match[str], lang: str) -> str:
+        name, singular, plural = slot.groups()
+        value = self.values.get(name, slot[0])
+        if singular is None:
+            return _show(value, lang)
+        count = len(value) if isinstance(value, list | tuple) else value
+        return singular if count in (1, "1") else plural
 
     def __str__(self) -> str:
         return self.render()

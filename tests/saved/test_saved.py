@@ -34,7 +34,7 @@ def test_a_loaded_model_is_the_same_bit_for_bit(name, tmp_path):
     fit.save(path)
     text = path.read_text(encoding="utf-8")
     assert "PRIVATE" not in text
-    assert json.loads(text, parse_constant=pytest.fail)["version"] == 1
+    assert json.loads(text, parse_constant=pytest.fail)["version"] == 2
     for model in (kk.load(path), pickle.loads(pickle.dumps(fit))):
         assert model.predict_interval(DATA).equals(fit.predict_interval(DATA))
         assert model.tidy().equals(fit.tidy())
@@ -57,7 +57,9 @@ def test_size_grows_with_neither_rows_nor_the_square_of_levels(tmp_path):
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace('"centred": [', '"centred": [1, '), "damaged"),
         (lambda text: "[]", "not a saved"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer"),
+        (lambda text: text.replace('"version": 2', '"version": 1'), "damaged"),
+        (lambda text: text.replace('"notes"', '"notez"'), "damaged"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(damage, message, tmp_path):
@@ -66,6 +68,23 @@ def test_a_damaged_or_newer_file_is_refused(damage, message, tmp_path):
     path.write_text(damage(path.read_text(encoding="utf-8")), encoding="utf-8")
     with pytest.raises(kk.KaikiError, match=message):
         kk.load(path)
+
+
+def test_a_file_that_an_editor_has_laid_out_anew_still_opens(tmp_path):
+    fit, path = kk.lm("normal ~ x", DATA), tmp_path / "model.json"
+    fit.save(path)
+    path.write_text("\n " + json.dumps(json.loads(path.read_bytes()), indent=2), encoding="utf-8-sig")
+    assert kk.load(path).tidy().equals(fit.tidy())
+
+
+def test_a_note_is_saved_as_a_code_and_values(tmp_path):
+    path = tmp_path / "model.json"
+    kk.lm("y ~ x", {"y": [1, 2, 4, 3], "x": [1, 2, None, 5]}).save(path)
+    reason = {"sentence": "dropped.missing", "values": {"name": "x", "count": 1}}
+    values = {"count": 1, "total": 4, "reasons": [reason]}
+    assert json.loads(path.read_bytes())["notes"] == [
+        {"code": "rows_dropped", "warning": False, "sentence": "dropped_rows", "values": values}
+    ]
 
 
 def test_a_link_of_one_s_own_must_be_given_again(tmp_path):

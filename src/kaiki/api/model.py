@@ -184,9 +184,10 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, with no data rows. The loaded model predicts bit for bit the same."""
-        from kaiki.api.saved import write_model
+        from kaiki.saved.document import write_document
+        from kaiki.saved.writing import model_record
 
-        write_model(self.estimates, self._pandas, path)
+        write_document(model_record(self.estimates, self._pandas), path, self._inputs)
 
     def _profile_limits(self, level: float) -> Columns:
         raise KaikiError("Profile intervals need the data, which only a fit has.")
@@ -213,6 +214,12 @@ class Model:
 
 def load(path: str | os.PathLike[str], family: Family | None = None, link: Link | None = None) -> Model:
     """The model that `save` wrote. A model with a family or link of your own needs that object again."""
-    from kaiki.api.saved import read_model
+    from kaiki.saved.document import damaged, read_document
+    from kaiki.saved.reading import estimates_of, require_own_objects
 
-    return Model(*read_model(path, family, link))
+    record = read_document(path)
+    require_own_objects(record, family, link)
+    try:
+        return Model(estimates_of(record, family, link), record["data"]["pandas"])
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise damaged(path) from None

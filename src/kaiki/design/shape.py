@@ -78,21 +78,13 @@ class Dummies:
         return replace(self, columns=self.columns[kept], cells=cells, coding=coding)
 
 
-@dataclass(frozen=True, eq=False)
 class Partition:
     """The columns whose block of X′WX is diagonal, and so is `eliminated` before the `rest` is factorized."""
 
-    eliminated: Array
-    rest: Array
-
-    @cached_property
-    def width(self) -> int:
-        return len(self.eliminated) + len(self.rest)
-
-    @cached_property
-    def is_plain(self) -> bool:
-        """Whether the rest is every column, in order."""
-        return not len(self.eliminated) and bool((self.rest[1:] > self.rest[:-1]).all())
+    def __init__(self, eliminated: Array, rest: Array) -> None:
+        self.eliminated, self.rest, self.width = eliminated, rest, len(eliminated) + len(rest)
+        #: Whether the rest is every column, in order.
+        self.is_plain = rest.tolist() == list(range(self.width))
 
     @cached_property
     def slots(self) -> Array:
@@ -127,9 +119,9 @@ class Shape:
     @cached_property
     def partition(self) -> Partition:
         """The largest factor is eliminated. Among the rest, the indicators come first."""
-        eliminated = np.empty(0, np.intp) if self.largest is None else self.dummies[self.largest].columns
         if not self.dummies:
-            return Partition(eliminated, self.dense_columns)
+            return Partition(self.dense_columns[:0], self.dense_columns)
+        eliminated = np.empty(0, np.intp) if self.largest is None else self.dummies[self.largest].columns
         others = np.ones(self.width, bool)
         others[eliminated] = False
         first, last = np.flatnonzero(others & self.indicators), np.flatnonzero(others & ~self.indicators)

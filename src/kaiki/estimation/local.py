@@ -20,7 +20,8 @@ from kaiki.optimize.newton import Outcome
 def determine_rank(search: Search) -> Search:
     """The first curvature on all rows proves a healthy design's rank at no cost."""
     newton, problem = search.newton, search.problem
-    newton.run(until=lambda own: own.point.curvature or own.progress.is_blocked)
+    if not newton.point.curvature:
+        newton.run(until=lambda own: own.point.curvature or own.progress.is_blocked)
     if (curvature := newton.point.curvature) and curvature.core.diagonal().all():
         # The search's own factorization may be damped, which would hide an aliased level.
         is_coded = any(basis.shape.dummies for basis in problem.predictors.bases)

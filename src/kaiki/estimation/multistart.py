@@ -19,6 +19,7 @@ from kaiki.estimation.swarm import Swarm
 from kaiki.linalg.covariance import Covariance
 from kaiki.linalg.factorization import Factorization
 from kaiki.optimize.newton import Newton
+from kaiki.optimize.objective import Point
 from kaiki.optimize.tolerances import Tolerance
 
 _LEAST_ROWS, _ROWS_PER_PARAMETER = 600, 30
@@ -28,38 +29,45 @@ _MOST_DIRECTIONS = 16
 _SAMPLING_MARGIN = 0.2
 _MOST_RIVALS = 3
 _ROUGHLY, _MOST_EVALUATIONS = Tolerance(1e-6), 80
+# Within this share of its value, an optimum's neighbourhood is taken to be quadratic.
+_NEAR = 1e-3
 
 
 def rival_starts(rows: Rows, problem: Problem, known: Solution, seed: int) -> list[Array]:
     """Points near the other optima that may beat the `known` one, the likeliest first."""
     size = max(_LEAST_ROWS, _ROWS_PER_PARAMETER * problem.predictors.width)
-    if is_sampled := rows.totals.rows > size:
+    origin, value, margin = known.working, known.deviance, 0.0
+    if rows.totals.rows > size:
         rows = rows.reweighted(partial(_sampling_weights, known, known.inverse, size, rows.totals.weight))
-    else:
-        rows = rows.reweighted(_own_weights)
-    here, margin = _descend(rows, known.problem, known.working), is_sampled * _SAMPLING_MARGIN
+        here = _descend(Newton(Deviance(rows, known.problem), origin, _ROUGHLY), None)
+        origin, value, margin = here.parameters, here.value, _SAMPLING_MARGIN
     constant = from_constant(rows, problem, _ROUGHLY).newton
-    afresh = _descend(rows, problem, constant.point.parameters).point
-    is_rival = afresh.value < here.point.value * (1 + margin) and not np.isclose(
-        afresh.value, here.point.value, 1e-5, 0
+    metric, afresh = constant.curvature.factorization, _descend(constant, value)
+    starts = (
+        [afresh.parameters]
+        if afresh.value < value * (1 + margin) and not _has_joined(constant, value)
+        else []
     )
-    starts = [afresh.parameters] if is_rival else []
-    if (count := problem.likelihood.random_starts) and problem.coefficient_count > len(
-        known.aliased or ()
-    ) + len(known.unbounded or ()):
-        origin = here.point.parameters
+    estimable = problem.coefficient_count - len(known.aliased or ()) - len(known.unbounded or ())
+    if problem.likelihood.random_starts and estimable:
         origin = np.append(origin, afresh.parameters[len(origin) :])
-        (frame,) = rows.sum(lambda own: [own])
-        directions = _directions(problem, frame, origin, constant.curvature.factorization)
-        found = Swarm(problem, frame, origin, directions).optima(count, margin, np.random.default_rng(seed))
+        (frame,) = rows.reweighted(_own_weights).sum(lambda own: [own])
+        directions = _directions(problem, frame, origin, metric)
+        found = Swarm(problem, frame, origin, directions).optima(margin, np.random.default_rng(seed))
         starts = [*(origin + directions @ place for place in found[:_MOST_RIVALS]), *starts]
     return starts
 
 
-def _descend(rows: Rows, problem: Problem, start: Array) -> Newton:
-    newton = Newton(Deviance(rows, problem), start, _ROUGHLY)
-    newton.run(until=lambda own: own.progress.evaluations > _MOST_EVALUATIONS)
-    return newton
+def _descend(newton: Newton, known: float | None) -> Point:
+    newton.run(lambda own: own.progress.evaluations > _MOST_EVALUATIONS or _has_joined(own, known))
+    return newton.point
+
+
+def _has_joined(newton: Newton, known: float | None) -> bool:
+    """Whether the next step promises to end so near the `known` value that the optimum is the same."""
+    if known is None or newton.decrement > _NEAR * known:
+        return False
+    return abs(newton.point.value - newton.decrement - known) < 0.1 * newton.decrement + 1e-7 * known
 
 
 def _directions(problem: Problem, frame: Frame, origin: Array, metric: Factorization) -> Array:

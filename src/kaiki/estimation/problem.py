@@ -55,7 +55,8 @@ class Problem:
 
     def with_likelihood(self, likelihood: Likelihood, typical: list[float]) -> "Problem":
         """The same columns under a likelihood that differs in its extra parameters."""
-        predictors, shared = replace(self.predictors, extra=len(likelihood.extra)), self.coefficient_count
+        predictors = Predictors(self.predictors.bases, self.predictors.formulas, len(likelihood.extra))
+        shared = self.coefficient_count
         active = (
             None if self.active is None else np.append(self.active[:shared], np.ones(predictors.extra, bool))
         )

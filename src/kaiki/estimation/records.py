@@ -67,10 +67,14 @@ class Equation:
     @cached_property
     def estimates(self) -> Array:
         """The coefficients as they are reported."""
-        estimates = self.predictors.uncentred(self.centred).copy()
+        estimates = self.uncentred(self.centred).copy()
         if self.shown:
             estimates[list(self.shown)] = list(self.shown.values())
         return estimates
+
+    def uncentred(self, centred: Array) -> Array:
+        """Parameters, along the first axis, for the columns as the user knows them."""
+        return centred if all(shift is None for shift in self.shifts) else self.predictors.uncentred(centred)
 
     def etas(self, frame: Frame) -> tuple[Stack, list[Any]]:
         """The frame's rows of X, and their linear predictors."""
@@ -177,7 +181,7 @@ class Estimates:
     @cached_property
     def uncentred_covariance(self) -> Covariance | None:
         """The covariance of the coefficients as they are reported."""
-        return self.covariance and self.covariance.transformed(self.equation.predictors.uncentred)
+        return self.covariance and self.covariance.transformed(self.equation.uncentred)
 
     @cached_property
     def standard_errors(self) -> Array:

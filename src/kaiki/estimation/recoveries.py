@@ -36,7 +36,7 @@ _UNDERFLOW = 1e-280
 def set_aside_separated_rows(search: Search, outcome: Outcome) -> bool:
     """Slow progress, or a mean at its limit, may be an estimate that runs off to infinity."""
     problem = search.problem
-    if not problem.likelihood.asymptotes or (outcome is Outcome.CONVERGED and not _is_near_a_limit(search)):
+    if not problem.likelihood.asymptotes or (outcome is Outcome.CONVERGED and not search.is_near_a_limit):
         return False
     from kaiki.estimation.separation import find_direction
 
@@ -75,7 +75,7 @@ def follow_barrier(search: Search, outcome: Outcome) -> bool:
 
 def pass_far_rows(search: Search, outcome: Outcome) -> bool:
     """One absurd x, such as -1e38 for "missing", can own the curvature and make every step look tiny."""
-    if outcome is not Outcome.CONVERGED or search.on_boundary or not _is_near_a_limit(search):
+    if outcome is not Outcome.CONVERGED or search.on_boundary or not search.is_near_a_limit:
         return False
     problem, point = search.problem, search.newton.point
     objective = Deviance(search.rows, problem, WithoutFittedRows(problem.likelihood))
@@ -91,7 +91,7 @@ def resolve_flat_directions(search: Search, outcome: Outcome) -> bool:
 
     They get working columns that are exactly 0 in the other rows, and are searched until their steps vanish.
     """
-    if outcome is not Outcome.CONVERGED or search.on_boundary or not _is_near_a_limit(search):
+    if outcome is not Outcome.CONVERGED or search.on_boundary or not search.is_near_a_limit:
         return False
     from kaiki.estimation.separation import suspect_directions
 
@@ -170,13 +170,3 @@ def move_to(search: Search, problem: Problem, nulls: NullSpace | None) -> None:
     search.resume(problem, search.carried(problem, nulls))
     if not search.newton.point.value <= 2 * before:
         search.newton = from_constant(search.rows, problem, search.tolerance).newton
-
-
-def _is_near_a_limit(search: Search) -> bool:
-    """Whether some mean is so near an asymptote that a small decrement proves nothing."""
-    newton, totals, likelihood = search.newton, search.rows.totals, search.problem.likelihood
-    reach = max(1e-12, 1e4 * newton.decrement * totals.count / totals.weight)
-    return search.needs_barrier or any(
-        abs(likelihood.link.inverse(np.array([newton.point.eta_range[sign > 0]]))[0] - y) < reach
-        for y, sign in likelihood.asymptotes
-    )

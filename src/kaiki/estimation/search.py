@@ -1,6 +1,5 @@
 """The state of a search for the estimates, which the recoveries change."""
 
-from dataclasses import replace
 from math import isnan
 
 import numpy as np
@@ -12,7 +11,7 @@ from kaiki.estimation.problem import Problem
 from kaiki.linalg.factorization import Factorization, NotFinite
 from kaiki.linalg.null_space import NullSpace
 from kaiki.optimize.newton import Newton
-from kaiki.optimize.objective import Objective
+from kaiki.optimize.objective import Objective, Point
 from kaiki.optimize.tolerances import Tolerance
 
 # A small fit can afford more digits. In a large one, what is left may all lie in one rare level.
@@ -38,17 +37,21 @@ class Search:
         #: Whether the search has ended against a barrier, which it could not do without.
         self.needs_barrier = False
         self.earlier_values: list[float] = []
+        self._nearness: tuple[Point | None, bool] = (None, False)
         self.newton = self.newton_on(Deviance(rows, problem), start, borrowed)
         if isnan(self.newton.point.eta_range[0]) and np.isfinite(start).all():
             raise NotFinite
 
     def newton_on(self, objective: Objective, start: Array, borrowed: Factorization | None = None) -> Newton:
         """Newton's method with this search's tolerance."""
-        tolerance = self.tolerance
+        tolerance, strictness = self.tolerance, 1
         if self.rows.is_small and tolerance.with_information:
-            tolerance = replace(tolerance, decrement=tolerance.decrement / _STRICTER_IF_SMALL)
+            strictness = _STRICTER_IF_SMALL
         elif self.problem.basis.shape.indicators[1:].any():
-            tolerance = replace(tolerance, decrement=tolerance.decrement / _STRICTER_WITH_LEVELS)
+            strictness = _STRICTER_WITH_LEVELS
+        tolerance = Tolerance(
+            tolerance.decrement / strictness, tolerance.with_information, tolerance.resolution
+        )
         return Newton(objective, start, tolerance, borrowed)
 
     def resume(self, problem: Problem, start: Array) -> None:
@@ -70,3 +73,13 @@ class Search:
             return self.needs_barrier
         ends = zip(self.newton.point.eta_range, likelihood.eta_range, strict=True)
         return any(abs(eta - end) < _ON_THE_END * abs(typical - end) for eta, end in ends)
+
+    @property
+    def is_near_a_limit(self) -> bool:
+        """Whether some mean is so near an asymptote that a small decrement proves nothing."""
+        point, totals, likelihood = self.newton.point, self.rows.totals, self.problem.likelihood
+        if self._nearness[0] is not point:
+            reach = max(1e-12, 1e4 * self.newton.decrement * totals.count / totals.weight)
+            means = likelihood.link.inverse(np.array(point.eta_range)).tolist()
+            self._nearness = point, any(abs(means[sign > 0] - y) < reach for y, sign in likelihood.asymptotes)
+        return self.needs_barrier or self._nearness[1]

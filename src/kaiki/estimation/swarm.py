@@ -53,9 +53,9 @@ class Swarm:
             for m, right in enumerate(self.columns[k:], k)
         }
 
-    def optima(self, count: int, margin: float, random: np.random.Generator) -> list[Array]:
+    def optima(self, margin: float, random: np.random.Generator) -> list[Array]:
         """The z of other optima below the origin's value or within `margin` of it, the lowest first."""
-        count = min(count, max(_CELLS // len(self.y), _LEAST_STARTS))
+        count = min(self.likelihood.random_starts, max(_CELLS // len(self.y), _LEAST_STARTS))
         places = np.vstack([np.zeros(self.columns[0].shape[1]), self._starts(count, random)])
         values, steps, promises, curvatures = self._evaluate(places)
         bar, metric = values[0] * (1 + margin), curvatures[0]

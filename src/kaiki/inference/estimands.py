@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,8 +108,9 @@ class _Slopes:
         self.equation, self.frame = equation, frame
         self.stack, etas = equation.etas(frame)
         likelihood, predictors = equation.likelihood, range(len(self.stack.blocks))
+        slopes = likelihood.means(etas).slopes
         # Both by [predictor][mean].
-        self.slopes = [[repeated(own[k], frame) for own in likelihood.means(etas).slopes] for k in predictors]
+        self.slopes = [[repeated(own[k], frame) for own in slopes] for k in predictors]
         self.seconds = [
             [[repeated(s, frame) for s in own] for own in likelihood.second_slopes(etas, k)]
             for k in predictors
@@ -119,10 +121,8 @@ class _Slopes:
         ]
 
     def of(self, focal: NumericFocal) -> Total:
-        parts = [self._through(focal, k) for k in range(len(self.slopes))]
-        return Total(
-            np.sum([value for value, _ in parts], 0), np.sum([gradient for _, gradient in parts], 0), 0
-        )
+        values, gradients = zip(*(self._through(focal, k) for k in range(len(self.slopes))), strict=True)
+        return Total(reduce(add, values), reduce(add, gradients), 0)
 
     def _through(self, focal: NumericFocal, k: int) -> tuple[Array, Array]:
         """One predictor's part in the sum and in its gradient."""

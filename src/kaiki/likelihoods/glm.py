@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -99,8 +100,10 @@ class GLM(Likelihood):
         return [self.link.inverse(etas[0])]
 
     def means(self, etas: Etas) -> Means:
-        eta = etas[0]
-        return Means(self.predict(etas), [[np.where(np.isinf(eta), 0.0, self.link.derivative(eta))]])
+        eta, slope = etas[0], self.link.derivative(etas[0])
+        return Means(
+            self.predict(etas), [[slope if isfinite(eta.dot(eta)) else np.where(np.isinf(eta), 0.0, slope)]]
+        )
 
     def linked_means(self, etas: Etas) -> Means:
         return Means(etas[:1], [[1.0]])

@@ -93,8 +93,9 @@ def _gamma_gaps(theta: float, y: Array) -> tuple[Any, Any, Any]:
     if theta < _SERIES_FROM:
         from scipy.special import digamma, zeta
 
+        remainders = _stirling_remainder(np.append(x, theta))
         return (
-            growth / 2 + _stirling_remainder(np.array([theta])) - _stirling_remainder(x),
+            growth / 2 + remainders[-1] - remainders[:-1],
             growth + digamma(theta) - digamma(x),
             zeta(2, theta) - zeta(2, x) - y / (theta * x),
         )
@@ -112,6 +113,8 @@ def _stirling_remainder(x: Array) -> Array:
     from scipy.special import gammaln
 
     direct = gammaln(x) - (x - 0.5) * np.log(x) + x - 0.5 * np.log(2 * np.pi)
+    if x.max() < _SERIES_FROM:
+        return np.asarray(direct)
     return np.where(x < _SERIES_FROM, direct, sum(factor * x**-power for power, factor in _STIRLING.items()))
 
 

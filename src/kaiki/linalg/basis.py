@@ -14,7 +14,7 @@ from kaiki.linalg.extra_digits import SplitBlock
 from kaiki.linalg.null_space import Direction
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Basis:
     """Working columns XT, where T is the identity but for the `replaced` columns, which are `remainders`.
 
@@ -31,9 +31,9 @@ class Basis:
     def plain(cls, layout: Layout) -> "Basis":
         return cls(layout, np.empty(0, np.intp), np.empty((layout.shape.width, 0)), np.empty(0))
 
-    @cached_property
-    def shape(self) -> Shape:
-        return self.layout.shape.replacing(self.replaced) if len(self.replaced) else self.layout.shape
+    def __post_init__(self) -> None:
+        shape = self.layout.shape
+        self.shape: Shape = shape.replacing(self.replaced) if len(self.replaced) else shape
 
     @cached_property
     def counted(self) -> Array:

@@ -1,9 +1,8 @@
 """A model's linear predictors side by side: one vector of parameters, and the products with it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,35 +19,32 @@ from kaiki.linalg.basis import Basis
 Pairs: TypeAlias = dict[tuple[int, int], Any]
 
 
-@dataclass(frozen=True, eq=False)
 class Predictors:
     """Each linear predictor has the working columns of one of the formulas, and `extra` parameters follow.
 
     The parameters are those of the first predictor, those of the next and so on.
     """
 
-    bases: tuple[Basis, ...]
-    formulas: tuple[int, ...] = (0,)
-    extra: int = 0
+    def __init__(self, bases: Sequence[Basis], formulas: tuple[int, ...] = (0,), extra: int = 0) -> None:
+        self.bases, self.formulas, self.extra = tuple(bases), formulas, extra
+        #: The parameters of each linear predictor, and then each extra one.
+        self.spans: list[slice] = []
+        #: The working columns and the parameters of each linear predictor.
+        self.parts: list[tuple[Basis, slice]] = []
+        self.width = 0
+        for formula in formulas:
+            self._append(bases[formula].layout.shape.width)
+            self.parts.append((bases[formula], self.spans[-1]))
+        for _ in range(extra):
+            self._append(1)
+
+    def _append(self, count: int) -> None:
+        self.spans.append(slice(self.width, self.width + count))
+        self.width += count
 
     @classmethod
     def plain(cls, layouts: Sequence[Layout], formulas: tuple[int, ...], extra: int) -> "Predictors":
-        return cls(tuple(map(Basis.plain, layouts)), formulas, extra)
-
-    @cached_property
-    def spans(self) -> list[slice]:
-        """The parameters of each linear predictor, and then each extra one."""
-        widths = [*(self.bases[formula].shape.width for formula in self.formulas), *[1] * self.extra]
-        return [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
-
-    @cached_property
-    def parts(self) -> list[tuple[Basis, slice]]:
-        """The working columns and the parameters of each linear predictor."""
-        return [(self.bases[formula], span) for formula, span in zip(self.formulas, self.spans, strict=False)]
-
-    @property
-    def width(self) -> int:
-        return int(self.spans[-1].stop)
+        return cls([Basis.plain(layout) for layout in layouts], formulas, extra)
 
     @cached_property
     def partition(self) -> Partition:
@@ -56,7 +52,9 @@ class Predictors:
         return self.parts[0][0].shape.partition.widened(self.width)
 
     def with_basis(self, formula: int, basis: Basis) -> "Predictors":
-        return replace(self, bases=(*self.bases[:formula], basis, *self.bases[formula + 1 :]))
+        return Predictors(
+            (*self.bases[:formula], basis, *self.bases[formula + 1 :]), self.formulas, self.extra
+        )
 
     def stack(self, frame: Frame) -> "Stack":
         """A frame's rows of every predictor's columns."""
@@ -128,7 +126,10 @@ class Stack:
 
     def times(self, parameters: Array) -> list[Any]:
         """Xₖbₖ for each predictor and then each extra parameter itself, for a vector or a matrix b."""
-        products = [block.times(parameters[span]) for block, span in self._parts()]
+        spans = self.predictors.spans
+        if len(spans) == 1:
+            return [self.blocks[0].times(parameters)]
+        products = [block.times(parameters[span]) for block, span in zip(self.blocks, spans, strict=False)]
         return [*products, *parameters[len(parameters) - self.predictors.extra :]]
 
     def etas(self, parameters: Array) -> list[Any]:
@@ -150,6 +151,8 @@ class Stack:
     def gram(self, weights: Pairs, signed: bool = False) -> Pairs:
         """Xₖ′WₖₗXₗ for each pair. This must be the stack's last use."""
         blocks, sums = self.blocks, {}
+        if len(weights) == 1:
+            return {(0, 0): blocks[0].gram(weights[0, 0], signed)}
         for (k, m), own in weights.items():
             if k >= len(blocks):
                 sums[k, m] = own.sum().reshape(1, 1)
@@ -164,6 +167,3 @@ class Stack:
             for (k, m), own in weights.items()
             if (k, m) not in sums
         }
-
-    def _parts(self) -> list[tuple[Block, slice]]:
-        return list(zip(self.blocks, self.predictors.spans, strict=False))

@@ -40,6 +40,8 @@ def of_meat(
             middle[:, faint] = factor.T @ loaded[:, faint]
             middle[faint] = middle[:, faint].T
             middle[np.ix_(faint, faint)] = inner
+    elif diagonal is None and values.min(initial=np.inf) > noise:
+        return Covariance(factor @ (vectors * np.sqrt(values)))
     if diagonal is None:
         return Covariance(factor @ _root(middle, noise))
     return _beside_a_large_factor(factor, diagonal, middle, loaded, own, partial=False)

@@ -52,20 +52,19 @@ class Progress:
 
     def __init__(self, traits: Traits, tolerance: Tolerance, start: Point) -> None:
         self.traits, self.tolerance = traits, tolerance
-        self.values, self.evaluations = [start.value], 1
+        self.values: list[float] = []
+        self.evaluations = 1
+        self._reach(start)
         #: The decrement of the last step, and whether that rested on a curvature from its own point.
         self.last_decrement, self.last_was_measured = inf, False
         self.crawls = self.blocked_steps = 0
         self._least_decrement, self._steps_since_least = inf, 0
 
-    @property
-    def noise(self) -> float:
-        return min(abs(self.values[-1]), self.traits.most_noise)
-
-    @property
-    def goal(self) -> float:
-        """The decrement at which to stop."""
-        return self.tolerance.decrement * (self.noise + _LEAST_NOISE * self.traits.rounding_scale)
+    def _reach(self, point: Point) -> None:
+        self.values.append(point.value)
+        self.noise = min(abs(point.value), self.traits.most_noise)
+        #: The decrement at which to stop.
+        self.goal = self.tolerance.decrement * (self.noise + _LEAST_NOISE * self.traits.rounding_scale)
 
     @property
     def is_slow(self) -> bool:
@@ -107,4 +106,4 @@ class Progress:
             self._least_decrement, self._steps_since_least = decrement, 0
         self._steps_since_least += 1
         self.last_decrement, self.last_was_measured = decrement, start.curvature is not None
-        self.values.append(end.value)
+        self._reach(end)

@@ -1,0 +1,155 @@
+"""From a record to its model."""
+
+from typing import Any
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.design.design import Design, Term, Variable
+from kaiki.design.frames import Roles
+from kaiki.design.levels import Levels
+from kaiki.errors import KaikiError
+from kaiki.estimation.penalties import PENALTIES
+from kaiki.estimation.records import Equation, Estimates, Lazy
+from kaiki.estimation.spec import Spec
+from kaiki.formula.parser import parse_expression
+from kaiki.formula.syntax import Node
+from kaiki.formula.terms import resolve, resolve_response
+from kaiki.likelihoods.choose import choose_likelihood
+from kaiki.likelihoods.continuous import Tweedie
+from kaiki.likelihoods.counts import NegativeBinomial
+from kaiki.likelihoods.family import Family
+from kaiki.likelihoods.likelihood import Likelihood
+from kaiki.likelihoods.links import Link
+from kaiki.linalg.covariance import Covariance
+from kaiki.linalg.null_space import Direction
+from kaiki.notes import Note
+from kaiki.saved import schema
+from kaiki.saved.sentences import message_of
+
+
+def require_own_objects(record: schema.ModelRecord, family: Family | None, link: Link | None) -> None:
+    """Refuse to go on without the user's own family or link, if the model has one."""
+    for part, saved, given in (("family", record["family"], family), ("link", record["link"], link)):
+        if saved["own"] and getattr(given, "name", None) != saved["name"]:
+            raise KaikiError(
+                'This model uses a {part} of your own, "{name}", and a saved model holds no code. '
+                "Pass it again: load(path, {part}=...).",
+                part=part,
+                name=saved["name"],
+            )
+
+
+def estimates_of(record: schema.ModelRecord, family: Family | None, link: Link | None) -> Estimates:
+    """`family` and `link` stand in for those that the record marks as the user's own."""
+    numbers, data, likelihood = record["numbers"], record["data"], _likelihood(record, family, link)
+    lazy = {
+        "null_deviance": float(numbers["null_deviance"]),
+        "loglik": float(numbers["loglik"]),
+        "theta_se": float(numbers["theta_se"]),
+        "wald_overall": float(numbers["wald_overall"]),
+        "residual_quartiles": numbers["residual_quartiles"],
+    }
+    equation = _equation(record, likelihood)
+    return Estimates(
+        _spec(record, likelihood),
+        equation,
+        _covariance(record["covariance"], len(equation.centred)) if record["covariance"] else None,
+        tuple(Note(note["code"], message_of(note), note["warning"]) for note in record["notes"]),
+        Lazy(lazy),
+        nobs=_count(numbers["nobs"]),
+        rank=_count(numbers["rank"]),
+        deviance=float(numbers["deviance"]),
+        pearson=float(numbers["pearson"]),
+        dispersion=float(numbers["dispersion"]),
+        input_rows=data["input_rows"],
+        rows=data["rows"],
+        clusters=data["clusters"],
+        outcomes=tuple(data["outcomes"]) if data["outcomes"] else None,
+    )
+
+
+def _likelihood(record: schema.ModelRecord, family: Family | None, link: Link | None) -> Likelihood:
+    saved = record["family"]
+    chosen: object = family if saved["own"] else saved["name"]
+    if "theta" in saved:
+        chosen = NegativeBinomial(float(saved["theta"]))
+    elif "power" in saved:
+        chosen = Tweedie(float(saved["power"]))
+    return choose_likelihood(chosen, link if record["link"]["own"] else record["link"]["name"])
+
+
+def _spec(record: schema.ModelRecord, likelihood: Likelihood) -> Spec:
+    spec = record["spec"]
+    if spec["theta_estimated"]:
+        likelihood = choose_likelihood(likelihood.name, likelihood.link)
+    roles = Roles(spec["weights"], spec["frequency"], spec["cluster"])
+    penalty = None if spec["method"] == "ml" else PENALTIES[spec["method"]]
+    return Spec(record["formula"], likelihood, penalty, roles, spec["vcov"])
+
+
+def _equation(record: schema.ModelRecord, likelihood: Likelihood) -> Equation:
+    own, reported = record["equation"], record["coefficients"]["estimates"]
+    equation = Equation(
+        _designs(record["formula"], record["design"]),
+        likelihood,
+        np.array(own["centred"], dtype=float),
+        tuple(_floats(part["shift"]) for part in record["design"]["parts"]),
+        {column: float(reported[column]) for column in own["shown"]},
+        tuple(map(_direction, own["limits"])),
+        _direction(own["undetermined"]) if own["undetermined"] else None,
+    )
+    if len(equation.centred) != len(equation.names):
+        raise ValueError("the coefficients do not fit the design")
+    return equation
+
+
+def _designs(formula: str, record: schema.DesignRecord) -> tuple[Design, ...]:
+    text, variables = record["response"], tuple(map(_variable, record["variables"]))
+    response = resolve_response(parse_expression(text), None, text) if text else None
+    return tuple(
+        Design(
+            formula,
+            response,
+            variables,
+            tuple(Term(tuple(term["variables"]), frozenset(term["contrasted"])) for term in part["terms"]),
+            tuple(map(_node, part["offsets"])),
+            part["intercept"],
+            record["learned"],
+            dict(record["kinds"]),
+        )
+        for part in record["parts"]
+    )
+
+
+def _variable(record: schema.VariableRecord) -> Variable:
+    own = record["levels"]
+    levels = Levels(np.array(own["labels"], dtype=own["type"]), own["open_baseline"]) if own else None
+    return Variable(_node(record["text"]), levels, record["width"])
+
+
+def _node(text: str) -> Node:
+    return resolve(parse_expression(text), None, text)
+
+
+def _direction(record: schema.DirectionRecord) -> Direction:
+    return Direction(np.array(record["vector"], dtype=float), record["noise"], record["least"])
+
+
+def _covariance(record: schema.CovarianceRecord, width: int) -> Covariance:
+    factor = np.array(record["factor"], dtype=float, ndmin=2)[:width]
+    return Covariance(
+        factor,
+        _floats(record["diagonal"]),
+        _floats(record["core"]),
+        record["partial"],
+        _floats(record["noise"]),
+    )
+
+
+def _floats(values: Any) -> Array | None:
+    return None if values is None else np.array(values, dtype=float)
+
+
+def _count(value: schema.Number) -> float:
+    return float(value) if isinstance(value, str) else value
