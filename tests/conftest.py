@@ -55,5 +55,5 @@ def every_path(request, monkeypatch):
     if request.param == "eliminated":
         monkeypatch.setattr(shape, "ELIMINATE_FROM_COLUMNS", 1)
         monkeypatch.setattr(layout, "ELIMINATE_FROM_COLUMNS", 1)
-        monkeypatch.setattr(rows, "block_rows", lambda design: 64)
+        monkeypatch.setattr(rows, "block_rows", lambda *_: 64)
         monkeypatch.setenv("KAIKI_THREADS", "1")

@@ -59,6 +59,8 @@ class Design:
     learned: Learned
     #: What each column that a prediction needs held when the model was fitted.
     kinds: dict[str, Kind]
+    #: Whether this is a second formula. It shares the first's variables, and its offsets are among them.
+    is_side: bool = False
 
     @property
     def response_label(self) -> str:

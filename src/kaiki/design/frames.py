@@ -72,12 +72,18 @@ class Roles:
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """Makes frames from the rows that a model is fitted on. `outcomes` are a two-valued response's."""
+    """Makes frames from the rows that a model is fitted on. `outcomes` are the response's categories."""
 
     design: Design
     sieve: Sieve
     roles: Roles
     outcomes: Levels | None
+    #: The designs of the formulas after the first.
+    sides: tuple[Design, ...] = ()
+
+    @property
+    def designs(self) -> tuple[Design, ...]:
+        return (self.design, *self.sides)
 
     def frame(self, table: Table) -> Frame | None:
         """None if no row takes part."""
@@ -114,6 +120,15 @@ def offset_of(design: Design, table: Table) -> Array | None:
         values = finite_numbers(node, table, design.learned)
         total = values if total is None else total + values
     return total
+
+
+def offset_in(design: Design, frame: Frame) -> Array | None:
+    """The offset of any of a model's formulas."""
+    if not design.is_side:
+        return frame.offset
+    pairs = zip(design.variables, frame.values, strict=True)
+    own = [values[0] for variable, values in pairs if variable.node in design.offsets]
+    return np.sum(own, axis=0, dtype=float) if own else None
 
 
 def variable_values(variable: Variable, table: Table, learned: Learned) -> Any:

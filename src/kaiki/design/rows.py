@@ -1,6 +1,6 @@
 """The rows of a fit, as frames to be summed over."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -45,11 +45,12 @@ class Rows:
     def __init__(
         self, source: Source, recipe: Recipe, totals: Totals, clusters: Levels | None = None
     ) -> None:
-        check_width(recipe.design, totals.rows)
+        for design in recipe.designs:
+            check_width(design, totals.rows)
         self.source, self.recipe, self.totals, self.clusters = source, recipe, totals, clusters
-        self.block_rows = block_rows(recipe.design)
+        self.block_rows = block_rows(recipe.designs, len(totals.shares))
         self.in_memory = isinstance(source, InMemory)
-        self.is_small = totals.rows * recipe.design.width <= _EXPANDED_CELLS
+        self.is_small = totals.rows * sum(design.width for design in recipe.designs) <= _EXPANDED_CELLS
         self.fingerprint: Fingerprint | None = None
         self._in_doubt = False
         self._kept: dict[int, Frame | None] = {}
@@ -150,12 +151,12 @@ class Rows:
 
     def without_predictors(self) -> "Rows":
         """The same rows for a model with no terms, which is cheaper to read and to evaluate."""
-        if self.is_small:
+        if self.is_small or any(side.offsets for side in self.recipe.sides):
             return self
         if self._in_doubt:
             self._require(self._mark())
         recipe, sieve = self.recipe, self.recipe.sieve
-        design = replace(recipe.design, variables=(), terms=())
+        design, *sides = (replace(own, variables=(), terms=()) for own in recipe.designs)
         assert design.response
         names = [
             *columns_in(design.response, *design.offsets, *sieve.ranges),
@@ -163,7 +164,7 @@ class Rows:
             *recipe.roles.columns,
         ]
         return Rows(
-            self.source.narrowed(list(dict.fromkeys(names))), replace(recipe, design=design), self.totals
+            self.source.narrowed(list(dict.fromkeys(names))), replace(recipe, design=design, sides=tuple(sides)), self.totals
         )
 
     def _sample(self, size: int) -> "Rows | None":
@@ -210,10 +211,10 @@ class Rows:
         return frame
 
 
-def block_rows(design: Design) -> int:
+def block_rows(designs: Sequence[Design], categories: int = 0) -> int:
     """Few enough rows for a block's numbers to stay in the cache, and more than a large factor has levels."""
-    numeric, cells = 4, 0
-    for term, span in zip(design.terms, design.spans, strict=True):
+    numeric, cells = 4 + 20 * (len(designs) - 1) + categories * (categories + 4), 0
+    for design, term, span in ((own, *pair) for own in designs for pair in zip(own.terms, own.spans, strict=True)):
         if design.factors_of(term):
             numeric += prod(design.variables[place].width for place in term.variables) - 1
             cells = max(cells, len(span))

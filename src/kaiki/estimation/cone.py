@@ -1,5 +1,6 @@
 """The directions that move no row the wrong way, searched by linear programs on a working set of rows."""
 
+from kaiki.linalg.combinations import Combinations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,8 @@ from kaiki.linalg.null_space import Direction, NullSpace
 
 # For each row of a frame, the way that its η may go: 1, -1, or 0 for a row that is not in question.
 Signs: TypeAlias = Callable[[Frame], Array]
+# The rows of a frame that are in question, and the way that each may go.
+Question: TypeAlias = Callable[[Frame], tuple[Block | Combinations, Array]]
 
 _ROWS_PER_BLOCK = 40
 _TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
@@ -32,9 +35,9 @@ _SOLVERS: tuple[tuple[str, dict[str, Any]], ...] = (
 class Cone:
     """{z : sᵢ xᵢ′Nz ≥ 0 for every row}, in the coordinates z of a null space N."""
 
-    def __init__(self, rows: Rows, layout: Layout, signs: Signs, nulls: NullSpace) -> None:
+    def __init__(self, rows: Rows, question: Question, nulls: NullSpace) -> None:
         self.rows, self.nulls = rows, nulls
-        self._rules = _Rules(layout, signs, nulls)
+        self._rules = _Rules(question, nulls)
         self._working: Any = None
 
     def separating(self, coordinates: Array | None) -> Direction | None:
@@ -84,15 +87,10 @@ class Cone:
 class _Rules:
     """The cone's work on a frame. It holds no rows."""
 
-    def __init__(self, layout: Layout, signs: Signs, nulls: NullSpace) -> None:
-        self.layout, self.signs, self.nulls = layout, signs, nulls
+    def __init__(self, question: Question, nulls: NullSpace) -> None:
+        self.in_question, self.nulls = question, nulls
         self.matrix, self.probe = nulls.matrix(), nulls.probe()
         self.limit = max(_ROWS_PER_BLOCK, 2 * len(nulls))
-
-    def in_question(self, frame: Frame) -> tuple[Block, Array]:
-        signs = self.signs(frame)
-        rows = signs.nonzero()[0]
-        return self.layout.block(frame).rows(rows), signs[rows]
 
     def moves(self, direction: Direction, frame: Frame) -> Extent | None:
         block, signs = self.in_question(frame)
@@ -119,9 +117,16 @@ class _Rules:
             else []
         )
 
-    def constraints(self, block: Block, signs: Array, rows: Array) -> Any:
+    def constraints(self, block: Block | Combinations, signs: Array, rows: Array) -> Any:
         signed = sparse.diags_array(signs[rows].astype(float)) @ block.rows(rows).sparse()
         return cancelled(signed, self.matrix)
+
+
+def signed_rows(layout: Layout, signs: Signs, frame: Frame) -> tuple[Block, Array]:
+    """The question of a model with one linear predictor."""
+    own = signs(frame)
+    rows = own.nonzero()[0]
+    return layout.block(frame).rows(rows), own[rows]
 
 
 def cancelled(left: Any, right: Any) -> Any:

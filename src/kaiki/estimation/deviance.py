@@ -41,6 +41,7 @@ class Deviance(Objective):
             rounding_scale=self.loss.rounding_scale(rows.totals),
             curvature_cost=_curvature_cost(rows, problem) if self.loss.has_smooth_curvature else 0.0,
             active=problem.active,
+            final_order=self.loss.reported_order,
         )
 
     def evaluate(self, parameters: Array, order: Order) -> Point:

@@ -1,5 +1,6 @@
 """From the rows of a fit to its records: solve, choose the covariance, and note what was found."""
 
+from kaiki.errors import KaikiError
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,10 +18,14 @@ from kaiki.linalg.covariance import Covariance
 from kaiki.linalg.null_space import Direction
 from kaiki.notes import Note
 
+#: Only the first linear predictor's largest factor is eliminated, so all the others are coupled.
+MAX_FURTHER_COEFFICIENTS = 3000
+
 
 def estimate(spec: Spec, rows: Rows, notes: Sequence[Note] = ()) -> Regression:
     """Fit the model that `spec` describes. `notes` are those on the data."""
-    solution, totals, outcomes = solve(spec, rows), rows.totals, rows.recipe.outcomes
+    spec, totals, outcomes = _suited(spec, rows), rows.totals, rows.recipe.outcomes
+    solution = solve(spec, rows)
     df = totals.count - solution.rank
     dispersion = (solution.pearson / df if df > 0 else np.nan) if spec.likelihood.has_dispersion else 1.0
     covariance, covariance_notes = _covariance(spec, rows, solution, dispersion)
@@ -51,6 +56,28 @@ def estimate(spec: Spec, rows: Rows, notes: Sequence[Note] = ()) -> Regression:
     return Regression(estimates.noting(findings.without_errors(estimates)), rows, solution)
 
 
+def _suited(spec: Spec, rows: Rows) -> Spec:
+    """With the likelihood for this response, if the model can be fitted to it at all."""
+    likelihood, recipe = spec.likelihood, rows.recipe
+    likelihood.require(rows.totals, recipe.design.response_label)
+    if likelihood.models_categories and recipe.outcomes:
+        likelihood = likelihood.with_categories(recipe.outcomes.labels.tolist())
+        spec = replace(spec, likelihood=likelihood)
+    if likelihood.has_margins and spec.vcov in ("HC2", "HC3"):
+        raise KaikiError(
+            "{kind} needs one leverage for each row, and this model has several linear predictors. Use HC0 or HC1.",
+            kind=spec.vcov,
+        )
+    if (count := sum(recipe.designs[own].width for own in likelihood.formulas[1:])) > MAX_FURTHER_COEFFICIENTS:
+        raise KaikiError(
+            "The model would have {count} coefficients besides those of its first linear predictor, and the "
+            "limit is {limit}. Merge categories or levels.",
+            count=count,
+            limit=MAX_FURTHER_COEFFICIENTS,
+        )
+    return spec
+
+
 def _covariance(
     spec: Spec, rows: Rows, solution: Solution, dispersion: float
 ) -> tuple[Covariance, list[Note]]:
@@ -75,7 +102,7 @@ def _equation(rows: Rows, solution: Solution) -> Equation:
     if solution.unbounded:
         from kaiki.estimation.separation import limiting_values
 
-        shown |= limiting_values(rows, problem, solution.unbounded)
+        shown |= limiting_values(rows, problem, solution.working, solution.unbounded)
     probes = [space.probe() for space in spaces]
     probe = Direction(np.sum([p.vector for p in probes], axis=0), sum(p.noise for p in probes))
     return replace(equation, shown=shown, limits=problem.limits, undetermined=probe)

@@ -47,6 +47,8 @@ def null_deviance(spec: Spec, rows: Rows, solution: Solution) -> float:
     if solution.null_deviance is not None:
         return solution.null_deviance
     likelihood, design, totals = solution.problem.likelihood, rows.recipe.design, rows.totals
+    if design.intercept and not design.offsets and (known := likelihood.null_deviance(totals)) is not None:
+        return known
     at_mean = partial(likelihood.deviance_at, totals.y_mean)
     if design.intercept and not design.offsets and (both := at_mean(np.arange(2.0))) is not None:
         if totals.y_mean in likelihood.mean_range:
@@ -59,7 +61,8 @@ def null_deviance(spec: Spec, rows: Rows, solution: Solution) -> float:
         return rows.without_predictors().sum(
             lambda frame: weighted_sum(np.asarray(at_mean(frame.y)), frame.weight)
         )
-    null = Spec(spec.formula, likelihood, roles=spec.roles).without(range(len(design.terms)))
+    terms = sum(len(own.terms) for own in rows.recipe.designs)
+    null = Spec(spec.formula, likelihood, roles=spec.roles).without(range(terms))
     try:
         return solve(null, rows.without_predictors(), Tolerance(1e-14)).deviance
     except NoOptimum:

@@ -30,7 +30,7 @@ def determine_rank(search: Search) -> Search:
             return search
     spaces: list[NullSpace] = []
     for formula, basis in enumerate(problem.predictors.bases):
-        rank = find_aliased(basis.layout, *problem.prior_measures(search.rows))
+        rank = find_aliased(basis.layout, *problem.prior_measures(search.rows, formula))
         problem, predictors = problem.with_rank(rank, formula), problem.predictors
         spans = (
             span for own, span in zip(predictors.formulas, predictors.spans, strict=False) if own == formula
@@ -71,7 +71,7 @@ def _solution(search: Search) -> Solution:
         point = Deviance(search.rows, problem).evaluate(working, Order.EXPECTED)
         assert point.curvature
         factorization = factorize_anyway(point.curvature, problem.active)
-    elif not problem.likelihood.asymptotes and _has_drifted_off(search):
+    elif not recoveries.may_separate(problem.likelihood) and _has_drifted_off(search):
         raise not_converged(problem.likelihood)
     history = (*search.earlier_values, *newton.progress.values)
     deviance = max(point.value, 0.0)

@@ -78,7 +78,7 @@ def _best(rows: Rows, problem: Problem, best: _Attempt, tolerance: Tolerance) ->
     from kaiki.estimation.multistart import rival_starts
 
     for seed in range(_MOST_ROUNDS):
-        known = best.solution
+        first, known = best, best.solution.released
         joint = known.problem.with_likelihood(problem.likelihood, problem.typical)
         for start in rival_starts(rows, joint, known, seed):
             search = resume(
@@ -94,7 +94,7 @@ def _best(rows: Rows, problem: Problem, best: _Attempt, tolerance: Tolerance) ->
                 1 - (_LOWER if rival.failure is None else _FAR_LOWER)
             ):
                 best = rival
-        if best.solution is known or best.failure:
+        if best is first or best.failure:
             break
     if best.failure:
         raise best.failure
@@ -114,15 +114,16 @@ def _from_edge(rows: Rows, problem: Problem, tolerance: Tolerance) -> _Attempt:
 
     if (extra := likelihood.leave_edge(rows.sum(sums))) is None:
         return _Attempt(resume(rows, edge, edge.problem, edge.working, tolerance, edge.factorization))
+    edge = edge.released
     problem = edge.problem.with_likelihood(likelihood, problem.typical)
     start = np.append(edge.working, extra)
     return _Attempt(resume(rows, edge, problem, start, tolerance))
 
 
 def _held(rows: Rows, solution: Solution, joint: Likelihood, tolerance: Tolerance) -> Solution:
-    """The solution with its extra parameters taken as known."""
+    """The solution with the extra parameters that inference takes as known held."""
     problem, count = solution.problem, solution.problem.coefficient_count
     likelihood = joint.holding(solution.working[count:])
     problem = problem.with_likelihood(likelihood, likelihood.start(rows.totals))
-    held = conclude(resume(rows, solution, problem, solution.working[:count], tolerance))
-    return replace(held, history=solution.history, held=solution.working[count:])
+    kept, held = np.split(solution.working, [problem.predictors.width])
+    return replace(conclude(resume(rows, solution, problem, kept, tolerance)), history=solution.history, held=held)

@@ -1,5 +1,6 @@
 """A likelihood on working columns, and what it makes of one frame."""
 
+from kaiki.data.sums import product
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,7 +26,8 @@ from kaiki.linalg.rank import Measure, Rank
 class Problem:
     """It holds no rows, so it can be sent to where they are.
 
-    `typical` is a valid value of each η. Rows that one of the `limits` moves are separated, and take no part.
+    `typical` is a valid value of each η. Rows that one of the `limits` moves are separated. They take no
+    part, unless the likelihood has margins: then only those are at their limit.
     """
 
     predictors: Predictors
@@ -55,7 +57,7 @@ class Problem:
 
     def with_likelihood(self, likelihood: Likelihood, typical: list[float]) -> "Problem":
         """The same columns under a likelihood that differs in its extra parameters."""
-        predictors = Predictors(self.predictors.bases, self.predictors.formulas, len(likelihood.extra))
+        predictors = Predictors(self.predictors.bases, likelihood)
         shared = self.coefficient_count
         active = (
             None if self.active is None else np.append(self.active[:shared], np.ones(predictors.extra, bool))
@@ -69,7 +71,7 @@ class Problem:
 
     def separated(self, frame: Frame) -> Array | None:
         """The sign of each row's infinite η, 0 where it is finite; None if there is no separation."""
-        if not self.limits:
+        if not self.limits or self.likelihood.has_margins:
             return None
         known = frame.separated
         if known is None or known[0] is not self.limits:
@@ -88,7 +90,9 @@ class Problem:
         """The working rows, each η, and the weights. A separated row gets a harmless η and no weight."""
         stack, weights = self.predictors.stack(frame), self.weights(frame)
         etas = stack.etas(parameters)
-        if self.limits and weights is not None:
+        if self.limits and self.likelihood.has_margins:
+            etas = self.likelihood.at_limit(etas, *self.predictors.centred.stack(frame).along(*self.limits))
+        elif self.limits and weights is not None:
             etas[0][weights == 0] = self.typical[0]
         return stack, etas, weights
 
@@ -101,19 +105,21 @@ class Problem:
         """Each row's weighted information on the first predictor."""
         return self.derivatives(frame, parameters)[2].information[0, 0]
 
-    def prior_measures(self, rows: Rows) -> tuple[Measure, Measure | None]:
+    def prior_measures(self, rows: Rows, formula: int = 0) -> tuple[Measure, Measure | None]:
         """X′WX with the prior weights, and without them if there are any. These decide the rank."""
-        plain = measure(rows, self.takes_part)
-        return (
-            (plain, None)
-            if rows.totals.weight == rows.totals.rows and not rows.recipe.roles.weights
-            else (measure(rows, self.weights), plain)
-        )
+        plain = measure(rows, partial(self._bearing, formula, self.takes_part))
+        if rows.totals.weight == rows.totals.rows and not rows.recipe.roles.weights:
+            return plain, None
+        return measure(rows, partial(self._bearing, formula, self.weights)), plain
 
     def takes_part(self, frame: Frame) -> Array | None:
         """1 for each row that is not separated."""
         signs = self.separated(frame)
         return None if signs is None else np.asarray(signs == 0, float)
+
+    def _bearing(self, formula: int, weigh: Callable[[Frame], Array | None], frame: Frame) -> Array | None:
+        bears = self.likelihood.bears_on(formula, frame.y)
+        return product(weigh(frame), None if bears is None else bears.astype(float))
 
 
 def measure(rows: Rows, weigh: Callable[[Frame], Array | None]) -> Measure:

@@ -1,19 +1,19 @@
 """The frozen records of a fit, which everything above the solver reads."""
 
+from itertools import accumulate
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
-from kaiki.design.design import Design
+from kaiki.design.design import Design, Term
 from kaiki.design.frames import Frame
 from kaiki.design.layout import Layout
 from kaiki.design.rows import Rows
-from kaiki.estimation.problem import limit_signs
 from kaiki.estimation.solution import Solution
 from kaiki.estimation.spec import Spec
 from kaiki.likelihoods.likelihood import Likelihood
@@ -24,6 +24,15 @@ from kaiki.notes import Note
 
 # A table of results, by column. The interface turns it into the user's kind of frame.
 Columns: TypeAlias = dict[str, Any]
+
+
+class ModelTerm(NamedTuple):
+    """A term of one of a model's formulas, with its parameters in every linear predictor that has it."""
+
+    label: str
+    formula: int
+    term: Term
+    columns: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,20 +62,40 @@ class Equation:
         layouts = [
             Layout(design, shift=shift) for design, shift in zip(self.designs, self.shifts, strict=True)
         ]
-        return Predictors.plain(layouts, self.likelihood.formulas, len(self.likelihood.extra))
+        return Predictors.plain(layouts, self.likelihood)
 
     @cached_property
     def names(self) -> list[str]:
-        """The coefficients' names."""
+        """The parameters' names."""
         parts = zip(self.likelihood.prefixes, self.likelihood.formulas, strict=True)
         own = (
             f"{prefix}~{n}" if prefix else n for prefix, formula in parts for n in self.designs[formula].names
         )
-        return [*own, *self.likelihood.extra]
+        names = [*own, *self.likelihood.extra]
+        return [first, *names[1:]] if (first := self.likelihood.intercept_name) else names
+
+    @cached_property
+    def listed(self) -> list[int]:
+        """The parameters that are reported as coefficients, in their order."""
+        listed: list[int] = np.arange(len(self.centred))[self.likelihood.listed(len(self.centred))].tolist()
+        return listed
+
+    @cached_property
+    def terms(self) -> list["ModelTerm"]:
+        """The terms of every formula."""
+        likelihood, widths = self.likelihood, (self.designs[own].width for own in self.likelihood.formulas)
+        parts = list(zip(likelihood.formulas, accumulate(widths, initial=0), strict=False))
+        found = []
+        for formula, design in enumerate(self.designs):
+            prefix = f"{likelihood.prefixes[likelihood.formulas.index(formula)]}~" if formula else ""
+            for term, span in zip(design.terms, design.spans, strict=True):
+                columns = [np.add(span, start) for own, start in parts if own == formula]
+                found.append(ModelTerm(prefix + design.term_label(term), formula, term, np.concatenate(columns)))
+        return found
 
     @cached_property
     def estimates(self) -> Array:
-        """The coefficients as they are reported."""
+        """The parameters as they are reported."""
         estimates = self.uncentred(self.centred).copy()
         if self.shown:
             estimates[list(self.shown)] = list(self.shown.values())
@@ -74,16 +103,13 @@ class Equation:
 
     def uncentred(self, centred: Array) -> Array:
         """Parameters, along the first axis, for the columns as the user knows them."""
-        return centred if all(shift is None for shift in self.shifts) else self.predictors.uncentred(centred)
+        as_they_are = self.likelihood.mixing is None and all(shift is None for shift in self.shifts)
+        return centred if as_they_are else self.predictors.uncentred(centred)
 
     def etas(self, frame: Frame) -> tuple[Stack, list[Any]]:
         """The frame's rows of X, and their linear predictors."""
         stack = self.predictors.stack(frame)
-        etas = stack.etas(self.centred)
-        if self.limits:
-            signs = limit_signs(self.limits, stack.blocks[0])
-            etas[0] = np.where(signs == 0, etas[0], signs * np.inf)
-        return stack, etas
+        return stack, self._etas(stack, self.limits)
 
     def eta(self, frame: Frame) -> Array:
         """The first linear predictor."""
@@ -93,17 +119,24 @@ class Equation:
         """The fitted means, where the response has one."""
         return self.likelihood.predict(self.etas(frame)[1])[0]
 
-    def is_undetermined(self, stack: Stack, eta: Array) -> Array:
+    def is_undetermined(self, stack: Stack, etas: list[Any]) -> Array:
         """The rows that the data do not settle: off its span, or in the gap between separated rows."""
         assert self.undetermined
-        parts = zip(stack.blocks, self.predictors.spans, strict=False)
-        moved = np.any([self.undetermined.part(span).margins(block) for block, span in parts], axis=0)
-        doubtful, open_rows = moved & np.isfinite(eta), np.isinf(eta)
-        for direction in self.limits:
-            sizes = np.abs(direction.margins(stack.blocks[0]))
-            doubtful |= open_rows & (sizes > 0) & (sizes < 0.999 * direction.least)
-            open_rows &= sizes == 0
-        return np.asarray(doubtful)
+        means, (moves, slack) = self.likelihood.linked_means(etas), stack.along(self.undetermined)
+        doubtful = np.zeros(len(stack), bool)
+        for value, slopes in zip(*means, strict=True):
+            change = sum(slope * move for slope, move in zip(slopes, moves, strict=True))
+            doubtful |= np.isfinite(value) & (np.abs(change) > slack * np.maximum(sum(map(np.abs, slopes)), 1))
+        if self.limits:
+            wary = self._etas(stack, [replace(own, noise=0.999 * own.least) for own in self.limits])
+            doubtful |= ~np.isclose(self.likelihood.linked_means(wary).values, means.values, 1e-9).all(axis=0)
+        return doubtful
+
+    def _etas(self, stack: Stack, limits: Sequence[Direction]) -> list[Any]:
+        etas = stack.etas(self.centred)
+        for direction in reversed(limits):  # the first that moves a row decides
+            etas = self.likelihood.at_limit(etas, *stack.along(direction))
+        return etas
 
 
 class Lazy:
@@ -153,7 +186,7 @@ class Estimates:
     input_rows: int = 0
     rows: int = 0
     clusters: int | None = None
-    #: A two-valued response's values, the event second.
+    #: The values of a response that has categories. Of a binomial one's two, the event is second.
     outcomes: tuple[str, ...] | None = None
 
     @property
@@ -197,8 +230,14 @@ class Estimates:
         return self.nobs - self.rank
 
     @property
+    def null_rank(self) -> int:
+        """The parameters of the model with no terms."""
+        likelihood, designs = self.likelihood, self.equation.designs
+        return sum(designs[own].intercept for own in likelihood.formulas) + len(likelihood.extra)
+
+    @property
     def df_null(self) -> float:
-        return self.nobs - self.design.intercept
+        return self.nobs - self.null_rank
 
     @property
     def test_df(self) -> float:
@@ -230,11 +269,13 @@ class Estimates:
 
     @property
     def theta(self) -> float:
-        return self.likelihood.theta
+        is_parameter = "theta" in self.likelihood.extra
+        return float(np.exp(self.equation.estimates[-1])) if is_parameter else self.likelihood.theta
 
     @property
     def theta_se(self) -> float:
-        return float(self.lazy["theta_se"])
+        is_parameter = "theta" in self.likelihood.extra
+        return float(self.theta * self.standard_errors[-1] if is_parameter else self.lazy["theta_se"])
 
     @property
     def sigma(self) -> float:

@@ -4,6 +4,7 @@ Each recovery looks at a search that has stopped. If its trouble is there, it ch
 returns True, and the search goes on.
 """
 
+from kaiki.likelihoods.likelihood import Likelihood
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -50,6 +51,15 @@ def set_aside_separated_rows(search: Search, outcome: Outcome) -> bool:
     search.unbounded = rank.nulls
     move_to(search, problem.with_rank(rank), rank.nulls.placed(span, problem.predictors.width))
     return True
+
+
+def take_margins_to_their_limit(search: Search, _: Outcome) -> bool:
+    """The same, where a category or a part of the model can run off while the rest of a row stays."""
+    if not search.problem.likelihood.has_margins:
+        return False
+    from kaiki.estimation.margins import go_to_the_limit
+
+    return go_to_the_limit(search)
 
 
 def follow_barrier(search: Search, outcome: Outcome) -> bool:
@@ -117,7 +127,7 @@ def recondition_columns(search: Search, outcome: Outcome) -> bool:
     if outcome is Outcome.PAUSED or not newton.point.curvature or search.on_boundary:
         return False
     worst = inflation(newton.point.curvature, newton.curvature.factorization, problem.predictors)
-    if worst <= 10 * MAX_INFLATION or search.tolerance.resolution is not None:
+    if worst <= 10 * MAX_INFLATION or search.tolerance.resolution is not None or len(problem.predictors.parts) > 1:
         return False
     active = None if problem.active is None else problem.active[problem.predictors.spans[0]]
     weigh = partial(problem.information, newton.point.parameters)
@@ -128,6 +138,7 @@ def recondition_columns(search: Search, outcome: Outcome) -> bool:
 #: In the order in which they are tried. Each is used at most once, until more rows are set aside.
 RECOVERIES: list[Recovery] = [
     set_aside_separated_rows,
+    take_margins_to_their_limit,
     follow_barrier,
     pass_far_rows,
     resolve_flat_directions,
@@ -135,10 +146,15 @@ RECOVERIES: list[Recovery] = [
 ]
 
 
+def may_separate(likelihood: Likelihood) -> bool:
+    """Whether an infinite estimate can be the best."""
+    return bool(likelihood.asymptotes) or likelihood.has_margins
+
+
 def needs_a_look(search: Search, newton: Newton) -> bool:
     """Whether a running search shows a trouble that a recovery knows."""
     likelihood, progress = search.problem.likelihood, newton.progress
-    return (progress.is_slow and bool(likelihood.asymptotes)) or (
+    return (progress.is_slow and may_separate(likelihood)) or (
         progress.is_blocked and likelihood.is_bounded
     )
 

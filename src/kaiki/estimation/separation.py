@@ -4,6 +4,9 @@ The iterates only name suspects. A separating direction must leave all other row
 in their null space; whether one there moves every suspect the right way is a linear program.
 """
 
+from typing import Any
+from kaiki.linalg.predictors import Predictors
+from kaiki.estimation.margins import cone_at_the_limit
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -17,7 +20,7 @@ from kaiki.design.design import Term
 from kaiki.design.frames import Frame
 from kaiki.design.layout import cell_codes
 from kaiki.design.rows import Rows
-from kaiki.estimation.cone import Cone, Signs, cancelled, fingerprints
+from kaiki.estimation.cone import Cone, Signs, cancelled, fingerprints, signed_rows
 from kaiki.estimation.problem import Problem, measure
 from kaiki.estimation.search import Search
 from kaiki.linalg.null_space import Direction, NullSpace
@@ -62,7 +65,7 @@ def find_direction(search: Search) -> Direction | None:
     if nulls is None:
         return None
     problem, newton = search.problem, search.newton
-    cone = Cone(search.rows, problem.layout, suspects, nulls)
+    cone = Cone(search.rows, partial(signed_rows, problem.layout, suspects), nulls)
     # Newton's own heading usually is one, which saves the linear program.
     for guess in (newton.point.parameters, newton.step):
         if direction := cone.separating(problem.predictors.to_design(guess)[nulls.columns]):
@@ -131,18 +134,17 @@ def separated_rows(rows: Rows, problem: Problem) -> float:
     return rows.sum(lambda frame: weighted_sum(np.abs(_limit_signs(problem, frame)), frame.frequency))
 
 
-def limiting_values(rows: Rows, problem: Problem, unbounded: NullSpace) -> dict[int, float]:
+def limiting_values(rows: Rows, problem: Problem, parameters: Array, unbounded: NullSpace) -> dict[int, float]:
     """The limit of each coefficient that separation leaves unbounded.
 
     It is ±inf if every separating direction agrees on the sign, and NaN if they do not.
     """
-    layout, basis = problem.layout, unbounded.matrix()
-    if layout.shift is not None:
-        uncentre = sparse.eye_array(len(layout.shift), format="lil")
-        uncentre[0] = np.append(1, -layout.shift[1:])
-        basis = cancelled(uncentre.tocsr(), basis)
+    basis = cancelled(_uncentring(problem.predictors), unbounded.matrix())
     columns = np.flatnonzero(np.diff(basis.indptr))
-    cone = Cone(rows, layout, partial(_limit_signs, problem), unbounded)
+    if problem.likelihood.has_margins:
+        cone = cone_at_the_limit(rows, problem, parameters, unbounded)
+    else:
+        cone = Cone(rows, partial(signed_rows, problem.layout, partial(_limit_signs, problem)), unbounded)
     marks, firsts, places = np.unique(fingerprints(basis[columns]), return_index=True, return_inverse=True)
     own, constraints = basis[columns[firsts]], fingerprints(cone.constraints)
     # A coefficient that is itself a constraint can only go that way.
@@ -164,6 +166,17 @@ def limiting_values(rows: Rows, problem: Problem, unbounded: NullSpace) -> dict[
                 explore(sign * own[[row]].toarray()[0])
     values = np.where(rises == falls, np.nan, np.where(rises, np.inf, -np.inf))
     return dict(zip(columns.tolist(), values[places].tolist(), strict=True))
+
+
+def _uncentring(predictors: Predictors) -> Any:
+    """`Predictors.uncentred` as a sparse matrix."""
+    matrix = sparse.eye_array(predictors.width, format="lil")
+    for basis, span in predictors.parts:
+        if basis.layout.shift is not None:
+            matrix[span.start, span] = np.append(1, -basis.layout.shift[1:])
+    if (mixing := predictors.loss.mixing) is not None:
+        matrix[predictors.mixed] = sparse.csr_array(mixing) @ matrix.tocsr()[predictors.mixed]
+    return matrix.tocsr()
 
 
 def _suspects(

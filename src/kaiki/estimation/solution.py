@@ -1,6 +1,7 @@
 """What a search returns."""
 
-from dataclasses import dataclass
+import numpy as np
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kaiki.data.table import Array
@@ -64,6 +65,14 @@ class Solution:
     def value(self) -> float:
         """The least value of the objective."""
         return self.deviance if self.penalized is None else self.penalized
+
+    @property
+    def released(self) -> "Solution":
+        """As a start for another search. A limit of margins may be right for this optimum alone."""
+        if not (self.unbounded and self.problem.likelihood.has_margins):
+            return self
+        active = self.aliased and ~np.isin(np.arange(len(self.working)), self.aliased.columns)
+        return replace(self, problem=replace(self.problem, limits=(), active=active), unbounded=None)
 
     def objective(self, rows: Rows) -> Objective:
         """What the estimates minimize."""

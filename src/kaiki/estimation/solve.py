@@ -16,12 +16,10 @@ from kaiki.optimize.tolerances import EXACT, Tolerance
 def solve(spec: Spec, rows: Rows, tolerance: Tolerance = EXACT) -> Solution:
     """The one way to fit or refit. It raises NoOptimum, or NotFinite for a missing or huge value."""
     likelihood = spec.likelihood
-    layout = lay_out(rows, spec.narrowed(rows.recipe.design), spec.sum_coded)
+    layouts = [lay_out(rows, design, spec.sum_coded) for design in spec.narrowed(rows.recipe.designs)]
     if isnan((typical := likelihood.start(rows.totals))[0]):
         raise no_valid_mean(likelihood)
-    problem = Problem(
-        Predictors.plain([layout], likelihood.formulas, len(likelihood.extra)), likelihood, typical
-    )
+    problem = Problem(Predictors.plain(layouts, likelihood), likelihood, typical)
     if spec.penalty is None:
         return maximize(rows, problem, tolerance)
     from kaiki.estimation.penalized import maximize_penalized

@@ -1,6 +1,7 @@
 """All that decides a fit besides its rows. Every submodel and refit is a changed copy."""
 
-from collections.abc import Iterable, Mapping
+from itertools import count
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from kaiki.design.design import Design
@@ -21,7 +22,9 @@ class Spec:
     vcov: str = "model"
     reference: Mapping[str, object] = field(default_factory=dict)
     event: object = None
-    #: The places of the formula's terms that a submodel lacks.
+    #: The declared order of some columns' values.
+    levels: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    #: The places of the terms that a submodel lacks, counted on through all its formulas.
     omitted: frozenset[int] = frozenset()
     #: Whether factors have sum-to-zero contrasts, and not differences from a baseline.
     sum_coded: bool = False
@@ -40,6 +43,7 @@ class Spec:
             "weights": self.roles.weights,
             "frequency": self.roles.frequency,
             "reference": dict(self.reference) or None,
+            "levels": dict(self.levels) or None,
             "vcov": self.vcov if self.is_robust else None,
             "cluster": self.roles.cluster,
         }
@@ -49,10 +53,9 @@ class Spec:
         """The submodel that lacks these terms too."""
         return replace(self, omitted=self.omitted.union(terms))
 
-    def narrowed(self, design: Design) -> Design:
-        """The whole formula's design, less the omitted terms."""
+    def narrowed(self, designs: Sequence[Design]) -> Sequence[Design]:
+        """The whole formulas' designs, less the omitted terms."""
         if not self.omitted:
-            return design
-        return replace(
-            design, terms=tuple(t for place, t in enumerate(design.terms) if place not in self.omitted)
-        )
+            return designs
+        places = count()
+        return [replace(d, terms=tuple(t for t in d.terms if next(places) not in self.omitted)) for d in designs]

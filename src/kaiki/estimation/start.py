@@ -88,7 +88,7 @@ def _from_sample(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search |
     newton = search.newton
     if ridge.any():
         newton = search.newton_on(Ridge(newton.objective, ridge), newton.point.parameters)
-    if newton.run(until=lambda own: own.progress.is_slow) is not Outcome.CONVERGED:
+    if newton.run(until=lambda own: own.progress.is_slow or own.progress.is_blocked) is not Outcome.CONVERGED:
         return None
     # The sample's curvature can stand in for the whole's only if it has seen enough of every level.
     representative = trial.active is None and (curvature.diagonal() > 10 * ridge).all()
@@ -105,7 +105,7 @@ def _levels(shape: Shape) -> Array:
 
 def _on_columns_for(sample: Rows, problem: Problem) -> Problem:
     for formula, basis in enumerate(problem.predictors.bases):
-        rank = find_rank(basis.layout, *problem.prior_measures(sample))
+        rank = find_rank(basis.layout, *problem.prior_measures(sample, formula))
         # The whole must judge an aliased column for itself, and not by a remainder that is only noise.
         kept = rank.basis.without(rank.nulls.columns) if rank.nulls else rank.basis
         problem = problem.with_rank(replace(rank, basis=kept), formula)

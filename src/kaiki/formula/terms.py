@@ -30,6 +30,8 @@ class Formula:
     offsets: tuple[Node, ...]
     intercept: bool
     notes: tuple[Note, ...] = ()
+    #: The formulas after the first. Their terms index these `variables`, which hold their offsets too.
+    sides: tuple["Formula", ...] = ()
 
     @cached_property
     def predictor_columns(self) -> list[str]:
@@ -54,6 +56,18 @@ def bind_formula(text: str, columns: Iterable[str] | None, reserved: Iterable[st
     """
     require_text(text)
     return _bind(text, None if columns is None else tuple(columns), tuple(reserved))
+
+
+def with_side(formula: Formula, text: str, columns: Iterable[str], reserved: Iterable[str]) -> Formula:
+    """A formula with a second one that has no response, such as "~ age"."""
+    side = bind_formula(text if "~" in text else f"~ {text}", columns, [*reserved, *formula.response_columns])
+    if side.response or not set(side.predictor_columns).isdisjoint(formula.response_columns):
+        raise KaikiError('The second formula, "{text}", must not hold a response. Write it like "~ age".', text=text)
+    variables = {node.text: node for node in (*formula.variables, *side.variables, *side.offsets)}
+    places = [list(variables).index(node.text) for node in side.variables]
+    side = replace(side, terms=tuple(tuple(places[own] for own in term) for term in side.terms))
+    notes = tuple(dict.fromkeys([*formula.notes, *side.notes]))
+    return replace(formula, variables=tuple(variables.values()), sides=(*formula.sides, side), notes=notes)
 
 
 def resolve(node: Node, columns: ColumnNames | None, text: str) -> Node:

@@ -1,5 +1,9 @@
 """The likelihood that a user has asked for, by names or by objects."""
 
+from kaiki.likelihoods.hurdle import Hurdle
+from kaiki.likelihoods.multinomial import Multinomial
+from kaiki.likelihoods.ordinal import Ordinal
+from kaiki.likelihoods.zero_inflated import ZeroInflated
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -26,19 +30,32 @@ LIKELIHOODS: dict[str, Callable[[Link | None], Likelihood]] = {
     **{f.name: partial(_glm, f()) for f in (Gaussian, Binomial, Poisson, QuasiBinomial, QuasiPoisson)},
     "negbin": lambda link: NegativeBinomialGLM(link or LINKS["log"]),
     **{f.name: partial(_glm, f()) for f in (Gamma, InverseGaussian)},
+    **{kind.name: kind for kind in (Ordinal, Multinomial)},
 }
+#: What each argument that takes a second formula makes of a likelihood.
+TWO_PARTS = {kind.option: kind for kind in (ZeroInflated, Hurdle)}
 _MEANT = {
     **dict.fromkeys(["logistic", "logit", "probit", "bernoulli", "binary"], "binomial"),
     **dict.fromkeys(["nb", "negative_binomial", "negative.binomial", "negativebinomial"], "negbin"),
+    **dict.fromkeys(["polr", "clm", "cumulative", "ordered", "ologit"], "ordinal"),
+    **dict.fromkeys(["multinom", "categorical", "mlogit", "mnlogit", "nominal"], "multinomial"),
     **dict.fromkeys(["normal", "linear"], "gaussian"),
 }
 _R_SPELLINGS = {"inverse.gaussian": "inverse_gaussian", "1/mu^2": "inverse_squared"}
 
 
-def choose_likelihood(family: Any, link: Any = None) -> Likelihood:
-    """`family` and `link` are as `glm` takes them."""
+def choose_likelihood(family: Any, link: Any = None, **second: Any) -> Likelihood:
+    """`family`, `link`, and `zero` or `hurdle` are as `glm` takes them."""
     by_names = isinstance(family, str) and isinstance(link, str | None)
-    return (_choose_by_names if by_names else _choose)(family, link)
+    likelihood = (_choose_by_names if by_names else _choose)(family, link)
+    given = [(option, text) for option, text in second.items() if text is not None]
+    if len(given) > 1:
+        raise KaikiError("Give zero= or hurdle=, but not both.")
+    for option, text in given:
+        if not isinstance(text, str):
+            raise KaikiError('{option}= takes a formula, such as "~ age" or "~ 1".', option=option)
+        return TWO_PARTS[option](likelihood, text)
+    return likelihood
 
 
 def _choose(family: object, link: object) -> Likelihood:
@@ -59,7 +76,7 @@ _choose_by_names = cache(_choose)
 def _find_maker(family: object) -> Callable[[Link | None], Likelihood]:
     if isinstance(family, Family):
         return partial(_glm, family)
-    if (name := _spelling(family, Family)) in LIKELIHOODS:
+    if (name := family.name if isinstance(family, Likelihood) else _spelling(family, Family)) in LIKELIHOODS:
         return LIKELIHOODS[name]
     if name in _MEANT:
         raise KaikiError('For "{name}", write "{known}".', name=family, known=_MEANT[name])

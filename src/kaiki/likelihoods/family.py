@@ -218,14 +218,14 @@ class Family(ABC):
         )
 
 
-def count_quantile(probability: float, mu: Array, variance: Array) -> Array:
+def count_quantile(probability: Any, mu: Array, variance: Array) -> Array:
     """The quantile of the negative binomial with this mean and variance, by bisection from a bracket.
 
     By Cantelli's inequality the p-quantile lies within μ - σ√((1 - p)/p) and μ + σ√(p/(1 - p)).
     """
     from scipy.special import betaincc
 
-    excess = np.maximum(variance / mu - 1, 1e-9)
+    excess, probability = np.maximum(variance / mu - 1, 1e-9), np.broadcast_to(probability, mu.shape)
     size, chance, odds = mu / excess, excess / (1 + excess), np.sqrt(probability / (1 - probability))
     low, high = (
         np.maximum(np.floor(mu - np.sqrt(variance) / odds), 0) - 1,
@@ -235,7 +235,7 @@ def count_quantile(probability: float, mu: Array, variance: Array) -> Array:
     open_rows = np.flatnonzero(high - low > 1)
     while len(open_rows):
         middle = np.floor((low[open_rows] + high[open_rows]) / 2)
-        enough = betaincc(middle + 1, size[open_rows], chance[open_rows]) >= probability
+        enough = betaincc(middle + 1, size[open_rows], chance[open_rows]) >= probability[open_rows]
         high[open_rows[enough]], low[open_rows[~enough]] = middle[enough], middle[~enough]
         open_rows = open_rows[high[open_rows] - low[open_rows] > 1]
     return high

@@ -18,7 +18,7 @@ class GLM(Likelihood):
     """g(μ) = η and Var(y) = φ V(μ)/w. All that it can do follows from what the family says of itself."""
 
     def __init__(self, family: Family, link: Link) -> None:
-        self.family, self.link, self.default_link = family, link, family.default_link
+        self._family, self.link, self.default_link = family, link, family.default_link
         self.name, self.title, self.theta = family.name, family.title(link), family.theta
         self.mean_range, self.reaches_ends = family.mean_range, family.reaches_ends
         self.has_dispersion, self.discrete = family.has_dispersion, family.discrete
@@ -41,6 +41,10 @@ class GLM(Likelihood):
         self.has_jeffreys_prior = not family.has_dispersion and not self.is_bounded
 
     @property
+    def family(self) -> Family:
+        return self._family
+
+    @property
     def options(self) -> dict[str, object]:
         link = self.link.name if type(LINKS.get(self.link.name)) is type(self.link) else self.link
         return {"family": self.family.option, "link": link}
@@ -60,7 +64,7 @@ class GLM(Likelihood):
         return self.family.variance_slope(mu)
 
     def derivatives(self, y: Array, etas: Etas, order: Order) -> Derivatives:
-        return self.family.derivatives(self.link, etas[0], y, order)
+        return self._family.derivatives(self.link, etas[0], y, order)
 
     def pearson(self, y: Array, etas: Etas, expected: Derivatives) -> Array:
         """s²/w, which needs no V(μ) that might underflow."""

@@ -12,9 +12,27 @@ from kaiki.likelihoods.links import Link
 from kaiki.likelihoods.loss import Etas, Loss, Totals
 from kaiki.messages import Message
 
+#: An η that has run off stands here, where exp(-η) is exactly 0.
+FAR = 800.0
+#: A margin with a smaller gap is suspected of running off.
+NEAR_A_LIMIT = 1e-6
+
+
+class Margin(NamedTuple):
+    """A combination Σ cₖηₖ that a row's loss depends on, with the `weights` c by predictor.
+
+    `gap` is the probability that vanishes as it grows without end, and is infinite if it cannot.
+    """
+
+    weights: dict[int, Array]
+    gap: Array
+
 
 class Means(NamedTuple):
-    """For each of the categories, or for the one mean: the rows' values, and their slope in each η."""
+    """For each of the categories, or for the one mean: the rows' values, and their slope in each η.
+
+    A slope that is 0 in every row may be given as the number 0.
+    """
 
     values: Sequence[Array]
     slopes: Sequence[Sequence[Any]]
@@ -44,11 +62,17 @@ class Likelihood(Loss):
 
     name: str
     title: Message
-    #: The scale on which means are averaged and get their intervals.
     link: Link
     default_link: str
     #: What each linear predictor's coefficients are named after, as in `zero~age`; "" for nothing.
     prefixes: tuple[str, ...] = ("",)
+    #: The text of each formula after the first.
+    side_formulas: tuple[str, ...] = ()
+    #: What the first intercept is reported as, if it stands for something else.
+    intercept_name: str | None = None
+    #: Whether the response is one of several `categories`, and whether those have an order.
+    models_categories = is_ordered = False
+    categories: tuple[Any, ...] = ()
     #: The open interval of the mean, and whether a response may lie on a finite end of it.
     mean_range = (-np.inf, np.inf)
     reaches_ends = True
@@ -77,6 +101,8 @@ class Likelihood(Loss):
     random_starts = 400
     #: Each response that only an infinite η fits, such as 0 under a log link, with that η's sign.
     asymptotes: Sequence[tuple[float, float]] = ()
+    #: Whether it has `margins`, which take the place of asymptotes where there are several predictors.
+    has_margins = False
     #: The simpler model that this one becomes as its extra parameters go to their limit.
     edge: "Likelihood | None" = None
 
@@ -84,6 +110,30 @@ class Likelihood(Loss):
     @abstractmethod
     def options(self) -> dict[str, object]:
         """The arguments of `glm` that ask for this likelihood."""
+
+    @property
+    def family(self) -> Any:
+        """What users see as the distribution of the response."""
+        return self
+
+    @property
+    def mean_link(self) -> Link:
+        """The scale on which means get their intervals."""
+        return self.link
+
+    def __repr__(self) -> str:
+        return f"<{self.name} family>"
+
+    def with_categories(self, categories: Sequence[Any]) -> "Likelihood":
+        """The likelihood for a response with these values, in this order."""
+        return self
+
+    def require(self, totals: Totals, response: str) -> None:
+        """Refuse a response that is within `mean_range` and yet cannot be modelled."""
+
+    def listed(self, width: int) -> Array | slice:
+        """The parameters that are reported as coefficients, in their order."""
+        return slice(None)
 
     def differs_in(self, other: "Likelihood") -> set[str]:
         """The options in which two likelihoods are not alike."""
@@ -117,6 +167,14 @@ class Likelihood(Loss):
         """Each row's deviance under one mean for all, if the null model is just that."""
         return None
 
+    def null_deviance(self, totals: Totals) -> float | None:
+        """The deviance with intercepts alone, if the totals give it."""
+        return None
+
+    def linear_predictors(self, etas: Etas) -> Sequence[Array]:
+        """What is predicted on the link scale."""
+        return etas[: len(self.formulas)]
+
     def predict(self, etas: Etas) -> Sequence[Array]:
         """The values of `means` alone."""
         return self.means(etas).values
@@ -124,9 +182,9 @@ class Likelihood(Loss):
     def linked_means(self, etas: Etas) -> Means:
         """g(μ), whose slopes are those of μ over dμ/dg."""
         means = self.means(etas)
-        values = [self.link.link(mu) for mu in means.values]
-        rates = map(self.link.derivative, values)
-        return Means(values, [[s / rate for s in own] for own, rate in zip(means.slopes, rates, strict=True)])
+        values = [self.mean_link.link(mu) for mu in means.values]
+        pairs = zip(means.slopes, map(self.mean_link.derivative, values), strict=True)
+        return Means(values, [[s / rate if np.ndim(s) else s for s in own] for own, rate in pairs])
 
     def second_slopes(self, etas: Etas, along: int) -> Sequence[Sequence[Any]]:
         """How the means' slopes change along one linear predictor, by default from a central difference."""
@@ -162,6 +220,22 @@ class Likelihood(Loss):
     ) -> list[Array]:
         """For `count` random starts, the values of each linear predictor that are to suit each response."""
         return [eta + random.normal(0, 2, (count, len(y))) for eta in typical[: len(self.formulas)]]
+
+    def bears_on(self, formula: int, y: Array) -> Array | None:
+        """The rows that say anything of a formula's coefficients; None for all."""
+        return None
+
+    def margins(self, y: Array, etas: Etas) -> list[Margin]:
+        """Together they settle each row's loss. A row with weights of 0 in one has no part in it."""
+        raise NotImplementedError
+
+    def at_limit(self, etas: Etas, moves: Etas, slack: Array) -> list[Any]:
+        """Each η after an endless step along a direction. A move within `slack` is rounding error."""
+        return [np.where(np.abs(moves[0]) > slack, np.sign(moves[0]) * np.inf, etas[0]), *etas[1:]]
+
+    def is_simpler_at(self, etas: Etas) -> Array:
+        """The rows whose limit is no separation, but a part of the model that they do not need."""
+        return np.zeros(len(etas[0]), bool)
 
     def edge_sums(self, y: Array, etas: Etas) -> Sequence[Array]:
         """Each row's part in the sums that `leave_edge` takes, at the `edge` model's own η."""

@@ -32,6 +32,8 @@ class Totals:
     fractional: bool
     #: Whether every response is 0 or 1.
     zero_one: bool
+    #: Each category's share of the weight, if the response has categories.
+    shares: tuple[float, ...] = ()
 
 
 class Order(Enum):
@@ -64,6 +66,10 @@ class Loss(ABC):
     formulas: tuple[int, ...] = (0,)
     #: The names of the extra parameters.
     extra: tuple[str, ...] = ()
+    #: The matrix that turns the first intercept and the extra parameters into those that are reported.
+    mixing: Array | None = None
+    #: The information from which the standard errors come.
+    reported_order = Order.EXPECTED
     #: Whether the loss is in the response's own units, and so must be divided by an estimated φ.
     has_dispersion = False
     #: Whether the observed information is the expected one.

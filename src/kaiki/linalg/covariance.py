@@ -1,6 +1,6 @@
 """The covariance of the estimates, held so that its size grows only in step with a large factor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import Any
@@ -77,11 +77,11 @@ class Covariance:
 
     def of_rows(self, stack: Stack, slopes: Sequence[Sequence[Any]]) -> list[Array]:
         """The variance of Σ sₖηₖ in each row, for each set of slopes s."""
-        pairs, noises = self.of_predictors(stack), self._noise_of_predictors(stack)
+        pairs, noises = self.of_predictors(stack), None if self.noise is None else stack.magnitudes(self.noise)
         return [
             _beyond(
                 None if noises is None else sum(np.abs(s) * own for s, own in zip(each, noises, strict=True)),
-                sum(each[k] * each[m] * (1 + (k != m)) * values for (k, m), values in pairs.items()),
+                sum(s * t * (1 + (k != m)) * pairs[k, m] for (k, s), (m, t) in _pairs_of(each)),
             )
             for each in slopes
         ]
@@ -186,12 +186,9 @@ class Covariance:
     def _loaded(self, factor: Array) -> Array:
         return factor if self.core is None else factor @ self.core
 
-    def _noise_of_predictors(self, stack: Stack) -> list[Any] | None:
-        if self.noise is None:
-            return None
-        parts = [self.noise[span] for span in stack.predictors.spans]
-        own = [block.magnitude_times(part) for block, part in zip(stack.blocks, parts, strict=False)]
-        return own + parts[len(own) :]
+
+def _pairs_of(slopes: Sequence[Any]) -> Iterable[tuple[Any, ...]]:
+    return combinations_with_replacement([(k, s) for k, s in enumerate(slopes) if np.ndim(s) or s], 2)
 
 
 def _beyond(noise: Any, variances: Any) -> Array:

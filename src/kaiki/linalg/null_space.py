@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from kaiki.data.table import Array
-from kaiki.design.block import Block
 
 _NEGLIGIBLE = 1e-10
 
@@ -22,14 +21,14 @@ class Direction:
     noise: float
     least: float = 0.0
 
-    def part(self, columns: slice) -> "Direction":
-        """Its entries for one linear predictor."""
-        return Direction(self.vector[columns], self.noise, self.least)
+    def slack(self, magnitudes: Any) -> Array:
+        """The x′d that counts as zero, given |x|′|d|."""
+        return np.asarray(self.noise + 1e-11 * magnitudes)
 
-    def margins(self, block: Block) -> Array:
+    def margins(self, block: Any) -> Array:
         """x′d in each row, and exactly 0 where it counts as zero."""
         values = block.times(self.vector)
-        return np.asarray(values * (np.abs(values) > self.noise + 1e-11 * block.magnitude_times(self.vector)))
+        return np.asarray(values * (np.abs(values) > self.slack(block.magnitude_times(self.vector))))
 
     def moves(self, rows: Array) -> Array:
         """Whether each linear combination of the coefficients changes along this direction."""

@@ -1,5 +1,7 @@
 """A model's linear predictors side by side: one vector of parameters, and the products with it."""
 
+from kaiki.likelihoods.loss import Loss
+from kaiki.linalg.null_space import Direction
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +11,7 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.design.block import Block
-from kaiki.design.frames import Frame
+from kaiki.design.frames import Frame, offset_in
 from kaiki.design.gram import Gram, GramSums, assemble
 from kaiki.design.layout import Layout
 from kaiki.design.shape import Partition
@@ -25,17 +27,17 @@ class Predictors:
     The parameters are those of the first predictor, those of the next and so on.
     """
 
-    def __init__(self, bases: Sequence[Basis], formulas: tuple[int, ...] = (0,), extra: int = 0) -> None:
-        self.bases, self.formulas, self.extra = tuple(bases), formulas, extra
+    def __init__(self, bases: Sequence[Basis], loss: Loss | type[Loss] = Loss) -> None:
+        self.bases, self.loss, self.formulas, self.extra = tuple(bases), loss, loss.formulas, len(loss.extra)
         #: The parameters of each linear predictor, and then each extra one.
         self.spans: list[slice] = []
         #: The working columns and the parameters of each linear predictor.
         self.parts: list[tuple[Basis, slice]] = []
         self.width = 0
-        for formula in formulas:
+        for formula in self.formulas:
             self._append(bases[formula].layout.shape.width)
             self.parts.append((bases[formula], self.spans[-1]))
-        for _ in range(extra):
+        for _ in range(self.extra):
             self._append(1)
 
     def _append(self, count: int) -> None:
@@ -43,8 +45,18 @@ class Predictors:
         self.width += count
 
     @classmethod
-    def plain(cls, layouts: Sequence[Layout], formulas: tuple[int, ...], extra: int) -> "Predictors":
-        return cls([Basis.plain(layout) for layout in layouts], formulas, extra)
+    def plain(cls, layouts: Sequence[Layout], loss: Loss | type[Loss]) -> "Predictors":
+        return cls([Basis.plain(layout) for layout in layouts], loss)
+
+    @cached_property
+    def centred(self) -> "Predictors":
+        """The same on the centred columns themselves."""
+        return Predictors.plain([basis.layout for basis in self.bases], self.loss)
+
+    @property
+    def mixed(self) -> list[int]:
+        """The parameters that the loss's `mixing` acts on."""
+        return [0, *range(self.width - self.extra, self.width)]
 
     @cached_property
     def partition(self) -> Partition:
@@ -52,14 +64,15 @@ class Predictors:
         return self.parts[0][0].shape.partition.widened(self.width)
 
     def with_basis(self, formula: int, basis: Basis) -> "Predictors":
-        return Predictors(
-            (*self.bases[:formula], basis, *self.bases[formula + 1 :]), self.formulas, self.extra
-        )
+        return Predictors((*self.bases[:formula], basis, *self.bases[formula + 1 :]), self.loss)
 
     def stack(self, frame: Frame) -> "Stack":
         """A frame's rows of every predictor's columns."""
         blocks = [basis.block(frame) for basis in self.bases]
-        return Stack(self, [blocks[formula] for formula in self.formulas], frame.offset)
+        if len(self.formulas) == 1:
+            return Stack(self, blocks, [frame.offset])
+        offsets = [offset_in(basis.layout.design, frame) for basis in self.bases]
+        return Stack(self, [blocks[own] for own in self.formulas], [offsets[own] for own in self.formulas])
 
     def spread(self, of_basis: Callable[[Basis], Array], for_extra: Any) -> Array:
         """A value for each parameter, from one for each column of each formula."""
@@ -78,10 +91,17 @@ class Predictors:
 
     def uncentred(self, centred: Array) -> Array:
         """Parameters, along the first axis, for the columns as the user knows them."""
-        return self._each(lambda basis, own: basis.layout.uncentred(own), centred)
+        raw = self._each(lambda basis, own: basis.layout.uncentred(own), centred)
+        if self.loss.mixing is not None:
+            raw = raw.copy()
+            raw[self.mixed] = self.loss.mixing @ raw[self.mixed]
+        return raw
 
     def centred_rows(self, rows: Array) -> Array:
         """Linear combinations of the user's coefficients as combinations of the centred ones."""
+        if self.loss.mixing is not None:
+            rows = rows.copy()
+            rows[:, self.mixed] = rows[:, self.mixed] @ self.loss.mixing
         return self._each(lambda basis, own: basis.layout.centred_rows(own.T).T, rows.T).T
 
     def assemble(self, sums: Pairs) -> Gram:
@@ -115,38 +135,64 @@ class Stack:
 
     predictors: Predictors
     blocks: list[Block]
-    offset: Array | None
+    offsets: list[Array | None]
 
     def __len__(self) -> int:
         return len(self.blocks[0])
 
     def rows(self, which: slice | Array) -> "Stack":
-        offset = None if self.offset is None else self.offset[which]
-        return Stack(self.predictors, [block.rows(which) for block in self.blocks], offset)
+        blocks = {id(block): block for block in self.blocks}
+        blocks = {key: block.rows(which) for key, block in blocks.items()}
+        offsets = [None if offset is None else offset[which] for offset in self.offsets]
+        return Stack(self.predictors, [blocks[id(block)] for block in self.blocks], offsets)
 
     def times(self, parameters: Array) -> list[Any]:
         """Xₖbₖ for each predictor and then each extra parameter itself, for a vector or a matrix b."""
         spans = self.predictors.spans
         if len(spans) == 1:
             return [self.blocks[0].times(parameters)]
-        products = [block.times(parameters[span]) for block, span in zip(self.blocks, spans, strict=False)]
+        if self._shares_a_dense_block and parameters.ndim == 1:
+            columns = self.blocks[0].dense
+            products = list(parameters[: len(self.blocks) * len(columns)].reshape(-1, len(columns)) @ columns)
+        else:
+            products = [block.times(parameters[own]) for block, own in zip(self.blocks, spans, strict=False)]
         return [*products, *parameters[len(parameters) - self.predictors.extra :]]
 
+    def magnitudes(self, parameters: Array) -> list[Any]:
+        """The sizes against which the rounding error of `times` is judged."""
+        parts = [np.abs(parameters[span]) for span in self.predictors.spans]
+        own = [block.magnitude_times(part) for block, part in zip(self.blocks, parts, strict=False)]
+        return own + parts[len(own) :]
+
+    def along(self, direction: Direction) -> tuple[list[Any], Array]:
+        """How far a direction moves each η, and the move in each row that counts as none."""
+        vector = np.append(direction.vector, np.zeros(self.predictors.width - len(direction.vector)))
+        return self.times(vector), direction.slack(sum(self.magnitudes(vector)))
+
     def etas(self, parameters: Array) -> list[Any]:
-        """The same, with the offset in the predictors of the first formula."""
+        """`times`, with the offsets."""
         etas = self.times(parameters)
-        if self.offset is not None:
-            for eta, formula in zip(etas, self.predictors.formulas, strict=False):
-                if not formula:
-                    eta += self.offset
+        for eta, offset in zip(etas, self.offsets, strict=False):
+            if offset is not None:
+                eta += offset
         return etas
+
+    @property
+    def _shares_a_dense_block(self) -> bool:
+        """Whether one matrix product can serve several predictors."""
+        first = self.blocks[0]
+        return len(self.blocks) > 1 and self.blocks[-1] is first and not first.codes and first.shape.width > 0
 
     def transpose_times(self, values: Sequence[Array]) -> Array:
         """Xₖ′vₖ, one after another."""
         if len(values) == 1:
             return self.blocks[0].transpose_times(values[0])
-        parts = [block.transpose_times(own) for block, own in zip(self.blocks, values, strict=False)]
-        return np.concatenate([*parts, [own.sum() for own in values[len(parts) :]]])
+        count = len(self.blocks)
+        if self._shares_a_dense_block:
+            parts = list(self.blocks[0].transpose_times_each(np.array(values[:count])))
+        else:
+            parts = [block.transpose_times(own) for block, own in zip(self.blocks, values, strict=False)]
+        return np.concatenate([*parts, [np.sum(own) for own in values[count:]]])
 
     def gram(self, weights: Pairs, signed: bool = False) -> Pairs:
         """Xₖ′WₖₗXₗ for each pair. This must be the stack's last use."""

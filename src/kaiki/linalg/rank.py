@@ -95,6 +95,18 @@ def recondition(layout: Layout, measure: Measure, active: Array | None) -> Rank:
     return _RankSearch(basis, measure(basis), active, finds_rank=False).run(measure)
 
 
+def null_space_of(gram: Gram, active: Array | None, rows: int) -> NullSpace | None:
+    """From the pivots alone, for unweighted `rows` of columns that are known to be well conditioned."""
+    norms = np.sqrt(gram.diagonal())
+    active = np.ones(len(norms), bool) if active is None else active
+    empty, pivoting = np.flatnonzero(active & (norms == 0)), _Pivoting(gram, active & (norms > 0))
+    weak = np.flatnonzero(pivoting.pivots < _UNRELIABLE_PIVOT)
+    if not len(empty) and not len(weak):
+        return None
+    vectors, cuts = tidy_null_vectors(pivoting.remainders(weak).T, norms, np.zeros(len(weak)))
+    return NullSpace(empty, pivoting.columns[weak], vectors, 4 * cuts / rows**0.5, norms)
+
+
 def _sound(gram: Gram, basis: Basis, active: Array | None) -> Factorization | None:
     factorization = factorize(gram, active)
     return factorization if inflation(gram, factorization, Predictors((basis,))) <= MAX_INFLATION else None
@@ -161,24 +173,12 @@ class _RankSearch:
 
     def weak_columns(self) -> tuple[Array, Array, Array]:
         """Columns worth a closer look, the share of each that earlier ones leave, and its recipe."""
-        partition = self.gram.partition
-        _, ratio, schur = eliminate(self.gram, self.active)
-        slots = np.flatnonzero(self.active[partition.rest])
-        scales = np.sqrt(np.maximum(self.gram.core.diagonal()[slots], 1e-300))
-        lower, pivots = _cholesky_skipping(schur[slots[:, None], slots] / scales / scales[:, None])
-        shrunk = self.gram.core.diagonal()[slots] < 1e-6 * self.uncentred_norms[partition.rest[slots]] ** 2
-        counted = self.basis.counted[partition.rest[slots]]
-        weak = np.flatnonzero((pivots < np.where(counted, _WEAK_CODED, _WEAK_DENSE)) | shrunk)
-        kept = np.flatnonzero(pivots >= _UNRELIABLE_PIVOT)
-        loads = np.tril(lower, -1)[weak[:, None], kept].T
-        on_rest = np.zeros((len(partition.rest), len(weak)))
-        if loads.size:
-            slopes = solve_triangular(lower[kept[:, None], kept], loads, lower=True, trans="T")
-            on_rest[slots[kept]] = -slopes * scales[weak] / scales[kept, None]
-        on_rest[slots[weak], np.arange(len(weak))] = 1
-        combinations = np.empty((partition.width, len(weak)))
-        combinations[partition.rest], combinations[partition.eliminated] = on_rest, -ratio.T @ on_rest
-        return partition.rest[slots[weak]], pivots[weak], combinations
+        pivoting = _Pivoting(self.gram, self.active)
+        columns, pivots = pivoting.columns, pivoting.pivots
+        shrunk = self.gram.diagonal()[columns] < 1e-6 * self.uncentred_norms[columns] ** 2
+        least = np.where(self.basis.counted[columns], _WEAK_CODED, _WEAK_DENSE)
+        weak = np.flatnonzero((pivots < least) | shrunk)
+        return columns[weak], pivots[weak], pivoting.remainders(weak)
 
     def result(self, factorization: Factorization) -> Rank:
         active = None if self.active.all() else self.active
@@ -189,6 +189,32 @@ class _RankSearch:
         noise = 4 * cuts / np.sqrt(self.gram.weight)
         nulls = NullSpace(self.empty, columns, vectors, noise, self.norms)
         return Rank(self.basis, active, nulls, factorization)
+
+
+class _Pivoting:
+    """For the active `columns` that are not eliminated, the share of each that the earlier ones leave."""
+
+    def __init__(self, gram: Gram, active: Array) -> None:
+        self.partition = gram.partition
+        _, self.ratio, schur = eliminate(gram, active)
+        self.slots = slots = np.flatnonzero(active[self.partition.rest])
+        self.columns = self.partition.rest[slots]
+        self.scales = scales = np.sqrt(np.maximum(gram.core.diagonal()[slots], 1e-300))
+        self.lower, self.pivots = _cholesky_skipping(schur[slots[:, None], slots] / scales / scales[:, None])
+
+    def remainders(self, weak: Array) -> Array:
+        """For some of those, a column of the coefficients that give what is left."""
+        partition, slots, scales, lower = self.partition, self.slots, self.scales, self.lower
+        kept = np.flatnonzero(self.pivots >= _UNRELIABLE_PIVOT)
+        loads = np.tril(lower, -1)[weak[:, None], kept].T
+        on_rest = np.zeros((len(partition.rest), len(weak)))
+        if loads.size:
+            slopes = solve_triangular(lower[kept[:, None], kept], loads, lower=True, trans="T")
+            on_rest[slots[kept]] = -slopes * scales[weak] / scales[kept, None]
+        on_rest[slots[weak], np.arange(len(weak))] = 1
+        combinations = np.empty((partition.width, len(weak)))
+        combinations[partition.rest], combinations[partition.eliminated] = on_rest, -self.ratio.T @ on_rest
+        return combinations
 
 
 def _rounding(layout: Layout) -> Array:

@@ -65,6 +65,6 @@ class Curvature:
             two_from_the_end = (2 * (decrement / size) ** 2) ** 2 * size <= goal
             return Order.OBSERVED if cost <= _CHEAP or (two_from_the_end and finish) else Order.SCORE
         if decrement * rate <= goal and progress.tolerance.resolution is None:
-            return Order.EXPECTED if finish else Order.SCORE if cost else Order.OBSERVED
+            return self._traits.final_order if finish else Order.SCORE if cost else Order.OBSERVED
         steps_without = log(goal / decrement) / log(rate) if 0 < rate < 0.1 and 0 < goal < decrement else inf
         return Order.SCORE if cost and steps_without <= min(cost + 2, 4 * cost) else Order.OBSERVED

@@ -52,7 +52,7 @@ class Newton:
 
     def run(self, until: Callable[["Newton"], object] = lambda _: False) -> Outcome:
         """Take steps until convergence, or `until` the caller wants a look."""
-        progress, curvature = self.progress, self.curvature
+        progress, curvature, final = self.progress, self.curvature, self.objective.traits.final_order
         while self.is_valid and not progress.is_hopeless:
             point = self.point
             self.step = curvature.solve(point.score)
@@ -60,11 +60,11 @@ class Newton:
             if not self.decrement < inf:
                 break
             settled = progress.is_settled(self.step, self.decrement)
-            if settled and (point.order is Order.EXPECTED or not progress.tolerance.with_information):
+            if settled and (point.order is final or not progress.tolerance.with_information):
                 return Outcome.CONVERGED
             if until(self):
                 return Outcome.PAUSED
-            order = Order.EXPECTED if settled else curvature.next_order(point, self.decrement, progress)
+            order = final if settled else curvature.next_order(point, self.decrement, progress)
             if (better := self._line_search(order)) is None:
                 break
             progress.record(point, self.decrement, better)

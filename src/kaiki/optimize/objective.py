@@ -39,6 +39,8 @@ class Traits:
     curvature_is_partial: bool = False
     #: The parameters that may move; None for all.
     active: Array | None = None
+    #: The information that a search's last point must have, if it is asked for any.
+    final_order: Order = Order.EXPECTED
 
 
 class Objective(ABC):

@@ -28,7 +28,7 @@ class Tolerance:
     """A search ends when its next step promises less than `decrement` times the noise in the value.
 
     That step is still taken, so estimates are far closer. `with_information` asks that the last point
-    have the expected information, and `resolution` that no parameter's step be larger than its entry.
+    have the reported information, and `resolution` that no parameter's step be larger than its entry.
     """
 
     decrement: float
