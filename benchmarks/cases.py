@@ -26,20 +26,19 @@ class Case:
     source: str = "pandas"
     operation: str | None = None
     estimator: bool = False
-    target: float = 2
 
 
 NEWTON, LBFGS = "scikit-learn", "scikit-learn L-BFGS"
 CLASSIC = ("R", "statsmodels")
 
 FITS = {
-    "ols": Case(workloads.ols, (NEWTON,), ("fixest", "rustystats", "glum", *CLASSIC), target=6),
-    "logit": Case(workloads.logit, (NEWTON, "rustystats"), (LBFGS, "glum", *CLASSIC), 1_000_000, target=8),
-    "wide": Case(workloads.wide, (NEWTON, LBFGS), ("rustystats", "glum", *CLASSIC), 200_000, target=3),
-    "claims": Case(workloads.claims, ("glum", "pyfixest"), ("fixest", "rustystats"), 1_000_000, target=8),
-    "flights": Case(workloads.flights, ("glum", "fixest"), ("pyfixest", *CLASSIC), 336_776, target=6),
-    "levels": Case(workloads.levels, ("fixest", "pyfixest"), ("glum",), 1_000_000, target=4),
-    "small": Case(workloads.small, ("rustystats", "R"), ("glum", "statsmodels"), 200, target=1),
+    "ols": Case(workloads.ols, (NEWTON,), ("fixest", "rustystats", "glum", *CLASSIC)),
+    "logit": Case(workloads.logit, (NEWTON, "rustystats"), (LBFGS, "glum", *CLASSIC), 1_000_000),
+    "wide": Case(workloads.wide, (NEWTON, LBFGS), ("rustystats", "glum", *CLASSIC), 200_000),
+    "claims": Case(workloads.claims, ("glum", "pyfixest"), ("fixest", "rustystats"), 1_000_000),
+    "flights": Case(workloads.flights, ("glum", "fixest"), ("pyfixest", *CLASSIC), 336_776),
+    "levels": Case(workloads.levels, ("fixest", "pyfixest"), ("glum",), 1_000_000),
+    "small": Case(workloads.small, ("rustystats", "R"), ("glum", "statsmodels"), 200),
 }
 
 

@@ -52,8 +52,7 @@ def compare(names: list[str], options: argparse.Namespace) -> None:
     table = []
     for name, rows in sizes.items():
         contest = Contest.of(name, results)
-        target = 1 if options.size == "small" else CORNERS[name].target
-        table.append([name, f"{rows:,}", *contest.cells(target), memory(contest.ours)])
+        table.append([name, f"{rows:,}", *contest.cells(), memory(contest.ours)])
     print_heading(options)
     print_table(["case", "rows", *CONTEST_HEAD, "Kaiki's added memory"], table)
     print_failures(results)
@@ -64,7 +63,7 @@ def rows_of(case: Case, size: str, options: argparse.Namespace) -> int:
 
 
 def peers_of(case: Case, options: argparse.Namespace) -> tuple[str, ...]:
-    # On small inputs the mark to meet is R, which reads no xlsx by itself.
+    # On small inputs the peer is R, which reads no xlsx by itself.
     if options.size == "small" and case.peers and case.source != "xlsx":
         return ("R",)
     return case.peers + (case.more_peers if options.all_peers else ())

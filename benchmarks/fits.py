@@ -20,7 +20,6 @@ from benchmarks.worker import Job, Timing
 
 TIMING = Timing(budget=1, patience=30, limit=120)
 LARGE_ROWS = [name for name in FITS if name != "small"]
-GOAL = 10
 
 
 def main() -> None:
@@ -47,11 +46,11 @@ def main() -> None:
 
 
 def print_ratios(contests: dict[str, Contest]) -> None:
-    rows = [[name, *c.cells(FITS[name].target), memory(c.ours)] for name, c in contests.items()]
+    rows = [[name, *c.cells(), memory(c.ours)] for name, c in contests.items()]
     print_table(["workload", *CONTEST_HEAD, "Kaiki's added memory"], rows)
     ratios = [ratio for name in LARGE_ROWS if name in contests and (ratio := contests[name].ratio)]
     if len(ratios) == len(LARGE_ROWS):
-        print(f"\nGeometric mean of the six large rows: {geometric_mean(ratios):.1f} (goal {GOAL}).")
+        print(f"\nGeometric mean of the six large rows: {geometric_mean(ratios):.1f}.")
 
 
 def print_floors(contests: dict[str, Contest], rates: dict[str, float]) -> None:

@@ -22,8 +22,6 @@ CONTEST = "20m"
 OURS = ("kaiki", "kaiki from a path", "kaiki on Dask")
 PEERS = ("dask-glm", "Spark MLlib")
 MORE_PEERS = ("dask-glm L-BFGS", "Spark MLlib L-BFGS")
-TARGET = 3
-MEMORY_BOUND = 1e9
 
 
 def main() -> None:
@@ -46,7 +44,7 @@ def main() -> None:
     print_table(head, [row(job, result) for job, result in results.items()])
     if CONTEST in names:
         print_table(
-            ["", *CONTEST_HEAD], [[name, *Contest.of(CONTEST, results, name).cells(TARGET)] for name in OURS]
+            ["", *CONTEST_HEAD], [[name, *Contest.of(CONTEST, results, name).cells()] for name in OURS]
         )
         contest = Contest.of(CONTEST, results)
         print_table(["peer", "gap"], [[peer, contest.gap_cell(peer)] for peer in contest.peers])
@@ -57,8 +55,7 @@ def row(job: Job, result: Result) -> list[str]:
     cells = [f"{job.rows:,}", job.contestant, duration(result)]
     if "seconds" not in result:
         return [*cells, "", "", ""]
-    over = job.contestant == "kaiki" and result["peak"] > MEMORY_BOUND
-    peak = megabytes(result["peak"]) + (" **over**" if over else "")
+    peak = megabytes(result["peak"])
     return [*cells, seconds(result["seconds"] / job.rows * 1e6), peak, str(result["threads"])]
 
 

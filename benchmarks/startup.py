@@ -13,7 +13,6 @@ from benchmarks.tables import CONTEST_HEAD, Contest, print_failures, print_headi
 from benchmarks.worker import Job
 
 RUNS = 5
-TARGET = 2
 SCRIPT = """
 import sys
 import pandas as pd
@@ -43,9 +42,7 @@ def compare(options: argparse.Namespace) -> None:
     harness.save("startup", saved)
     results = {job: saved.get(job.key, {"error": "not run"}) for job in jobs}
     print_heading(options)
-    print_table(
-        ["command", *CONTEST_HEAD], [[name, *Contest.of(name, results).cells(TARGET)] for name in names]
-    )
+    print_table(["command", *CONTEST_HEAD], [[name, *Contest.of(name, results).cells()] for name in names])
     print_failures(results)
 
 

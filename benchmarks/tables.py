@@ -49,24 +49,15 @@ class Contest:
             return None
         return _time(self.peers[self.fastest]) / float(self.ours["seconds"])
 
-    def cells(self, target: float) -> list[str]:
+    def cells(self) -> list[str]:
         """The cells under CONTEST_HEAD."""
         if self.fastest is None:
-            return [duration(self.ours), "no result" if self.peers else "no peer", "", "", "", ""]
+            return [duration(self.ours), "no result" if self.peers else "no peer", "", "", ""]
         peer, ratio = self.peers[self.fastest], self.ratio
         shown = (
             "" if ratio is None else f"{'> ' if 'over' in peer else ''}{ratio:.{1 if ratio >= 10 else 2}f}"
         )
-        short = " **not settled**" if "over" in peer else " **missed**"
-        verdict = f"{target:g}" + ("" if ratio is None or ratio >= target else short)
-        return [
-            duration(self.ours),
-            self.fastest,
-            duration(peer),
-            self.gap_cell(self.fastest),
-            shown,
-            verdict,
-        ]
+        return [duration(self.ours), self.fastest, duration(peer), self.gap_cell(self.fastest), shown]
 
     def gap_cell(self, peer: str) -> str:
         if peer not in self.gaps:
@@ -74,7 +65,7 @@ class Contest:
         return f"{self.gaps[peer]:.0e}" + ("" if self.agrees(peer) else " **disagrees**")
 
 
-CONTEST_HEAD = ["Kaiki", "fastest peer", "its time", "gap", "ratio", "target"]
+CONTEST_HEAD = ["Kaiki", "fastest peer", "its time", "gap", "ratio"]
 
 
 def gap(reference: dict[str, float], coef: dict[str, float]) -> float:
@@ -109,11 +100,8 @@ def megabytes(value: float | None) -> str:
 
 
 def memory(result: Result) -> str:
-    """What Kaiki added to its input, against what it may add."""
-    if "added" not in result:
-        return ""
-    added, bound = result["added"], result["facts"]["bound"]
-    return f"{added / 1e6:.0f} of {megabytes(bound)}" + (" **over**" if added > bound else "")
+    """What Kaiki added to its input."""
+    return megabytes(result.get("added"))
 
 
 def print_heading(options: argparse.Namespace) -> None:

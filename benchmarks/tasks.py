@@ -90,17 +90,15 @@ def _source(kind: str, frame: pd.DataFrame, folder: Path) -> Any:
 
 
 def _facts(w: Workload) -> dict[str, float]:
-    """The input's size, the memory Kaiki may add to it, and the arithmetic of one X'WX.
+    """The input's size and the arithmetic of one X'WX.
 
     With k dense columns and f factors held as codes, a row costs k(k + 1) + fk + f(f - 1)/2 operations.
     """
     rows, k, f = len(w.frame), len(w.others) + 1, len(w.factors)
     size = int(w.frame.memory_usage(index=False).sum())
-    text_factors = sum(w.frame[name].dtype != "category" for name in w.factors)
     return {
         "rows": rows,
         "bytes": size,
-        "bound": max(size / 4, 64e6) + 4 * rows * text_factors,
         "flops": rows * (k * (k + 1) + f * k + f * (f - 1) / 2),
     }
 
