@@ -79,24 +79,45 @@ def test_frequencies_are_repeated_rows(response, family, options):
     )
 
 
+def awkward_tables():
+    data = table(40)
+    return {
+        "usual": data,
+        "a level of zeros": data.assign(
+            count=data["count"] * (data.g != "a"), event=data.event * (data.g != "a")
+        ),
+        "exact": data.assign(
+            amount=2.0 + (data.g == "a"), count=2 + (data.g == "a"), event=1 * (data.x > 0), hits=4
+        ),
+        "constant": data.assign(amount=2.0, count=0, event=0, hits=0),
+        "seven rows": data[:7],
+        "two rows": data[:2],
+    }
+
+
+def reason_to_refuse(rows, terms, options):
+    """Every other fit must succeed."""
+    if rows == "two rows" and "g" in terms.split():
+        return "Column g is text that differs in every row"
+    if (rows, terms, options) == ("seven rows", "g * x", {"link": "identity"}):
+        # Seven coefficients fit the seven counts exactly, and one count is 0, which is no valid mean.
+        return "has it on the boundary"
+    return None
+
+
 @every_model
-def test_awkward_fits_give_only_real_numbers(response, family, options):
-    data, fitted = table(40), 0
-    zeros = data.assign(count=data["count"] * (data.g != "a"), event=data.event * (data.g != "a"))
-    exact = data.assign(
-        amount=2.0 + (data.g == "a"), count=2 + (data.g == "a"), event=1 * (data.x > 0), hits=4
-    )
-    constant = data.assign(amount=2.0, count=0, event=0, hits=0)
-    for rows in (data, zeros, exact, constant, data[:7], data[:2]):
-        for terms in ("1", "0 + offset(w)", "0 + g", "x + I(2 * x) + g", "factor(id)", "g * x", "ns(x, 2)"):
-            try:
-                checks = kk.glm(f"{response} ~ {terms}", rows, family, **options).check
-            except kk.KaikiError:
-                continue
-            found, fitted = checks(), fitted + 1
+@pytest.mark.parametrize("rows", awkward_tables())
+def test_awkward_fits_give_only_real_numbers(rows, response, family, options):
+    data = awkward_tables()[rows]
+    for terms in ("1", "0 + offset(w)", "0 + g", "x + I(2 * x) + g", "factor(id)", "g * x", "ns(x, 2)"):
+        formula = f"{response} ~ {terms}"
+        if reason := reason_to_refuse(rows, terms, options):
+            with pytest.raises(kk.KaikiError, match=reason):
+                kk.glm(formula, data, family, **options)
+        else:
+            found = kk.glm(formula, data, family, **options).check()
             assert np.isfinite(list(found.measures.values())).all(), (terms, found.measures)
             assert "nan" not in str(found).split(), terms
-    assert fitted > 20
 
 
 def test_an_exact_fit_has_no_pattern_in_its_rounding_errors():

@@ -125,6 +125,22 @@ def test_a_division_in_a_formula_is_no_path():
         ("bwt ~ lwt + I(smoke == 1)", "gaussian", {"cluster": "ward", "frequency": "race"}),
         ("result ~ lwt", "binomial", {"event": 'it\'s "low"', "link": "probit", "method": "firth"}),
         ("I(low + 1) ~ lwt", "binomial", {"event": 1}),
+        (
+            "I(low + 1) ~ factor(race)",
+            "binomial",
+            {"event": np.int64(1), "reference": {np.str_("race"): np.float64(2)}},
+        ),
+        (
+            "I(low == 1) ~ result:lwt + age",
+            "binomial",
+            {"event": np.False_, "reference": {"result": np.str_("usual")}, "method": "firth"},
+        ),
+        ("bwt ~ lwt", "gaussian", {"link": "log", "cluster": "ward"}),
+        ("bwt ~ lwt", "gaussian", {"cluster": "ward", "vcov": "HC0"}),
+        ("bwt ~ lwt", kk.Tweedie(np.float64(2.5)), {"link": "identity"}),
+        ("ftv ~ lwt", kk.NegativeBinomial(np.int64(3)), {}),
+        ("ftv ~ lwt", "negbin", {"link": "sqrt"}),
+        ("ftv ~ factor(day)", "poisson", {"reference": {"day": np.datetime64("2020-01-03T00:00:00")}}),
         ("ftv ~ lwt", "negbin", {}),
         ("ftv ~ lwt", kk.NegativeBinomial(2.5), {"link": "sqrt"}),
         ("bwt ~ result:lwt + I(result == 'usual')", kk.Tweedie(1.25), {}),
@@ -132,10 +148,12 @@ def test_a_division_in_a_formula_is_no_path():
 )
 def test_the_call_that_is_shown_gives_the_same_fit(formula, family, options):
     data = BIRTHS.assign(result=np.where(BIRTHS.low, 'it\'s "low"', "usual"), ward=BIRTHS.index % 50)
+    data["day"] = np.datetime64("2020-01-01") + data.race.to_numpy()
     fit, names = kk.glm(formula, data, family, **options), {"data": data}
     exec(python_call(fit.estimates.spec), names)
     assert names["fit"].coef == fit.coef
     assert names["fit"].se == fit.se
+    assert names["fit"].summary() == fit.summary()
 
 
 def test_a_refusal_leaves_an_earlier_report_alone(tmp_path):

@@ -10,9 +10,9 @@ from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.present.document import Text
 from kaiki.present.model_table import ModelTable
-from kaiki.present.model_table_crude import crude_and_adjusted
-from kaiki.present.model_table_labels import Labels
-from kaiki.present.model_table_side import Entry, side_by_side
+from kaiki.present.model_table.crude import crude_and_adjusted
+from kaiki.present.model_table.labels import TermLabels
+from kaiki.present.model_table.side_by_side import ModelColumn, side_by_side
 
 
 @Arithmetic()
@@ -41,7 +41,7 @@ def table(
     lang = choose_language(lang)
     if not fits or not all(isinstance(fit, Model) for fit in fits):
         raise KaikiError("table() needs one or more models, each as an argument of its own.")
-    wording = Labels(labels, [fit.estimates.design for fit in fits])
+    wording = TermLabels(labels, [fit.estimates.design for fit in fits])
     if crude:
         if len(fits) > 1 or names is not None or not isinstance(fits[0], Fit):
             raise KaikiError("crude=True takes one fit that knows its rows, and no names=.")
@@ -55,7 +55,7 @@ def table(
         )
     else:
         entries = [
-            Entry(name, fit.estimates, fit.coefficient_columns(level, bool(exponentiate), ci))
+            ModelColumn(name, fit.estimates, fit.coefficient_columns(level, bool(exponentiate), ci))
             for name, fit in zip(_headings(names, len(fits)), fits, strict=True)
         ]
         content = side_by_side(entries, bool(exponentiate), level, ci, wording)

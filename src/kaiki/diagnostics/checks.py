@@ -8,9 +8,11 @@ from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Frame
 from kaiki.design.rows import Rows
 from kaiki.diagnostics import free_checks
-from kaiki.diagnostics.diagnosis import Check, Diagnosis, Tally, Verdict
+from kaiki.diagnostics.diagnosis import Diagnosis
 from kaiki.diagnostics.findings import Checks, Finding
 from kaiki.diagnostics.influence import Influence
+from kaiki.diagnostics.registry import Check, Summand
+from kaiki.diagnostics.verdict import Verdict
 from kaiki.estimation.records import Regression
 from kaiki.language import choose_language
 from kaiki.messages import Message
@@ -53,15 +55,19 @@ def _verdicts(
     diagnosis: Diagnosis, checks: Sequence[Check], rows: Rows | None
 ) -> Iterator[tuple[Check, Verdict]]:
     """The checks' sums are taken in one pass, over `rows` or else over a sample."""
-    tallies = {check.code: tally for check in checks if check.tally and (tally := check.tally(diagnosis))}
-    sums = (rows or diagnosis.sample).sum(partial(_sum_each, diagnosis.influence, tallies)) if tallies else {}
+    summands = {
+        check.code: summand for check in checks if check.summand and (summand := check.summand(diagnosis))
+    }
+    sums = (
+        (rows or diagnosis.sample).sum(partial(_sum_each, diagnosis.influence, summands)) if summands else {}
+    )
     for check in checks:
-        if (not check.tally or check.code in sums) and (
+        if (not check.summand or check.code in sums) and (
             verdict := check.judge(diagnosis, sums.get(check.code))
         ):
             yield check, verdict
 
 
-def _sum_each(influence: Influence, tallies: dict[str, Tally], frame: Frame) -> dict[str, Any]:
+def _sum_each(influence: Influence, summands: dict[str, Summand], frame: Frame) -> dict[str, Any]:
     values = influence(frame)
-    return {code: tally(values) for code, tally in tallies.items()}
+    return {code: summand(values) for code, summand in summands.items()}

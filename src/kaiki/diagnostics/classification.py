@@ -8,9 +8,11 @@ from kaiki.data.sums import ByKey
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Frame
-from kaiki.diagnostics.grouping import Grouping
+from kaiki.diagnostics.bins import FittedValueBins
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Regression
+from kaiki.inference.distributions import critical_value
+from kaiki.inference.tables import LEVEL
 
 EXACT_ROWS = 100_000
 CALIBRATION_BINS = 10
@@ -27,6 +29,13 @@ class Calibration:
     observed: Array
     #: The trials: the sum of the rows' weights.
     size: Array
+
+    @property
+    def limits(self) -> tuple[Array, Array]:
+        """Wilson's interval for each share: (p + z²/2n ± z √(p(1 - p)/n + z²/4n²)) / (1 + z²/n)."""
+        share, spread = self.observed, critical_value(LEVEL, np.inf) ** 2 / self.size
+        centre, margin = share + spread / 2, np.sqrt(spread * share * (1 - share) + spread**2 / 4)
+        return (centre - margin) / (1 + spread), (centre + margin) / (1 + spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +63,12 @@ def classification(regression: Regression) -> Classification:
             "ROC curves and calibration are for the binomial family, and this model is {family}.",
             family=equation.likelihood.name,
         )
-    grouping = Grouping.of(regression, EXACT_ROWS)
+    by_mean = FittedValueBins.of(regression, EXACT_ROWS)
 
     def task(frame: Frame) -> ByKey:
-        eta = equation.eta(frame)
-        columns = (frame.y, 1 - frame.y, equation.likelihood.predict([eta])[0])
-        return grouping.sums(eta, *(c if frame.weight is None else c * frame.weight for c in columns))
+        etas = equation.etas(frame)[1]
+        columns = (frame.y, 1 - frame.y, equation.likelihood.predict(etas)[0])
+        return by_mean.sums(etas[0], *(c if frame.weight is None else c * frame.weight for c in columns))
 
     events, others, expected = regression.rows.sum(task).totals()[1]
     false, true = (np.append(0.0, counts[::-1].cumsum()) for counts in (others, events))

@@ -8,7 +8,7 @@ from kaiki.data.sums import ByKey, weighted_sum
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Frame
-from kaiki.diagnostics.grouping import Grouping
+from kaiki.diagnostics.bins import FittedValueBins
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Regression
 from kaiki.likelihoods.loss import Totals
@@ -55,14 +55,14 @@ def count_frequencies(regression: Regression) -> CountFrequencies:
             "This model is {family}.",
             family=likelihood.name,
         )
-    grouping = Grouping.of(regression, _EXACT_ROWS)
+    by_mean = FittedValueBins.of(regression, _EXACT_ROWS)
     counts, width = _bins(regression.rows.totals)
 
     def task(frame: Frame) -> tuple[ByKey, Array, float]:
-        eta, y = equation.eta(frame), np.rint(frame.y)
+        etas, y = equation.etas(frame)[1], np.rint(frame.y)
         weight = np.ones(len(frame)) if frame.weight is None else frame.weight
         bins = np.minimum((y - counts[0]) / width, len(counts) - 1).astype(np.intp)
-        groups = grouping.sums(eta, weight, weight * likelihood.predict([eta])[0])
+        groups = by_mean.sums(etas[0], weight, weight * likelihood.predict(etas)[0])
         return groups, np.bincount(bins, weight, len(counts)), weighted_sum(weight, y == 0)
 
     groups, observed, zeros = regression.rows.sum(task)

@@ -1,6 +1,6 @@
 """Whether the response bends away from the model along a predictor or along the fitted values.
 
-Each axis, as standard scores u, gives two columns that the model might lack: a bowl √(1 + u²) and
+Each regressor, as standard scores u, gives two columns that the model might lack: a bowl √(1 + u²) and
 a step u/√(1 + u²). They act like u² and u³ near the middle, without handing the test to a few
 far-off rows. Each column z gets a score test of adding it.
 """
@@ -13,9 +13,11 @@ import numpy as np
 from kaiki.data.sums import ByKey
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
-from kaiki.diagnostics.axes import Axes
-from kaiki.diagnostics.diagnosis import ALPHA, CheckList, Diagnosis, Tally, Verdict, p_text, rounded
-from kaiki.diagnostics.influence import RowValues
+from kaiki.diagnostics.diagnosis import Diagnosis
+from kaiki.diagnostics.influence import RowDiagnostics
+from kaiki.diagnostics.registry import CheckList, Summand
+from kaiki.diagnostics.regressors import AuxiliaryRegressors
+from kaiki.diagnostics.verdict import ALPHA, Verdict, p_text, rounded
 from kaiki.formula.values import as_factor
 from kaiki.inference.distributions import two_sided_p
 from kaiki.likelihoods.links import Scale
@@ -35,27 +37,31 @@ def _shapes(scores: Array) -> tuple[Array, Array]:
     return bowl, scores / bowl
 
 
-def _tally(diagnosis: Diagnosis) -> Tally | None:
+def _summand(diagnosis: Diagnosis) -> Summand | None:
     applies = (
-        diagnosis.has_residuals and not diagnosis.regression.solution.on_boundary and len(diagnosis.axes)
+        diagnosis.has_residuals
+        and not diagnosis.regression.solution.on_boundary
+        and len(diagnosis.regressors)
     )
-    return partial(_score_sums, diagnosis.axes) if applies else None
+    return partial(_score_sums, diagnosis.regressors) if applies else None
 
 
-def _score_sums(axes: Axes, values: RowValues) -> tuple[Array, Array, Array, float]:
+def _score_sums(regressors: AuxiliaryRegressors, values: RowDiagnostics) -> tuple[Array, Array, Array, float]:
     """X′Wz for each z and then X′s; z′Wz; z′s; and Σw."""
     block, score, information = values.working
-    weighted = np.empty((2 * len(axes) + 1, len(block)))
+    weighted = np.empty((2 * len(regressors) + 1, len(block)))
     weighted[-1] = score
-    squares, scores = np.empty((2, 2 * len(axes)))
-    for axis in range(len(axes)):
-        for row, z in enumerate(_shapes(axes.standardized(axis, values.frame, values.eta)), 2 * axis):
+    squares, scores = np.empty((2, 2 * len(regressors)))
+    for regressor in range(len(regressors)):
+        for row, z in enumerate(
+            _shapes(regressors.standardized(regressor, values.frame, values.eta)), 2 * regressor
+        ):
             np.multiply(z, information, out=weighted[row])
             squares[row], scores[row] = np.dot(weighted[row], z), np.dot(z, score)
     return block.transpose_times_each(weighted), squares, scores, information.sum()
 
 
-@CHECKS.add("curvature", Message("Curvature"), Message("No curvature found"), _tally)
+@CHECKS.add("curvature", Message("Curvature"), Message("No curvature found"), _summand)
 def curvature(diagnosis: Diagnosis, sums: tuple[Array, Array, Array, float]) -> Verdict | None:
     """With z̃ the part of z that X leaves, adding z gains (z̃′s)²/z̃′Wz̃.
 
@@ -70,7 +76,9 @@ def curvature(diagnosis: Diagnosis, sums: tuple[Array, Array, Array, float]) -> 
         return None
     gains = np.where(usable, scores**2 / information, 0.0)
     # A predictor's name is of more use than the fitted values, so it wins a near tie.
-    best = int(np.argmax(gains * np.repeat([0.8 if p is None else 1 for p in diagnosis.axes.places], 2)))
+    best = int(
+        np.argmax(gains * np.repeat([0.8 if p is None else 1 for p in diagnosis.regressors.places], 2))
+    )
     gain, df = gains[best], diagnosis.model.df_residual
     share = min(gain / (diagnosis.scale * df), 1.0)
     scale = (
@@ -95,7 +103,7 @@ def curvature(diagnosis: Diagnosis, sums: tuple[Array, Array, Array, float]) -> 
     if p < ALPHA and is_large and not is_certain:
         p = max(p, p_value(_robust_variance(diagnosis, best, fits[best], scores[best], information[best])))
     evidence, remedy = _words(
-        diagnosis, diagnosis.axes.places[best // 2], share, p_text(p, int(usable.sum()))
+        diagnosis, diagnosis.regressors.places[best // 2], share, p_text(p, int(usable.sum()))
     )
     return Verdict.tested(
         evidence, remedy if p < ALPHA and is_large else None, {"curvature_share": share, "curvature_p": p}, p
@@ -107,13 +115,13 @@ def _robust_variance(diagnosis: Diagnosis, probe: int, fit: Array, score: float,
 
     This keeps uneven variance, one outlier or correlated rows from passing for a curve.
     """
-    axes, influence = diagnosis.axes, diagnosis.influence
+    regressors, influence = diagnosis.regressors, diagnosis.influence
     clusters, column = diagnosis.regression.rows.clusters, diagnosis.model.spec.roles.cluster
 
     def task(frame: Frame) -> Any:
         values = influence(frame)
         block, scores, weights = values.working
-        z = _shapes(axes.standardized(probe // 2, frame, values.eta))[probe % 2] - block.times(fit)
+        z = _shapes(regressors.standardized(probe // 2, frame, values.eta))[probe % 2] - block.times(fit)
         parts = z * (scores - weights * z * score / information)
         if clusters and column:
             return ByKey(clusters.encode(as_factor(frame.table.columns[column])).astype(np.intp), parts[None])

@@ -8,8 +8,10 @@ import numpy as np
 
 from kaiki.data.sums import Extent
 from kaiki.diagnostics.collinearity import variance_inflation
-from kaiki.diagnostics.diagnosis import ALPHA, CheckList, Diagnosis, Tally, Verdict, repeats, rounded
-from kaiki.diagnostics.influence import RowValues
+from kaiki.diagnostics.diagnosis import Diagnosis
+from kaiki.diagnostics.influence import InfluentialRow, MostInfluential, RowDiagnostics
+from kaiki.diagnostics.registry import CheckList, Summand
+from kaiki.diagnostics.verdict import ALPHA, Verdict, rounded
 from kaiki.inference.distributions import critical_value
 from kaiki.messages import Message
 
@@ -21,7 +23,7 @@ _VIF = 10
 _MOST_LEVELS = 20
 
 
-class _Limits(NamedTuple):
+class _InfluenceLimits(NamedTuple):
     """A row is influential if it is an outlier with Cook's D above 0.5, or is remote with D above 1.
 
     A remote row that lies within two standard deviations of the fit needs a D above 4.
@@ -33,17 +35,7 @@ class _Limits(NamedTuple):
     lone_rows: bool
 
 
-class _Influential:
-    """How many rows are influential, and the worst few as (distance, place)."""
-
-    def __init__(self, count: float, worst: list[tuple[float, Message]]) -> None:
-        self.count, self.worst = count, sorted(worst, key=lambda row: -row[0])[:_NAMED_ROWS]
-
-    def __add__(self, other: "_Influential") -> "_Influential":
-        return _Influential(self.count + other.count, self.worst + other.worst)
-
-
-def _influence_tally(diagnosis: Diagnosis) -> Tally | None:
+def _influence_summand(diagnosis: Diagnosis) -> Summand | None:
     model = diagnosis.model
     if not diagnosis.has_residuals or not model.rank:
         return None
@@ -52,17 +44,19 @@ def _influence_tally(diagnosis: Diagnosis) -> Tally | None:
     if diagnosis.likelihood.has_dispersion:
         residual *= np.sqrt(df / (df - 1 + residual**2))  # as the row itself inflates the dispersion
     lone_rows = all(len(variable.levels or ()) <= _MOST_LEVELS for variable in model.design.variables)
-    return partial(_influential, _Limits(diagnosis.scale, residual, 3 * model.rank / model.nobs, lone_rows))
+    return partial(
+        _influential, _InfluenceLimits(diagnosis.scale, residual, 3 * model.rank / model.nobs, lone_rows)
+    )
 
 
-def _influential(limits: _Limits, values: RowValues) -> tuple[Extent, _Influential]:
+def _influential(limits: _InfluenceLimits, values: RowDiagnostics) -> tuple[Extent, float, MostInfluential]:
     adjustment = values.influence.dispersion / limits.scale
     distances = np.nan_to_num(values.cooks_distance * adjustment)
     largest = Extent.of(distances)
     if limits.lone_rows:
         distances[values.leverage == 1] = np.inf
     if not (distances > 0.5).any():
-        return largest, _Influential(0, [])
+        return largest, 0.0, MostInfluential([], _NAMED_ROWS)
     # Pearson's residual overstates the pull of an event on a small mean, and the deviance residual does not.
     pull = distances * np.fmin((values.deviance / values.pearson) ** 2, 1)
     residuals = np.abs(values.std_residual) * np.sqrt(adjustment)
@@ -70,15 +64,17 @@ def _influential(limits: _Limits, values: RowValues) -> tuple[Extent, _Influenti
     remote = (pull > np.where(residuals > 2, 1, 4)) & (values.leverage > limits.leverage)
     rows = np.flatnonzero(outlying | remote | np.isinf(distances))
     worst = rows[np.argsort(-distances[rows], kind="stable")[:_NAMED_ROWS]]
-    named = [(distances[row], values.frame.table.locate(row)) for row in worst]
-    return largest, _Influential(repeats(values)[rows].sum(), named)
+    named = [InfluentialRow(distances[row], values.frame.table.locate(row)) for row in worst]
+    return largest, values.repeats[rows].sum(), MostInfluential(named, _NAMED_ROWS)
 
 
-@CHECKS.add("influential_rows", Message("Influential rows"), Message("No influential rows"), _influence_tally)
-def influential_rows(diagnosis: Diagnosis, sums: tuple[Extent, _Influential]) -> Verdict:
+@CHECKS.add(
+    "influential_rows", Message("Influential rows"), Message("No influential rows"), _influence_summand
+)
+def influential_rows(diagnosis: Diagnosis, sums: tuple[Extent, float, MostInfluential]) -> Verdict:
     """Cook's distance says how far the estimates move without a row, against their own uncertainty."""
-    largest, found = sums
-    measures = {"max_cooks_distance": largest.high, "influential_rows": found.count}
+    largest, count, worst = sums
+    measures = {"max_cooks_distance": largest.high, "influential_rows": count}
 
     def shown(distance: float) -> float | Message:
         adjusted = diagnosis.scale > 1.05 * diagnosis.model.dispersion
@@ -86,7 +82,7 @@ def influential_rows(diagnosis: Diagnosis, sums: tuple[Extent, _Influential]) ->
             Message("{distance} (allowing for overdispersion)", distance=distance) if adjusted else distance
         )
 
-    if not found.worst:
+    if not worst.rows:
         evidence = Message(
             "The largest Cook's distance is {distance}. Only an unusual row with one above 0.5 is a concern.",
             distance=shown(rounded(largest.high, 2)),
@@ -96,11 +92,11 @@ def influential_rows(diagnosis: Diagnosis, sums: tuple[Extent, _Influential]) ->
         Message("{row} alone fixes a coefficient", row=row)
         if distance == np.inf
         else Message("{row} has a Cook's distance of {distance}", row=row, distance=shown(rounded(distance)))
-        for distance, row in found.worst
+        for distance, row, _ in worst.rows
     ]
     evidence = Message(
         "The estimates hang on {count} of {total} rows: {rows}.",
-        count=found.count,
+        count=count,
         total=diagnosis.totals.count,
         rows=rows,
     )

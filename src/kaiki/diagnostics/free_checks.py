@@ -3,23 +3,16 @@
 from functools import partial
 
 import numpy as np
+from scipy.special import chdtrc, ndtr
 
 from kaiki.data.sums import Extent
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.design.response import has_fractions
-from kaiki.diagnostics.diagnosis import (
-    ALPHA,
-    CheckList,
-    Diagnosis,
-    Tally,
-    Verdict,
-    p_text,
-    repeats,
-    rounded,
-    upper_tail,
-)
-from kaiki.diagnostics.influence import RowValues
+from kaiki.diagnostics.diagnosis import Diagnosis
+from kaiki.diagnostics.influence import RowDiagnostics
+from kaiki.diagnostics.registry import CheckList, Summand
+from kaiki.diagnostics.verdict import ALPHA, Verdict, p_text, rounded
 from kaiki.estimation.records import Regression
 from kaiki.formula.syntax import Name
 from kaiki.formula.values import numbers
@@ -95,7 +88,7 @@ def _may_be_overdispersed(regression: Regression) -> bool:
     return _fixes_dispersion(regression) and model.pearson > _DISPERSION_RATIO * model.df_residual
 
 
-def _dispersion_tally(diagnosis: Diagnosis) -> Tally | None:
+def _dispersion_summand(diagnosis: Diagnosis) -> Summand | None:
     if not _fixes_dispersion(diagnosis.regression) or not diagnosis.model.df_residual > 0:
         return None
     if _unlogged_offset(diagnosis):  # the misfit is then the offset's, and no other family would mend it
@@ -103,12 +96,12 @@ def _dispersion_tally(diagnosis: Diagnosis) -> Tally | None:
     return None if diagnosis.likelihood.models_events and diagnosis.is_binary else _dispersion_sums
 
 
-def _dispersion_sums(values: RowValues) -> Array:
+def _dispersion_sums(values: RowDiagnostics) -> Array:
     """Sums of 1, r² - (y - μ)V′/V, and the third moment of the last, which is 8 + 4V′²/(wV).
 
     Taking away (y - μ)V′/V, as Farrington's statistic does, keeps one event on a tiny mean from counting.
     """
-    likelihood, times = values.likelihood, repeats(values)
+    likelihood, times = values.likelihood, values.repeats
     slope = likelihood.variance_slope(values.fitted)
     ratio = np.where(times > 0, slope / np.maximum(likelihood.variance(values.fitted), TINY), 0.0)
     squares = values.pearson**2
@@ -120,7 +113,7 @@ def _dispersion_sums(values: RowValues) -> Array:
     "overdispersion",
     Message("Overdispersion"),
     Message("No overdispersion found"),
-    _dispersion_tally,
+    _dispersion_summand,
     _may_be_overdispersed,
 )
 def overdispersion(diagnosis: Diagnosis, sums: Array) -> Verdict | None:
@@ -131,7 +124,7 @@ def overdispersion(diagnosis: Diagnosis, sums: Array) -> Verdict | None:
     df = model.df_residual * count / model.nobs
     ratio = model.pearson / model.df_residual
     spread = 1 + np.nan_to_num(1 / model.theta)
-    p = upper_tail(adjusted - df, 2 * df * spread, third * df / count * spread**2)
+    p = _upper_tail(adjusted - df, 2 * df * spread, third * df / count * spread**2)
     measures = {"dispersion_ratio": ratio, "overdispersion_p": p}
     if not (min(ratio, adjusted / df) > _DISPERSION_RATIO and p < ALPHA):
         evidence = Message(
@@ -148,6 +141,14 @@ def overdispersion(diagnosis: Diagnosis, sums: Array) -> Verdict | None:
         p=p_text(p),
     )
     return Verdict(evidence, _dispersion_remedy(diagnosis, ratio), measures)
+
+
+def _upper_tail(total: float, variance: float, third_moment: float) -> float:
+    """P(T ≥ total) for a sum T of mean 0, from the shifted χ² that has the same three moments."""
+    if third_moment <= 1e-4 * variance**1.5:
+        return float(ndtr(-total / np.sqrt(variance)))
+    df = 8 * variance**3 / third_moment**2
+    return float(chdtrc(df, max(df + total * np.sqrt(2 * df / variance), 0)))
 
 
 def _dispersion_remedy(diagnosis: Diagnosis, ratio: float) -> Message:
@@ -211,7 +212,7 @@ def _may_be_line_on_binary(regression: Regression) -> bool:
     return regression.rows.totals.y_range == (0, 1) and regression.estimates.likelihood.is_least_squares
 
 
-def _binary_tally(diagnosis: Diagnosis) -> Tally | None:
+def _binary_summand(diagnosis: Diagnosis) -> Summand | None:
     return (
         _outside_probabilities
         if _may_be_line_on_binary(diagnosis.regression) and diagnosis.is_binary
@@ -219,16 +220,16 @@ def _binary_tally(diagnosis: Diagnosis) -> Tally | None:
     )
 
 
-def _outside_probabilities(values: RowValues) -> tuple[Extent, float, float]:
-    times = repeats(values)
-    return Extent.of(values.fitted), times @ (np.abs(values.fitted - 0.5) > 0.5 + 1e-9), times.sum()
+def _outside_probabilities(values: RowDiagnostics) -> tuple[Extent, float, float]:
+    times = values.repeats
+    return Extent.of(values.fitted), float(times @ (np.abs(values.fitted - 0.5) > 0.5 + 1e-9)), times.sum()
 
 
 @CHECKS.add(
     "linear_on_binary",
     Message("Straight line on a 0/1 response"),
     Message("No impossible probabilities"),
-    _binary_tally,
+    _binary_summand,
     _may_be_line_on_binary,
 )
 def linear_on_binary(diagnosis: Diagnosis, sums: tuple[Extent, float, float]) -> Verdict:

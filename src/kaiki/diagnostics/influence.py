@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from kaiki.inference.prediction import checked_seed
 from kaiki.likelihoods.family import TINY
 from kaiki.likelihoods.loss import Order
 from kaiki.linalg.covariance import Covariance
+from kaiki.messages import Message
 
 RESIDUAL_KINDS = ("response", "deviance", "pearson", "quantile")
 
@@ -49,11 +50,11 @@ class Influence:
             model.equation, solution.problem, solution.working, solution.inverse, model.dispersion, model.rank
         )
 
-    def __call__(self, frame: Frame) -> "RowValues":
-        return RowValues(self, frame)
+    def __call__(self, frame: Frame) -> "RowDiagnostics":
+        return RowDiagnostics(self, frame)
 
 
-class RowValues:
+class RowDiagnostics:
     """A frame's diagnostics, each computed on first use. A repeated row counts as one of its copies."""
 
     def __init__(self, influence: Influence, frame: Frame) -> None:
@@ -105,10 +106,21 @@ class RowValues:
         return np.asarray(self.deviance / np.sqrt(self.influence.dispersion * self._room))
 
     @_Once
+    def std_pearson(self) -> Array:
+        """Pearson's residual over √(φ(1 - h))."""
+        return np.asarray(self.pearson / np.sqrt(self.influence.dispersion * self._room))
+
+    @_Once
     def cooks_distance(self) -> Array:
         """r² h / (φ p (1 - h)²), with Pearson's r."""
         scale = self.influence.dispersion * self.influence.rank
         return np.asarray((self.pearson / self._room) ** 2 * self.leverage / scale)
+
+    @_Once
+    def repeats(self) -> Array:
+        """How many times each row counts. A separated row has no residual, and does not."""
+        finite, frequency = np.isfinite(self.eta), self.frame.frequency
+        return finite.astype(float) if frequency is None else np.asarray(finite * frequency)
 
     @property
     def working(self) -> tuple[Block, Array, Array]:
@@ -141,6 +153,24 @@ class RowValues:
     @property
     def _room(self) -> Array:
         return np.where(self.leverage < 1, 1 - self.leverage, np.nan)
+
+
+class InfluentialRow(NamedTuple):
+    """A row's Cook's distance, where the user finds it, and whatever else was noted of it."""
+
+    distance: float
+    row: Message
+    values: Array = np.empty(0)
+
+
+class MostInfluential:
+    """The `most` rows with the largest Cook's distances, the largest first."""
+
+    def __init__(self, rows: list[InfluentialRow], most: int) -> None:
+        self.rows, self.most = sorted(rows, key=lambda row: -row.distance)[:most], most
+
+    def __add__(self, other: "MostInfluential") -> "MostInfluential":
+        return MostInfluential(self.rows + other.rows, self.most)
 
 
 def residuals(regression: Regression, kind: str, seed: int) -> Array:

@@ -6,9 +6,11 @@ import numpy as np
 from scipy.special import chdtr, chdtrc
 
 from kaiki.data.table import Array
-from kaiki.diagnostics.axes import MOST_PREDICTORS, Axes
-from kaiki.diagnostics.diagnosis import ALPHA, CheckList, Diagnosis, Tally, Verdict, p_text, repeats, rounded
-from kaiki.diagnostics.influence import RowValues
+from kaiki.diagnostics.diagnosis import Diagnosis
+from kaiki.diagnostics.influence import RowDiagnostics
+from kaiki.diagnostics.registry import CheckList, Summand
+from kaiki.diagnostics.regressors import MOST_PREDICTORS, AuxiliaryRegressors
+from kaiki.diagnostics.verdict import ALPHA, Verdict, p_text, rounded
 from kaiki.inference.distributions import two_sided_p
 from kaiki.likelihoods.family import TINY
 from kaiki.messages import Message
@@ -33,22 +35,24 @@ def _factors(diagnosis: Diagnosis) -> dict[int, int]:
     )
 
 
-def _spread_tally(diagnosis: Diagnosis) -> Tally | None:
+def _spread_summand(diagnosis: Diagnosis) -> Summand | None:
     """A Poisson or binomial variance has no freedom, and is the business of the overdispersion check."""
     is_free = diagnosis.likelihood.has_dispersion or np.isfinite(diagnosis.model.theta)
     if not is_free or not diagnosis.has_residuals or diagnosis.is_binary:
         return None
-    return partial(_spread_sums, diagnosis.axes, _factors(diagnosis), diagnosis.scale)
+    return partial(_spread_sums, diagnosis.regressors, _factors(diagnosis), diagnosis.scale)
 
 
-def _spread_sums(axes: Axes, factors: dict[int, int], scale: float, values: RowValues) -> tuple[Array, ...]:
-    """A table for each axis and factor, with a column for each group of rows.
+def _spread_sums(
+    regressors: AuxiliaryRegressors, factors: dict[int, int], scale: float, values: RowDiagnostics
+) -> tuple[Array, ...]:
+    """A table for each regressor and factor, with a column for each group of rows.
 
     Its rows are the sums of 1 - h, r², r⁴/(1 - h) and (1 - h) Var(r²), with r Pearson's over √φ.
     Var(r²) is about 2 + 1.5φV′²/(wV): exact for the normal and gamma, and a little more for counts.
     """
     likelihood, frame, room = values.likelihood, values.frame, 1 - values.leverage
-    times, squares = repeats(values) * (room > 0), values.pearson**2 / scale
+    times, squares = values.repeats * (room > 0), values.pearson**2 / scale
     skew = likelihood.variance_slope(values.fitted) ** 2 / np.maximum(
         likelihood.variance(values.fitted), TINY
     )
@@ -56,8 +60,8 @@ def _spread_sums(axes: Axes, factors: dict[int, int], scale: float, values: RowV
     columns = np.array([room, squares, squares**2 / np.maximum(room, TINY), room * wobble])
     columns = np.where(times > 0, columns * times, 0.0)
     tables, total = [], columns.sum(axis=1)
-    for axis in range(len(axes)):
-        scores = axes.standardized(axis, frame, values.eta)
+    for regressor in range(len(regressors)):
+        scores = regressors.standardized(regressor, frame, values.eta)
         low, high = np.dot(columns, scores < -_CUT), np.dot(columns, scores > _CUT)
         tables.append(np.array([low, total - low - high, high]).T)
     for place, size in factors.items():
@@ -89,11 +93,11 @@ def _compare_groups(table: Array) -> tuple[float, float, int, int] | None:
     "non_constant_variance",
     Message("Non-constant variance"),
     Message("No uneven variance found"),
-    _spread_tally,
+    _spread_summand,
 )
 def non_constant_variance(diagnosis: Diagnosis, tables: tuple[Array, ...]) -> Verdict | None:
-    """Compares the spread among the low, middle and high parts of each axis, and among factors' levels."""
-    places = [*diagnosis.axes.places, *_factors(diagnosis)]
+    """Compares the spread among each regressor's low, middle and high parts, and among factors' levels."""
+    places = [*diagnosis.regressors.places, *_factors(diagnosis)]
     results = [(*r, place) for place, t in zip(places, tables, strict=True) if (r := _compare_groups(t))]
     if not results:
         return None
@@ -118,7 +122,7 @@ def non_constant_variance(diagnosis: Diagnosis, tables: tuple[Array, ...]) -> Ve
 def _group_name(diagnosis: Diagnosis, place: int | None, group: int) -> Message:
     if place is None:
         name: object = Message("the fitted value")
-        if diagnosis.likelihood.link.derivative(diagnosis.axes.means[-1:])[0] < 0:
+        if diagnosis.likelihood.link.derivative(diagnosis.regressors.means[-1:])[0] < 0:
             group = 2 - group
     else:
         variable = diagnosis.model.design.variables[place]
@@ -145,7 +149,7 @@ def _spread_remedy(diagnosis: Diagnosis) -> Message:
     )
 
 
-def _shape_tally(diagnosis: Diagnosis) -> Tally | None:
+def _shape_summand(diagnosis: Diagnosis) -> Summand | None:
     continuous = not diagnosis.likelihood.discrete and diagnosis.likelihood.has_distribution
     if (
         not continuous
@@ -157,13 +161,13 @@ def _shape_tally(diagnosis: Diagnosis) -> Tally | None:
     return _power_sums
 
 
-def _power_sums(values: RowValues) -> Array:
+def _power_sums(values: RowDiagnostics) -> Array:
     """Σ 1, r, r², r³, r⁴ for standardized residuals: quantile residuals unless the family is normal."""
     if values.likelihood.is_normal:
         scores = values.pearson / np.sqrt(values.influence.dispersion)
     else:
         scores = values.quantile()
-    times = repeats(values) * (values.leverage < 1)
+    times = values.repeats * (values.leverage < 1)
     scores = np.where(times > 0, scores / np.sqrt(1 - values.leverage), 0.0)
     squares, weighted = scores * scores, times * scores
     return np.array(
@@ -175,7 +179,7 @@ def _power_sums(values: RowValues) -> Array:
     "non_normal_residuals",
     Message("Non-normal residuals"),
     Message("No skew or heavy tails found"),
-    _shape_tally,
+    _shape_summand,
 )
 def non_normal_residuals(diagnosis: Diagnosis, sums: Array) -> Verdict | None:
     """Skewness and heavy tails. Light tails do no harm."""

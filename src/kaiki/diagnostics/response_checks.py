@@ -7,8 +7,10 @@ from kaiki.data.sums import Extent
 from kaiki.data.table import Array
 from kaiki.design.response import has_fractions, trials_node
 from kaiki.diagnostics.counts import count_frequencies, has_count_distribution
-from kaiki.diagnostics.diagnosis import ALPHA, CheckList, Diagnosis, Tally, Verdict, p_text, repeats, rounded
-from kaiki.diagnostics.influence import RowValues
+from kaiki.diagnostics.diagnosis import Diagnosis
+from kaiki.diagnostics.influence import RowDiagnostics
+from kaiki.diagnostics.registry import CheckList, Summand
+from kaiki.diagnostics.verdict import ALPHA, Verdict, p_text, rounded
 from kaiki.messages import Message
 
 CHECKS = CheckList()
@@ -18,19 +20,22 @@ _SHARE_OF_ROWS = 0.01
 _MISPLACED_EVENTS = 0.05
 
 
-def _counts_tally(diagnosis: Diagnosis) -> Tally | None:
+def _counts_summand(diagnosis: Diagnosis) -> Summand | None:
     least, most = diagnosis.totals.y_range
     may_count = least >= 0 and most > 1 and float(least).is_integer() and float(most).is_integer()
     return _negative_counts if diagnosis.likelihood.is_least_squares and may_count else None
 
 
-def _negative_counts(values: RowValues) -> tuple[int, Extent, float]:
-    negative = repeats(values) @ (values.fitted < -1e-6)
+def _negative_counts(values: RowDiagnostics) -> tuple[int, Extent, float]:
+    negative = float(values.repeats @ (values.fitted < -1e-6))
     return int(has_fractions(values.frame.y)), Extent.of(values.fitted), negative
 
 
 @CHECKS.add(
-    "linear_on_counts", Message("Straight line on counts"), Message("Few negative predictions"), _counts_tally
+    "linear_on_counts",
+    Message("Straight line on counts"),
+    Message("Few negative predictions"),
+    _counts_summand,
 )
 def linear_on_counts(diagnosis: Diagnosis, sums: tuple[int, Extent, float]) -> Verdict | None:
     """Whole numbers are only taken for counts when the line goes below 0, since heights are whole too."""
@@ -50,7 +55,7 @@ def linear_on_counts(diagnosis: Diagnosis, sums: tuple[int, Extent, float]) -> V
     return Verdict(evidence, remedy if share >= _SHARE_OF_ROWS else None, {"impossible_share": share})
 
 
-def _zeros_tally(diagnosis: Diagnosis) -> Tally | None:
+def _zeros_summand(diagnosis: Diagnosis) -> Summand | None:
     if diagnosis.likelihood.models_events:
         return (
             _zero_successes
@@ -60,7 +65,7 @@ def _zeros_tally(diagnosis: Diagnosis) -> Tally | None:
     return (lambda _: None) if has_count_distribution(diagnosis.regression) else None
 
 
-def _zero_successes(values: RowValues) -> Array:
+def _zero_successes(values: RowDiagnostics) -> Array:
     """The rows with no success, and Σ (1 - μ)^trials."""
     frame = values.frame
     chances = (1 - values.fitted) ** (values.prior if frame.trials is None else frame.trials)
@@ -68,7 +73,7 @@ def _zero_successes(values: RowValues) -> Array:
     return np.array([times @ (frame.y == 0), times @ chances])
 
 
-@CHECKS.add("excess_zeros", Message("Too many zeros"), Message("No excess of zeros found"), _zeros_tally)
+@CHECKS.add("excess_zeros", Message("Too many zeros"), Message("No excess of zeros found"), _zeros_summand)
 def excess_zeros(diagnosis: Diagnosis, binomial_zeros: Array | None) -> Verdict:
     """The zeros against a binomial with the expected share of them, whose variance bounds theirs."""
     total = diagnosis.totals.count
@@ -108,7 +113,7 @@ def _has_both_outcomes(diagnosis: Diagnosis) -> bool:
     return diagnosis.likelihood.discrete or diagnosis.is_binary or bool(response and trials_node(response))
 
 
-def _calibration_tally(diagnosis: Diagnosis) -> Tally | None:
+def _calibration_summand(diagnosis: Diagnosis) -> Summand | None:
     return (
         _squared_weights
         if _has_both_outcomes(diagnosis) and diagnosis.has_residuals and not diagnosis.is_crowded
@@ -116,11 +121,11 @@ def _calibration_tally(diagnosis: Diagnosis) -> Tally | None:
     )
 
 
-def _squared_weights(values: RowValues) -> float:
-    return float(np.sum(repeats(values) * values.prior**2))
+def _squared_weights(values: RowDiagnostics) -> float:
+    return float(np.sum(values.repeats * values.prior**2))
 
 
-@CHECKS.add("calibration", Message("Calibration"), Message("No miscalibration found"), _calibration_tally)
+@CHECKS.add("calibration", Message("Calibration"), Message("No miscalibration found"), _calibration_summand)
 def calibration(diagnosis: Diagnosis, squared_weights: float) -> Verdict | None:
     """Hosmer and Lemeshow's tenths, tested by their deviance, which small expected counts upset less."""
     bins = diagnosis.classification.calibration

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
+from math import floor, log10
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,11 +34,16 @@ class NumericFocal:
     sd: float
     least: float
 
+    @property
+    def unit(self) -> float:
+        """The change to quote an effect for: 1, or a power of ten where the spread is far from 1."""
+        return 1.0 if 0.3 <= self.sd < 1000 else float(10.0 ** floor(log10(self.sd)))
+
     def steps(self, values: Array) -> Array:
         """Small against the spread, and against the value itself where a logarithm may bend sharply."""
-        floor = min(1e-4 * self.sd, self.least) if self.least > 0 else 1e-4 * self.sd
+        smallest = min(1e-4 * self.sd, self.least) if self.least > 0 else 1e-4 * self.sd
         return np.asarray(
-            np.maximum(1e-5 * np.minimum(self.sd, np.abs(values) + floor), 1e-11 * np.abs(values))
+            np.maximum(1e-5 * np.minimum(self.sd, np.abs(values) + smallest), 1e-11 * np.abs(values))
         )
 
 
@@ -52,6 +58,17 @@ class CategoricalFocal:
     names: list[str]
     values: Any
     variable: int | None = None
+
+    @cached_property
+    def _levels(self) -> Levels:
+        factor = as_factor(self.values)
+        return Levels(factor.labels[factor.codes[factor.codes >= 0]])
+
+    def places_of(self, column: Column) -> Array:
+        """Each row's place among the `values`; NaN if it has none of them."""
+        places = self._levels.encode(as_factor(column))
+        missing = len(self._levels) if len(self.names) > len(self._levels) else np.nan
+        return np.where(places == -1, missing, np.where(places < 0, np.nan, places))
 
     def frame(self, design: Design, frame: Frame, place: int) -> Frame:
         """The rows as they would be at one of the values."""

@@ -6,6 +6,9 @@ from kaiki.data.table import Array
 from kaiki.estimation.records import Columns, Estimates
 from kaiki.inference.distributions import critical_value, joint_test, two_sided_p
 
+#: The confidence level of summaries, explanations and plots.
+LEVEL = 0.95
+
 
 def wald_columns(estimates: Array, errors: Array, df: float, level: float) -> Columns:
     """t = b/SE, its p-value, and b ± t* SE."""
@@ -21,7 +24,19 @@ def wald_columns(estimates: Array, errors: Array, df: float, level: float) -> Co
         }
 
 
-def coefficient_table(model: Estimates, level: float = 0.95) -> Columns:
+def wald_rows(model: Estimates, columns: list[int]) -> Columns:
+    """The tests and limits of some coefficients."""
+    return wald_columns(
+        model.equation.estimates[columns], model.standard_errors[columns], model.test_df, LEVEL
+    )
+
+
+def wald_critical_value(model: Estimates) -> float:
+    """The t* of `wald_rows`."""
+    return critical_value(LEVEL, model.test_df)
+
+
+def coefficient_table(model: Estimates, level: float = LEVEL) -> Columns:
     """A row for each coefficient, with Wald tests and intervals."""
     columns = wald_columns(
         model.equation.estimates.copy(), model.standard_errors.copy(), model.test_df, level

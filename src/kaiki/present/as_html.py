@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from kaiki.messages import Message
-from kaiki.present.document import Bullets, Formulas, Heading, Pairs, Paragraph, Part, Table, Text, say
+from kaiki.present.document import Bullets, Heading, MathLines, Pairs, Paragraph, Part, Tabular, Text, say
 
 # A notebook's own theme does the rest.
 _NOTEBOOK_STYLE = (
@@ -39,13 +39,13 @@ def _html(part: Part, lang: str) -> str:
             return _tag("p", shown, lang, f' class="{role}"')
         case Bullets(items):
             return f"<ul>{''.join(_tag('li', item, lang) for item in items)}</ul>"
-        case Formulas(lines):
+        case MathLines(lines):
             # A long equation breaks between its terms.
             shown_lines = "".join(_tag("p", line, lang) for line in lines).replace(" × ", "&nbsp;×&nbsp;")
             return f'<div class="formulas">{shown_lines}</div>'
         case Pairs(rows):
             return f'<table class="pairs">{"".join(_row(row, "<<", lang) for row in rows)}</table>'
-        case Table(header, rows, align, caption):
+        case Tabular(header, rows, align, caption):
             title = _tag("caption", caption, lang) if caption else ""
             head = "".join(
                 _tag("th", cell, lang, f' scope="col"{_side(side)}')

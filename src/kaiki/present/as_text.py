@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kaiki.messages import Message
-from kaiki.present.document import Bullets, Formulas, Heading, Pairs, Paragraph, Part, Table, say
+from kaiki.present.document import Bullets, Heading, MathLines, Pairs, Paragraph, Part, Tabular, say
 
 
 def as_text(parts: Sequence[Part], lang: str) -> str:
@@ -29,11 +29,11 @@ def _lines(part: Part, lang: str) -> list[str]:
             return [say(text, lang)]
         case Bullets(items):
             return [f"- {say(item, lang)}" for item in items]
-        case Formulas(lines):
+        case MathLines(lines):
             return [f"    {say(line, lang)}" for line in lines]
         case Pairs(rows):
             return _aligned([[f"{say(name, lang)}:", say(value, lang)] for name, value in rows], "<<")
-        case Table(header, rows, align, caption):
+        case Tabular(header, rows, align, caption):
             cells = [[say(cell, lang) for cell in row] for row in (header, *rows)]
             return ([f"{say(caption, lang)}:"] if caption else []) + _aligned(cells, align)
 

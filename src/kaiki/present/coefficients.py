@@ -5,24 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from kaiki.design.design import Design
-from kaiki.estimation.records import Columns, Estimates
-from kaiki.inference.tables import exponentiated, wald_columns
+from kaiki.estimation.records import Estimates
+from kaiki.inference.tables import exponentiated, wald_rows
 from kaiki.messages import Message
 from kaiki.present import numerals
-from kaiki.present.document import Paragraph, Part, Table, Text, clip
+from kaiki.present.document import Paragraph, Part, Tabular, Text, clip
 from kaiki.present.naming import ratio_name
 
-LEVEL = 0.95
 MOST_ROWS = 100
 _ROWS_OF_A_LONG_TERM = 10
 _STAR_KEY = "0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
-
-
-def wald_rows(model: Estimates, columns: list[int]) -> Columns:
-    """The tests and 95% limits of some coefficients."""
-    return wald_columns(
-        model.equation.estimates[columns], model.standard_errors[columns], model.test_df, LEVEL
-    )
 
 
 def coefficient_parts(model: Estimates) -> list[Part]:
@@ -35,7 +27,7 @@ def coefficient_parts(model: Estimates) -> list[Part]:
     header, cells, align = zip(*_columns(model, shown), strict=True)
     body = zip(*cells, strict=True)
     rows = [next(body) if isinstance(entry, int) else [entry] for entry in layout]
-    parts: list[Part] = [Table(header, rows, "".join(align), Message("Coefficients"))]
+    parts: list[Part] = [Tabular(header, rows, "".join(align), Message("Coefficients"))]
     if any(len(row) > 5 and row[5] for row in rows):
         parts.append(Paragraph(Message("Signif. codes: {key}", key=_STAR_KEY), "aside"))
     return parts
@@ -85,7 +77,7 @@ def _columns(model: Estimates, shown: list[int]) -> Iterator[tuple[Text, list[st
     written = iter(numerals.column_with_limits(values[has_meaning].tolist(), null=float(bool(ratio))))
     cells = [next(written) if meant else ["", "NA", "NA"] for meant in has_meaning]
     if ratio and any(value for value, _, _ in cells):
-        yield ratio, [value for value, _, _ in cells], ">"
+        yield ratio.heading, [value for value, _, _ in cells], ">"
     if any(low != "NA" for _, low, _ in cells):
         yield Message("95% CI"), ["" if low == "NA" else f"[{low}, {high}]" for _, low, high in cells], ">"
 

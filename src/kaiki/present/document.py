@@ -37,7 +37,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Formulas:
+class MathLines:
     """Lines of mathematics, set apart."""
 
     lines: Sequence[Text]
@@ -51,7 +51,7 @@ class Pairs:
 
 
 @dataclass(frozen=True)
-class Table:
+class Tabular:
     """`align` has "<" or ">" for each column. A row of one cell is a remark that spans them all."""
 
     header: Sequence[Text]
@@ -60,7 +60,9 @@ class Table:
     caption: Text = ""
 
 
-Part: TypeAlias = Heading | Paragraph | Bullets | Formulas | Pairs | Table
+#: The name by which the command line imports it.
+Table: TypeAlias = Tabular
+Part: TypeAlias = Heading | Paragraph | Bullets | MathLines | Pairs | Tabular
 
 
 def under_notes(remarks: Sequence[Text]) -> list[Part]:

@@ -1,5 +1,7 @@
 """What a model, its event and its ratios are rightly called."""
 
+from typing import NamedTuple
+
 from kaiki.estimation.records import Estimates
 from kaiki.formula.syntax import Call, is_call, label
 from kaiki.likelihoods.likelihood import Likelihood
@@ -8,15 +10,27 @@ from kaiki.messages import Message
 from kaiki.present.document import Text, clip
 
 
-def ratio_name(likelihood: Likelihood) -> Message | None:
+class MeasureName(NamedTuple):
+    """What an estimate is called on its own, and after a word such as "Crude"."""
+
+    heading: Message
+    within_phrase: Message
+
+
+COEFFICIENT = MeasureName(Message("Coefficient"), Message("coefficient"))
+
+
+def ratio_name(likelihood: Likelihood) -> MeasureName | None:
     """What exp(coefficient) is, if it is anything."""
     if likelihood.link.scale is Scale.LOG_ODDS and likelihood.models_events:
-        return Message("Odds ratio")
+        return MeasureName(Message("Odds ratio"), Message("odds ratio"))
     if likelihood.link.scale is not Scale.LOG_MEAN:
         return None
     if likelihood.models_events:
-        return Message("Risk ratio")
-    return Message("Rate ratio") if likelihood.models_counts else Message("Ratio of means")
+        return MeasureName(Message("Risk ratio"), Message("risk ratio"))
+    if likelihood.models_counts:
+        return MeasureName(Message("Rate ratio"), Message("rate ratio"))
+    return MeasureName(Message("Ratio of means"), Message("ratio of means"))
 
 
 def plain_event(model: Estimates) -> Text | None:

@@ -66,11 +66,6 @@ def column_with_limits(rows: Sequence[Sequence[float]], null: float = 0.0) -> li
     ]
 
 
-def round_step(sd: float) -> float:
-    """1, or a power of ten where one unit is far more or far less than a column varies."""
-    return 1.0 if 0.3 <= sd < 1000 else float(10.0 ** floor(log10(sd)))
-
-
 def p_value(p: float) -> str:
     """Three digits, down to where a tail area stops meaning anything."""
     if p < _SMALLEST_P:

@@ -10,7 +10,7 @@ from kaiki.messages import Message
 from kaiki.notes import Note
 from kaiki.present import numerals
 from kaiki.present.coefficients import coefficient_parts
-from kaiki.present.document import Heading, Pairs, Paragraph, Part, Table, Text, clip, under_notes
+from kaiki.present.document import Heading, Pairs, Paragraph, Part, Tabular, Text, clip, under_notes
 from kaiki.present.naming import level_name, plain_event
 from kaiki.present.numerals import fixed, number, whole
 from kaiki.present.printed import Printed
@@ -19,11 +19,11 @@ _IN_THE_HEAD = ("event", "baseline", "rows_dropped")
 _MOST_NOTES = 20
 
 
-class Summary(Printed):
+class ModelSummary(Printed):
     """A model's summary."""
 
 
-def summarize(estimates: Estimates, lang: str | None = None) -> Summary:
+def summarize(estimates: Estimates, lang: str | None = None) -> ModelSummary:
     """What was fitted, the coefficients, the model's numbers, and the notes."""
     parts: list[Part] = [
         Heading(estimates.likelihood.title),
@@ -34,7 +34,7 @@ def summarize(estimates: Estimates, lang: str | None = None) -> Summary:
         *warning_parts(estimates),
         *note_parts(estimates),
     ]
-    return Summary.of(parts, choose_language(lang))
+    return ModelSummary.of(parts, choose_language(lang))
 
 
 def head(model: Estimates) -> Iterator[tuple[Text, Text]]:
@@ -91,7 +91,7 @@ def residual_parts(model: Estimates) -> list[Part]:
     # A median that is zero but for rounding would otherwise set the digits.
     noise = 1e-9 * max(map(abs, quartiles))
     cells = numerals.column((value if abs(value) > noise else 0.0 for value in quartiles), 3)
-    return [Table(header, [cells], ">" * len(header), caption)]
+    return [Tabular(header, [cells], ">" * len(header), caption)]
 
 
 def number_parts(model: Estimates) -> list[Part]:
@@ -121,8 +121,8 @@ def _bounded(notes: Sequence[Note]) -> list[Message]:
     """Where there are too many, the first of each kind is kept before any second."""
     if len(notes) <= _MOST_NOTES:
         return [note.message for note in notes]
-    firsts = {id(note) for note in {note.code: note for note in reversed(notes)}.values()}
-    kept = sorted(notes, key=lambda note: id(note) not in firsts)[:_MOST_NOTES]
+    firsts = {note.code: note for note in reversed(notes)}
+    kept = sorted(notes, key=lambda note: note is not firsts[note.code])[:_MOST_NOTES]
     rest = Message("... and {count} more. See notes.", count=whole(len(notes) - len(kept)))
     return [*(note.message for note in kept), rest]
 

@@ -9,7 +9,7 @@ from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.syntax import Call, Name, is_call, label
 from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
-from kaiki.present.document import Formulas, Heading, Paragraph, Part, Text, clip, sentences
+from kaiki.present.document import Heading, MathLines, Paragraph, Part, Text, clip, sentences
 from kaiki.present.naming import mean_name
 from kaiki.present.numerals import short, whole
 
@@ -49,7 +49,7 @@ def equation_parts(regression: Regression) -> list[Part]:
         link, inverse = model.likelihood.link.formulas
         lines = [f"η = {link} = {right}"]
         lines += [f"μ = {inverse}"] if link != "μ" else []
-    parts: list[Part] = [Heading(Message("The fitted equation")), Formulas(lines)]
+    parts: list[Part] = [Heading(Message("The fitted equation")), MathLines(lines)]
     key = list(_key(model, len(columns)))
     return [*parts, Paragraph(sentences(*key))] if key else parts
 

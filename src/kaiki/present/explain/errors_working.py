@@ -6,11 +6,11 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.estimation.records import Estimates
-from kaiki.inference.distributions import critical_value
+from kaiki.inference.tables import wald_critical_value, wald_rows
 from kaiki.messages import Message
 from kaiki.present import numerals
-from kaiki.present.coefficients import LEVEL, is_ratio, wald_rows
-from kaiki.present.document import Formulas, Heading, Paragraph, Part, Table, Text, clip
+from kaiki.present.coefficients import is_ratio
+from kaiki.present.document import Heading, MathLines, Paragraph, Part, Tabular, Text, clip
 from kaiki.present.naming import ratio_name
 from kaiki.present.numerals import number, p_clause, short, whole
 
@@ -20,13 +20,13 @@ MOST_IN_A_MATRIX = 7
 
 def matrix_table(
     caption: Text, rows: Sequence[str], columns: Sequence[Text], matrix: Array, digits: int = 5
-) -> Table:
+) -> Tabular:
     """A matrix with its rows and columns named."""
     body = [
         [name, *(short(value, digits) for value in row)]
         for name, row in zip(rows, matrix.tolist(), strict=True)
     ]
-    return Table(["", *columns], body, "<" + ">" * len(columns), caption)
+    return Tabular(["", *columns], body, "<" + ">" * len(columns), caption)
 
 
 def column_names(model: Estimates, columns: list[int]) -> list[str]:
@@ -37,6 +37,12 @@ def column_names(model: Estimates, columns: list[int]) -> list[str]:
 def bracketed(value: float, digits: int = 5) -> str:
     """A number that can follow an operator."""
     return f"({short(value, digits)})" if value < 0 else short(value, digits)
+
+
+def product_symbol(model: Estimates, right: str) -> str:
+    """X′W times `right`. Only least squares without weights has no W."""
+    is_plain = model.likelihood.is_least_squares and not model.spec.roles.weights
+    return f"X′{right}" if is_plain else f"X′W{right}"
 
 
 def error_steps(model: Estimates) -> Iterator[Part]:
@@ -57,14 +63,14 @@ def error_steps(model: Estimates) -> Iterator[Part]:
 def _information(model: Estimates) -> Iterator[Part]:
     df, dispersion = whole(model.df_residual), short(model.dispersion, 5)
     if model.likelihood.is_least_squares:
-        gram = "X′WX" if model.spec.roles.weights else "X′X"
+        gram = product_symbol(model, "X")
         yield Paragraph(
             Message(
                 "The variance of the errors is estimated from the residuals, and gives the coefficients' "
                 "covariance V."
             )
         )
-        yield Formulas(
+        yield MathLines(
             [f"s² = SSE / (n − p) = {short(model.deviance, 5)} / {df} = {dispersion}", f"V = s² ({gram})⁻¹"]
         )
         return
@@ -76,9 +82,9 @@ def _information(model: Estimates) -> Iterator[Part]:
     )
     if model.likelihood.has_dispersion:
         pearson = f"φ = Σ (w (y − μ)² / v(μ)) / (n − p) = {short(model.pearson, 5)} / {df} = {dispersion}"
-        yield Formulas([pearson, "V = φ (X′WX)⁻¹"])
+        yield MathLines([pearson, "V = φ (X′WX)⁻¹"])
     else:
-        yield Formulas(["V = (X′WX)⁻¹"])
+        yield MathLines(["V = (X′WX)⁻¹"])
 
 
 def _sandwich(model: Estimates) -> Iterator[Part]:
@@ -95,12 +101,12 @@ def _sandwich(model: Estimates) -> Iterator[Part]:
             meat=meat,
         )
     )
-    gram = "X′X" if model.likelihood.is_least_squares and not model.spec.roles.weights else "X′WX"
+    gram = product_symbol(model, "X")
     factors = ["G / (G − 1) "] if model.clusters else []
     if model.spec.vcov == "HC1":
         factors.append("(n − 1) / (n − p) " if model.clusters else "n / (n − p) ")
     leverage = {"HC2": ["M = Σ s s′ / (1 − h)"], "HC3": ["M = Σ s s′ / (1 − h)²"]}.get(model.spec.vcov, [])
-    yield Formulas([*leverage, f"V = {'× '.join(factors)}({gram})⁻¹ M ({gram})⁻¹"])
+    yield MathLines([*leverage, f"V = {'× '.join(factors)}({gram})⁻¹ M ({gram})⁻¹"])
 
 
 def _example(model: Estimates, column: int) -> Iterator[Part]:
@@ -121,9 +127,9 @@ def _example(model: Estimates, column: int) -> Iterator[Part]:
             name=clip(model.design.names[column]),
         )
     )
-    margin = f"{b} ± {number(critical_value(LEVEL, model.test_df))} × {error}"
+    margin = f"{b} ± {number(wald_critical_value(model))} × {error}"
     statistic = f"{b} / {error} = {number(row['statistic'])}, {p_clause(row['p_value'])}"
-    yield Formulas(
+    yield MathLines(
         [
             f"SE = √{short(row['std_error'] ** 2, 5)} = {error}",
             f"{'z' if normal else 't'} = {statistic}",
@@ -131,7 +137,7 @@ def _example(model: Estimates, column: int) -> Iterator[Part]:
         ]
     )
     if (ratio := ratio_name(model.likelihood)) and is_ratio(model.design, column):
-        yield from _ratio(ratio, [row["estimate"], row["conf_low"], row["conf_high"]])
+        yield from _ratio(ratio.heading, [row["estimate"], row["conf_low"], row["conf_high"]])
 
 
 def _ratio(name: Message, logs: list[float]) -> Iterator[Part]:
@@ -141,7 +147,7 @@ def _ratio(name: Message, logs: list[float]) -> Iterator[Part]:
     yield Paragraph(
         Message("exp() turns the estimate into a ratio, and each limit into a limit of that ratio.")
     )
-    yield Formulas(
+    yield MathLines(
         [
             _named(name, f"{middle} = {ratio}"),
             _named(Message("95% CI"), f"[{lower}, {upper}] = [{low}, {high}]"),

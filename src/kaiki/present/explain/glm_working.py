@@ -6,14 +6,15 @@ from math import isfinite, isnan
 import numpy as np
 
 from kaiki.estimation.records import Estimates, Regression
+from kaiki.inference.cross_products import response_totals
+from kaiki.inference.overall import null_test, saturated_model
 from kaiki.likelihoods.family import ExponentialForm
 from kaiki.likelihoods.links import LINKS, Scale
 from kaiki.messages import Message
 from kaiki.present import numerals
-from kaiki.present.document import Formulas, Heading, Pairs, Paragraph, Part, Table, Text, clip, sentences
+from kaiki.present.document import Heading, MathLines, Pairs, Paragraph, Part, Tabular, Text, clip, sentences
 from kaiki.present.explain.errors_working import bracketed, error_steps
-from kaiki.present.explain.overall import null_test
-from kaiki.present.explain.sums import response_totals
+from kaiki.present.explain.overall import null_test_text
 from kaiki.present.naming import event_name
 from kaiki.present.numerals import short, whole
 
@@ -85,7 +86,7 @@ def _exponential_form(regression: Regression, form: ExponentialForm) -> Iterator
         )
     scale = "φ / w" if model.likelihood.has_dispersion else "1 / w"
     variance = scale if form.variance == "1" else f"{form.variance} × {scale}"
-    yield Formulas(
+    yield MathLines(
         [
             "f(y) = exp((yθ − b(θ)) / a(φ) + c(y, φ))",
             f"θ = {form.theta}",
@@ -118,16 +119,16 @@ def _canonical(model: Estimates) -> Iterator[Message]:
         yield Message("The {link} link is canonical: η is θ but for a constant factor.", link=link)
     elif model.likelihood.is_canonical:
         yield Message("The {link} link is canonical: η is θ itself.", link=link)
-    elif link in LINKS:
+    elif model.likelihood.link in LINKS.values():  # a user's own link may be canonical without saying so
         yield Message("The {link} link is not canonical: η is not θ.", link=link)
 
 
 def _likelihood_equations(regression: Regression) -> Iterator[Part]:
-    model, firth = regression.estimates, regression.estimates.spec.penalty
+    model = regression.estimates
     canonical = model.likelihood.is_canonical
     yield Heading(Message("The likelihood equations"))
     score = "Σ w (y − μ) x" if canonical else "Σ w (y − μ) x / (v(μ) g′(μ))"
-    if firth:
+    if model.spec.penalty:
         yield Paragraph(
             Message(
                 "Firth's method maximizes the log-likelihood ℓ plus a penalty, which keeps the estimates "
@@ -135,7 +136,7 @@ def _likelihood_equations(regression: Regression) -> Iterator[Part]:
                 "That adds a term to the score U of each column x of X."
             )
         )
-        yield Formulas(["ℓ* = ℓ + ½ log |X′WX|", f"U = {score} + ½ ∂ log |X′WX| / ∂b = 0"])
+        yield MathLines(["ℓ* = ℓ + ½ log |X′WX|", f"U = {score} + ½ ∂ log |X′WX| / ∂b = 0"])
         return
     yield Paragraph(
         Message(
@@ -143,7 +144,7 @@ def _likelihood_equations(regression: Regression) -> Iterator[Part]:
             "each column x of X."
         )
     )
-    yield Formulas([f"U = {score} = 0"])
+    yield MathLines([f"U = {score} = 0"])
     if regression.solution.on_boundary:
         yield Paragraph(Message("Here the optimum is on the boundary, where the score need not be 0."))
     elif model.equation.limits:
@@ -171,14 +172,14 @@ def _newton_steps(regression: Regression) -> Iterator[Part]:
             "X′WX or close to it, and a step is shortened if it overshoots."
         )
     )
-    yield Formulas(["b ← b + H⁻¹ U", "W = diag(w / (v(μ) g′(μ)²))"])
+    yield MathLines(["b ← b + H⁻¹ U", "W = diag(w / (v(μ) g′(μ)²))"])
     if not path:
         return
     rows: list[list[Text]] = [[str(step), text] for step, text in enumerate(numerals.column(path, 8))]
     if len(rows) > _FIRST_STEPS + _LAST_STEPS:
         rows[_FIRST_STEPS:-_LAST_STEPS] = [["…", "…"]]
     measure = Message("Penalized deviance") if model.spec.penalty else Message("Deviance")
-    yield Table([Message("Step"), measure], rows, ">>")
+    yield Tabular([Message("Step"), measure], rows, ">>")
     start = Message(
         "Step 0 is the starting point, which may itself come from a simpler fit or from a sample of the rows."
     )
@@ -190,14 +191,11 @@ def _newton_steps(regression: Regression) -> Iterator[Part]:
 
 
 def _deviance(regression: Regression) -> Iterator[Part]:
-    model, totals = regression.estimates, regression.rows.totals
+    model = regression.estimates
     deviance = short(model.deviance, 6)
     yield Heading(Message("The deviance"))
     if isfinite(model.loglik):
-        scale = model.likelihood.likelihood_dispersion(model.deviance, totals)
-        saturated = model.loglik + model.deviance / (2 * scale)
-        # For a 0/1 response it is exactly 0, which the subtraction misses by rounding.
-        saturated *= abs(saturated) > 1e-12 * abs(model.loglik)
+        saturated, scale = saturated_model(regression)
         yield Paragraph(
             sentences(
                 Message(
@@ -212,7 +210,7 @@ def _deviance(regression: Regression) -> Iterator[Part]:
         )
         symbol, factor = ("2φ₀", f"2 × {short(scale, 6)}") if model.likelihood.has_dispersion else ("2", "2")
         gap = f"{short(saturated, 6)} − {bracketed(model.loglik, 6)}"
-        yield Formulas([f"D = {symbol} (ℓ_sat − ℓ) = {factor} × ({gap}) = {deviance}"])
+        yield MathLines([f"D = {symbol} (ℓ_sat − ℓ) = {factor} × ({gap}) = {deviance}"])
     else:
         yield Paragraph(
             Message(
@@ -220,7 +218,7 @@ def _deviance(regression: Regression) -> Iterator[Part]:
                 "from a perfect fit."
             )
         )
-        yield Formulas(["d(y, μ) = 2 ∫ (y − t) / v(t) dt, t: μ → y", f"D = Σ w d(y, μ) = {deviance}"])
+        yield MathLines(["d(y, μ) = 2 ∫ (y − t) / v(t) dt, t: μ → y", f"D = Σ w d(y, μ) = {deviance}"])
     if model.rank > model.design.intercept and not isnan(model.null_deviance):
         yield from _against_the_null(model)
 
@@ -237,19 +235,19 @@ def _against_the_null(model: Estimates) -> Iterator[Part]:
         unusual = model.spec.penalty or model.spec.is_robust
         yield Paragraph(sentences(opening, other if unusual else None))
         return
-    fall = f"{null} − {short(model.deviance, 6)}"
+    fall, result = f"{null} − {short(model.deviance, 6)}", null_test_text(test)
     if model.likelihood.has_dispersion:
         rule = Message(
             "If it were true, the fall in deviance per coefficient, over φ, would follow about an F "
             "distribution."
         )
-        line = f"(D₀ − D) / {df:.0f} / φ = ({fall}) / {df:.0f} / {short(model.dispersion, 5)} = {test}"
+        line = f"(D₀ − D) / {df:.0f} / φ = ({fall}) / {df:.0f} / {short(model.dispersion, 5)} = {result}"
     else:
         rule = Message(
             "If it were true, the fall in deviance would follow about a χ² distribution. This is the "
             "likelihood-ratio test."
         )
-        line = f"D₀ − D = {fall} = {test}"
+        line = f"D₀ − D = {fall} = {result}"
     held = Message("k is held at its estimate.") if model.held and isfinite(model.theta) else None
     yield Paragraph(sentences(opening, rule, held))
-    yield Formulas([line])
+    yield MathLines([line])

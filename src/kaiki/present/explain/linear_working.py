@@ -6,8 +6,10 @@ from math import isnan
 import numpy as np
 
 from kaiki.estimation.records import Estimates, Regression
+from kaiki.inference.cross_products import CrossProducts, cross_products
+from kaiki.inference.overall import null_test
 from kaiki.messages import Message
-from kaiki.present.document import Formulas, Heading, Paragraph, Part, Text, clip, sentences
+from kaiki.present.document import Heading, MathLines, Paragraph, Part, Text, clip, sentences
 from kaiki.present.explain.equation import estimable_columns
 from kaiki.present.explain.errors_working import (
     MOST_IN_A_MATRIX,
@@ -15,9 +17,9 @@ from kaiki.present.explain.errors_working import (
     column_names,
     error_steps,
     matrix_table,
+    product_symbol,
 )
-from kaiki.present.explain.overall import null_test
-from kaiki.present.explain.sums import Products, products
+from kaiki.present.explain.overall import null_test_text
 from kaiki.present.numerals import fixed, short, whole
 
 _DIGITS = 6
@@ -39,9 +41,9 @@ def steps(regression: Regression) -> Iterator[Part]:
                 )
             )
         elif model.design.intercept and len(columns) == 2:
-            yield from _one_predictor(model, columns[1], products(regression, columns[1:]))
+            yield from _one_predictor(model, columns[1], cross_products(regression, columns[1:]))
         else:
-            yield from _several_predictors(model, columns, products(regression, columns))
+            yield from _several_predictors(model, columns, cross_products(regression, columns))
     yield from _sums_of_squares(model)
     yield from error_steps(model)
 
@@ -66,7 +68,7 @@ def _setting(model: Estimates, count: int) -> Iterator[Message]:
         yield Message("Each row is counted {name} times.", name=clip(frequency))
 
 
-def _one_predictor(model: Estimates, column: int, sums: Products) -> Iterator[Part]:
+def _one_predictor(model: Estimates, column: int, sums: CrossProducts) -> Iterator[Part]:
     (x_mean, y_mean), ((xx, xy), _) = sums.means.tolist(), sums.centred.tolist()
     intercept, slope = model.equation.estimates[[0, column]].tolist()
     w = "w " if model.spec.roles.weights else ""
@@ -77,7 +79,7 @@ def _one_predictor(model: Estimates, column: int, sums: Products) -> Iterator[Pa
             name=clip(model.design.names[column]),
         )
     )
-    yield Formulas(
+    yield MathLines(
         [
             f"x̄ = {x}, ȳ = {y}",
             f"S_xx = Σ {w}(x − x̄)² = {s_xx}",
@@ -87,10 +89,10 @@ def _one_predictor(model: Estimates, column: int, sums: Products) -> Iterator[Pa
     )
     yield Paragraph(Message("The line passes through the means (x̄, ȳ), which fixes the intercept a."))
     product = f"{bracketed(slope, _DIGITS)} × {bracketed(x_mean, _DIGITS)}"
-    yield Formulas([f"a = ȳ − b x̄ = {y} − {product} = {short(intercept, _DIGITS)}"])
+    yield MathLines([f"a = ȳ − b x̄ = {y} − {product} = {short(intercept, _DIGITS)}"])
 
 
-def _several_predictors(model: Estimates, columns: list[int], sums: Products) -> Iterator[Part]:
+def _several_predictors(model: Estimates, columns: list[int], sums: CrossProducts) -> Iterator[Part]:
     names, weighted = column_names(model, columns), bool(model.spec.roles.weights)
     if model.design.intercept and len(columns) > 1:
         variables = [*names[1:], "y"]
@@ -116,26 +118,22 @@ def _several_predictors(model: Estimates, columns: list[int], sums: Products) ->
             )
         )
     yield from _normal_equations(model)
-    gram, moment = _symbols(model)
+    gram, moment = product_symbol(model, "X"), product_symbol(model, "y")
     raw = sums.raw[:-1]
     table = np.column_stack([raw[:, :-1], model.equation.estimates[columns], raw[:, -1]])
     caption = Message("{gram}, with b and {moment} beside it", gram=gram, moment=moment)
     yield matrix_table(caption, names, [*names, "b", moment], table, _DIGITS)
 
 
-def _symbols(model: Estimates) -> tuple[str, str]:
-    return ("X′WX", "X′Wy") if model.spec.roles.weights else ("X′X", "X′y")
-
-
 def _normal_equations(model: Estimates) -> Iterator[Part]:
-    gram, moment = _symbols(model)
+    gram, moment = product_symbol(model, "X"), product_symbol(model, "y")
     yield Paragraph(
         Message(
             "Setting each derivative of the sum of squares to 0 gives the normal equations. X has a "
             "column for each coefficient."
         )
     )
-    yield Formulas([f"({gram}) b = {moment}"])
+    yield MathLines([f"({gram}) b = {moment}"])
 
 
 def _sums_of_squares(model: Estimates) -> Iterator[Part]:
@@ -165,5 +163,5 @@ def _sums_of_squares(model: Estimates) -> Iterator[Part]:
     ]
     if not model.spec.is_robust and (test := null_test(model)):
         df = model.rank - model.design.intercept
-        lines.append(f"(SSR / {df:.0f}) / (SSE / {model.df_residual:.0f}) = {test}")
-    yield Formulas(lines)
+        lines.append(f"(SSR / {df:.0f}) / (SSE / {model.df_residual:.0f}) = {null_test_text(test)}")
+    yield MathLines(lines)

@@ -1,44 +1,44 @@
 """Each variable's coefficients as sentences: comparisons between rows, never causes."""
 
 from collections.abc import Iterator
-from math import isfinite, isinf, isnan, log
-
-import numpy as np
+from math import isinf, isnan, log
 
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.syntax import label
+from kaiki.inference.interpretation import (
+    AverageEffect,
+    ChangeKind,
+    Comparison,
+    EstimatedComparison,
+    IntervalEstimate,
+    VariableEffects,
+    interpret,
+    log_base,
+    means_at_intercept,
+)
 from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Bullets, Heading, Paragraph, Part, clip, sentences
 from kaiki.present.explain.equation import exposure
-from kaiki.present.explain.readings import (
-    Comparison,
-    Interval,
-    Move,
-    Reading,
-    Subject,
-    log_base,
-    subjects_of,
-)
 from kaiki.present.naming import event_name, mean_name
 from kaiki.present.numerals import number, short, whole
 
 
 def meaning_parts(regression: Regression) -> list[Part]:
     """A sentence or two for each comparison, and how to take them."""
-    model, subjects = regression.estimates, subjects_of(regression)
-    items = [item for subject in subjects.shown for item in _subject(model, subject)]
-    if subjects.left_out:
-        count = whole(subjects.left_out)
+    model, found = regression.estimates, interpret(regression)
+    items = [item for variable in found.variables for item in _variable(model, variable)]
+    if found.left_out:
+        count = whole(found.left_out)
         items.append(Message("There are {count} more variables. See tidy() and effects().", count=count))
-    items += _intercept(model)
+    items += [item for mean in means_at_intercept(model) for item in _intercept(model, mean)]
     if not items:
         return []
     parts: list[Part] = [Heading(Message("What the coefficients say")), Bullets(items)]
-    if subjects.shown:
-        several = len(subjects.shown) > 1
-        parts.append(Paragraph(sentences(*_how_to_read(model, several, subjects.sampled))))
+    if found.variables:
+        several = len(found.variables) > 1
+        parts.append(Paragraph(sentences(*_how_to_read(model, several, found.sampled))))
     return parts
 
 
@@ -64,31 +64,34 @@ def _how_to_read(model: Estimates, several: bool, sampled: int | None) -> Iterat
         )
 
 
-def _subject(model: Estimates, subject: Subject) -> Iterator[Message]:
-    name = clip(subject.name)
-    if not subject.through:
-        yield from (_by_coefficient(model, name, reading) for reading in subject.readings)
-        if subject.levels_left_out:
+def _variable(model: Estimates, variable: VariableEffects) -> Iterator[Message]:
+    name = clip(variable.name)
+    if not variable.through:
+        yield from (_by_coefficient(model, name, estimated) for estimated in variable.comparisons)
+        if variable.levels_left_out:
             yield Message(
-                "{name} has {count} more levels. See tidy().", name=name, count=whole(subject.levels_left_out)
+                "{name} has {count} more levels. See tidy().",
+                name=name,
+                count=whole(variable.levels_left_out),
             )
         return
     opening = Message(
         "{name} enters the model through {terms}, so no single coefficient gives a comparison for it.",
         name=name,
-        terms=[clip(term) for term in subject.through],
+        terms=[clip(term) for term in variable.through],
     )
-    first, *others = [_by_average(model, name, reading) for reading in subject.readings] or [
+    averages = [_by_average(model, name, c.comparison, c.average) for c in variable.comparisons if c.average]
+    first, *others = averages or [
         Message("No average is given here, as it has many levels or cannot be estimated. See effects().")
     ]
     yield sentences(opening, first)
     yield from others
 
 
-def _by_coefficient(model: Estimates, name: str, reading: Reading) -> Message:
-    assert reading.change
-    where, change = _where(reading.comparison), reading.change
-    if reading.entangled:
+def _by_coefficient(model: Estimates, name: str, estimated: EstimatedComparison) -> Message:
+    assert estimated.change
+    where, change = _where(estimated.comparison), estimated.change
+    if estimated.is_confounded:
         return Message(
             "{where}, the data cannot tell this difference apart from those of other terms.", where=where
         )
@@ -107,29 +110,32 @@ def _by_coefficient(model: Estimates, name: str, reading: Reading) -> Message:
     return sentences(
         Message("{where}, {result}.", where=where, result=_result(model, change)),
         unsure if change.low < 0 < change.high else None,
-        _average(model, name, reading) if reading.average else None,
+        _average(model, name, estimated.comparison, estimated.average) if estimated.average else None,
     )
 
 
-def _by_average(model: Estimates, name: str, reading: Reading) -> Message:
-    assert reading.average
-    if reading.comparison.move is not Move.LEVEL:
-        return _average(model, name, reading)
-    result = _difference_in_mean(model, reading.average)
-    return Message(
-        "{where}, {result}, on average over the rows.", where=_where(reading.comparison), result=result
+def _by_average(model: Estimates, name: str, comparison: Comparison, average: AverageEffect) -> Message:
+    if comparison.kind is not ChangeKind.LEVEL:
+        return _average(model, name, comparison, average)
+    where, results = _where(comparison), (_difference_in_mean(model, own) for own in average.by_category)
+    return sentences(
+        *(Message("{where}, {result}, on average over the rows.", where=where, result=r) for r in results)
     )
 
 
-def _average(model: Estimates, name: str, reading: Reading) -> Message:
-    assert reading.average
-    if reading.comparison.move is Move.LEVEL:
-        return Message(
-            "Averaged over the rows, {result}.", result=_difference_in_mean(model, reading.average)
-        )
-    slope, low, high = numerals.with_limits(_in_points(model, reading.average))
+def _average(model: Estimates, name: str, comparison: Comparison, average: AverageEffect) -> Message:
+    results = (
+        _difference_in_mean(model, own)
+        if comparison.kind is ChangeKind.LEVEL
+        else _slope(model, name, own, _amount(average.per, comparison.kind))
+        for own in average.by_category
+    )
+    return sentences(*(Message("Averaged over the rows, {result}.", result=result) for result in results))
+
+
+def _slope(model: Estimates, name: str, average: IntervalEstimate, per: Message) -> Message:
+    slope, low, high = numerals.with_limits(_in_points(model, average))
     slope = slope if slope.startswith("-") else f"+{slope}"
-    per = _amount(reading.per, reading.comparison.move)
     result = Message(
         "{mean} has a slope of {slope} per {amount} of {name}",
         mean=mean_name(model),
@@ -137,35 +143,37 @@ def _average(model: Estimates, name: str, reading: Reading) -> Message:
         amount=per,
         name=name,
     )
-    return Message("Averaged over the rows, {result}.", result=_with_interval(result, low, high))
+    return _with_interval(result, low, high)
 
 
-def _amount(size: float, move: Move) -> Message:
+def _amount(size: float, kind: ChangeKind) -> Message:
     count = whole(size) if size >= 1 else short(size)
-    if move is Move.DAYS:
+    if kind is ChangeKind.DAYS:
         return Message("1 day") if size == 1 else Message("{count} days", count=count)
     return Message("1 unit") if size == 1 else Message("{count} units", count=count)
 
 
 def _where(comparison: Comparison) -> Message:
     name, size = clip(comparison.name), comparison.size
-    match comparison.move:
-        case Move.LEVEL:
+    match comparison.kind:
+        case ChangeKind.LEVEL:
             levels = {"level": clip(comparison.level), "baseline": clip(comparison.baseline)}
             return Message('Where {name} is "{level}" rather than "{baseline}"', name=name, **levels)
-        case Move.UNITS:
-            return Message("Where {name} is {amount} higher", name=name, amount=_amount(size, Move.UNITS))
-        case Move.DAYS:
-            return Message("Where {name} is {amount} later", name=name, amount=_amount(size, Move.DAYS))
-        case Move.TIMES if size == 2:
+        case ChangeKind.UNITS:
+            return Message(
+                "Where {name} is {amount} higher", name=name, amount=_amount(size, ChangeKind.UNITS)
+            )
+        case ChangeKind.DAYS:
+            return Message("Where {name} is {amount} later", name=name, amount=_amount(size, ChangeKind.DAYS))
+        case ChangeKind.TIMES if size == 2:
             return Message("Where {name} is twice as high", name=name)
-        case Move.TIMES:
+        case ChangeKind.TIMES:
             return Message("Where {name} is {percent}% higher", name=name, percent=short(100 * (size - 1)))
-        case Move.STANDARD_DEVIATION:
+        case ChangeKind.STANDARD_DEVIATION:
             return Message("Where {name} is one standard deviation ({sd}) higher", name=name, sd=short(size))
 
 
-def _result(model: Estimates, change: Interval) -> Message:
+def _result(model: Estimates, change: IntervalEstimate) -> Message:
     """What a change in η means under the model's link."""
     scale, binomial = model.likelihood.link.scale, model.likelihood.models_events
     if model.likelihood.is_least_squares and (logarithm := log_base(model.design.response)):
@@ -198,19 +206,19 @@ def _rate_name(model: Estimates) -> Message:
     return mean_name(model)
 
 
-def _multiplied(quantity: Message, change: Interval) -> Message:
+def _multiplied(quantity: Message, change: IntervalEstimate) -> Message:
     ratio, low, high = numerals.with_limits(change.exp(), null=1)
     return _with_interval(
         Message("{quantity} is multiplied by {ratio}", quantity=quantity, ratio=ratio), low, high
     )
 
 
-def _difference_in_mean(model: Estimates, change: Interval) -> Message:
+def _difference_in_mean(model: Estimates, change: IntervalEstimate) -> Message:
     unit = Message("percentage points") if model.likelihood.models_events else None
     return _difference(mean_name(model), _in_points(model, change), unit)
 
 
-def _difference(quantity: Message, change: Interval, unit: Message | None = None) -> Message:
+def _difference(quantity: Message, change: IntervalEstimate, unit: Message | None = None) -> Message:
     estimate, low, high = numerals.with_limits(change)
     size = estimate.removeprefix("-")
     amount = Message("{size} {unit}", size=size, unit=unit) if unit else Message("{size}", size=size)
@@ -233,7 +241,7 @@ def _with_interval(result: Message, low: str, high: str) -> Message:
     )
 
 
-def _in_points(model: Estimates, change: Interval) -> Interval:
+def _in_points(model: Estimates, change: IntervalEstimate) -> IntervalEstimate:
     return change.times(100) if model.likelihood.models_events else change
 
 
@@ -241,16 +249,8 @@ def _points(size: str) -> Message:
     return Message("{size} {unit}", size=size, unit=Message("percentage points"))
 
 
-def _intercept(model: Estimates) -> Iterator[Message]:
-    """Nothing, unless the intercept gives a valid mean that does not depend on which column was aliased."""
-    design, (low, high) = model.design, model.likelihood.eta_range
-    eta = model.equation.estimates[0] if design.intercept else np.nan
-    if model.equation.undetermined or not low < eta < high:
-        return
-    with np.errstate(over="ignore"):
-        mean = float(model.likelihood.link.inverse(np.array([eta]))[0])
-    if not isfinite(mean):
-        return
+def _intercept(model: Estimates, mean: float) -> Iterator[Message]:
+    design = model.design
     shown = numerals.with_limits([mean], null=1)[0] if model.likelihood.models_events else number(mean)
     values = {"quantity": _rate_name(model), "value": shown}
     if not design.terms and (not design.offsets or exposure(model)):

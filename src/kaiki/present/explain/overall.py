@@ -2,42 +2,19 @@
 
 from collections.abc import Iterator
 from math import isfinite, isnan
-from typing import NamedTuple
 
 from kaiki.estimation.records import Estimates
-from kaiki.inference.distributions import joint_test
-from kaiki.inference.tables import f_test_p_value
+from kaiki.inference.overall import NullTest, null_test
 from kaiki.messages import Message
 from kaiki.present.document import Heading, Paragraph, Part, clip, sentences
 from kaiki.present.numerals import fixed, number, p_clause
 
 
-class NullTest(NamedTuple):
-    """χ², or F where the dispersion is estimated."""
-
-    symbol: str
-    statistic: float
-    p: float
-
-    def __str__(self) -> str:
-        return f"{self.symbol} = {number(self.statistic)}, {p_clause(self.p)}"
-
-
-def null_test(model: Estimates) -> NullTest | None:
-    """The test of all terms against none; None where the fall in deviance does not give one."""
-    df = model.rank - model.design.intercept
-    if model.likelihood.is_least_squares:
-        statistic, p = model.f_statistic, f_test_p_value(model)
-    elif not model.spec.penalty and not model.spec.is_robust and model.dispersion > 0:
-        statistic, p = joint_test(
-            (model.null_deviance - model.deviance) / model.dispersion, df, model.test_df
-        )
-    else:
-        return None
-    if isnan(p) or any(note.code == "perfect_fit" for note in model.notes):
-        return None
-    symbol = f"F({df:.0f}, {model.test_df:.0f})" if isfinite(model.test_df) else f"χ²({df:.0f})"
-    return NullTest(symbol, statistic, p)
+def null_test_text(test: NullTest) -> str:
+    """The statistic with its degrees of freedom, and the p-value."""
+    is_f = isfinite(test.denominator_df)
+    symbol = f"F({test.df:.0f}, {test.denominator_df:.0f})" if is_f else f"χ²({test.df:.0f})"
+    return f"{symbol} = {number(test.statistic)}, {p_clause(test.p)}"
 
 
 def overall_parts(model: Estimates) -> list[Part]:
@@ -84,10 +61,10 @@ def _overall(model: Estimates) -> Iterator[Message]:
         if test.p < 0.05:
             yield Message(
                 "If the model's assumptions hold, the predictors explain more than chance would ({test}).",
-                test=str(test),
+                test=null_test_text(test),
             )
         else:
             yield Message(
                 "The data do not show that the predictors explain more than chance would ({test}).",
-                test=str(test),
+                test=null_test_text(test),
             )

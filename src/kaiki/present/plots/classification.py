@@ -1,9 +1,7 @@
 """The ROC curve and the calibration of a binomial fit."""
 
 import numpy as np
-from scipy.special import ndtri
 
-from kaiki.data.table import Array
 from kaiki.diagnostics.classification import classification
 from kaiki.estimation.records import Regression
 from kaiki.messages import Message
@@ -56,7 +54,7 @@ class CalibrationChart(_ClassificationChart):
     def draw(self, canvas: Canvas) -> None:
         (axes,) = canvas.open(_SQUARE)
         bins = self.data.calibration
-        low, high = self._limits()
+        low, high = bins.limits
         top = min(1.1 * max(high.max(), bins.predicted.max()), 1.0)
         axes.plot([0, top], [0, top], **GUIDE)
         axes.vlines(bins.predicted, low, high, BLUE, lw=1.4, gid="band")
@@ -81,9 +79,3 @@ class CalibrationChart(_ClassificationChart):
                 predicted=brief(bins.predicted[worst]),
             )
         ]
-
-    def _limits(self) -> tuple[Array, Array]:
-        """Wilson's interval: (p + z²/2n ± z √(p(1 - p)/n + z²/4n²)) / (1 + z²/n)."""
-        share, spread = self.data.calibration.observed, ndtri(0.975) ** 2 / self.data.calibration.size
-        centre, margin = share + spread / 2, np.sqrt(spread * share * (1 - share) + spread**2 / 4)
-        return (centre - margin) / (1 + spread), (centre + margin) / (1 + spread)

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import ndtri
 
 from kaiki.data.table import Array
+from kaiki.diagnostics.residual_patterns import ResidualPatterns
+from kaiki.diagnostics.row_sample import MOST_POINTS
 from kaiki.estimation.records import Regression
 from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present.plots.canvas import BLUE, GREY, GUIDE, SMALL, VERMILION, Canvas, Chart, log_axis
 from kaiki.present.plots.lettering import brief
-from kaiki.present.plots.points import MOST_POINTS
-from kaiki.present.plots.residuals import Residuals, smooth
+from kaiki.present.plots.points import draw_points, points_caption
 
 _NOTE: dict[str, Any] = {"textcoords": "offset points", "fontsize": SMALL, "color": VERMILION}
 
@@ -29,11 +29,7 @@ class DiagnosticsChart(Chart):
         return bool(model.df_residual > 0 and model.dispersion > 0 and model.deviance > 0)
 
     def __init__(self, regression: Regression) -> None:
-        self.data, self.likelihood, self.rank = (
-            Residuals(regression),
-            regression.estimates.likelihood,
-            regression.estimates.rank,
-        )
+        self.data, self.likelihood = ResidualPatterns(regression), regression.estimates.likelihood
         self.is_weighted = regression.estimates.spec.roles.weights is not None
         fitted = self.data.points.values[0]
         self.is_log = (
@@ -84,12 +80,8 @@ class DiagnosticsChart(Chart):
 
         points = self.data.points
         x, y = place(points.values)
-        points.scatter(axes, x, y, [0, 1])
-        grid, trend = smooth(
-            (np.log(x) if self.is_log else x)[points.sampled],
-            y[points.sampled],
-            points.weight[points.sampled],
-        )
+        draw_points(points, axes, x, y, [0, 1])
+        grid, trend = self.data.trend(np.log(x) if self.is_log else x, y)
         axes.plot(np.exp(grid) if self.is_log else grid, trend, color=BLUE, lw=1.8, gid="trend")
         if self.is_log:
             log_axis(axes, "x", x.min(), x.max())
@@ -100,18 +92,13 @@ class DiagnosticsChart(Chart):
         _letter(axes, [place(row.values) for row in self.data.marked])
 
     def _quantiles(self, axes: Axes) -> None:
-        """Quantile residuals should follow y = x. Others are set against the line through their quartiles."""
         normal, ordered = self.data.normal, self.data.ordered
         axes.scatter(normal, ordered, 18 if len(normal) < 200 else 7, GREY, alpha=0.65, lw=0, gid="points")
-        quartiles = ndtri([0.25, 0.75])
-        heights = quartiles if self.data.is_quantile else np.interp(quartiles, normal, ordered)
-        ends = normal[[0, -1]]
-        axes.plot(ends, heights.mean() + ends * np.ptp(heights) / np.ptp(quartiles), color=BLUE, lw=1.4)
+        axes.plot(*self.data.qq_line(), color=BLUE, lw=1.4)
 
     def _leverage(self, axes: Axes) -> None:
-        """Cook's distance is D along r = ±√(D p (1 - h)/h)."""
         points = self.data.points
-        points.scatter(axes, points.values[3], points.values[4], [2, 3])
+        draw_points(points, axes, points.values[3], points.values[4], [2, 3])
         axes.axhline(0, **GUIDE)
         _letter(axes, [tuple(row.values[3:]) for row in self.data.marked])
         top = 1.1 * points.values[3].max(where=points.values[3] < 1, initial=0) or 1.0
@@ -121,7 +108,7 @@ class DiagnosticsChart(Chart):
         leverage = np.linspace(top / 100, min(top, 1), 100)
         low, high = axes.get_ylim()
         for distance, sign in product((0.5, 1), (-1, 1)):
-            bound = sign * np.sqrt(distance * self.rank * (1 - leverage) / leverage)
+            bound = sign * self.data.cook_contour(distance, leverage)
             if 0.95 * low < bound[-1] < 0.95 * high:
                 axes.plot(leverage, bound, ":", color=VERMILION, lw=1, gid="cook")
                 end = (leverage[-1], bound[-1])
@@ -145,7 +132,7 @@ class DiagnosticsChart(Chart):
                     distance=brief(data.marked[0].distance),
                 )
             )
-        said += data.points.caption(data.rows)
+        said += points_caption(data.points, data.rows)
         if data.rows > MOST_POINTS:
             said.append(Message("The Q-Q plot uses every row."))
         return said

@@ -1,5 +1,6 @@
-"""The data with the fitted mean and its confidence band, a panel for each predictor."""
+"""The data with the fitted mean and its confidence band, a panel for each covariate."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,16 @@ from rich.cells import cell_len
 from kaiki.data.table import Array
 from kaiki.data.times import tzinfo_of
 from kaiki.design.response import trials_node
+from kaiki.diagnostics.effect_displays import MOST_PANELS, Curve, EffectDisplay, EffectDisplays
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.syntax import Call, label
+from kaiki.formula.values import as_factor
+from kaiki.inference.reference_grid import Covariate
 from kaiki.messages import Message
-from kaiki.present.numerals import whole
+from kaiki.present.numerals import short, whole
 from kaiki.present.plots.canvas import BLUE, GREY, INK, PALETTE, SMALL, Canvas, Chart, log_axis
-from kaiki.present.plots.curves import MOST_PANELS, Curve, Curves, Panel
 from kaiki.present.plots.lettering import brief, shorten
+from kaiki.present.plots.points import draw_points, points_caption
 
 MOST_NAMED_LEVELS = 20
 
@@ -30,14 +34,14 @@ _SHARES: dict[str, Any] = {"linestyle": "", "marker": "o", "color": INK, "mfc": 
 
 
 class FitChart(Chart):
-    """Each predictor in the data's own units, with the others held at typical values."""
+    """Each covariate in the data's own units, with the others held at typical values."""
 
     @staticmethod
     def applies(regression: Regression) -> bool:
         return True
 
     def __init__(self, regression: Regression) -> None:
-        self.data = Curves(regression)
+        self.data = EffectDisplays(regression)
         self.response = _response_label(regression.estimates, self.data.is_binary)
         self.outcomes = regression.estimates.outcomes or ("0", "1")
 
@@ -63,9 +67,9 @@ class FitChart(Chart):
         )
         return [opening, *(s for panel in self.data.panels for s in _trends(panel)), *self._caption()]
 
-    def _draw_panel(self, axes: Axes, panel: Panel, room: int) -> Message | str:
+    def _draw_panel(self, axes: Axes, panel: EffectDisplay, room: int) -> Message | str:
         """Returns the name of the x axis. `room` is the panel's width in letters."""
-        name = shorten(panel.predictor.name, room + 8)
+        name = shorten(panel.covariate.name, room + 8)
         if panel.ticks is None:
             self._draw_numbers(axes, panel, room)
         elif len(panel.ticks) <= MOST_NAMED_LEVELS:
@@ -77,18 +81,18 @@ class FitChart(Chart):
                 "{name}: {count} levels, ranked", name=shorten(name, room - 10), count=whole(len(panel.ticks))
             )
         if panel.moderator:
-            _key_above(axes, panel, room)
+            _key_above(axes, panel, panel.moderator.name, room)
         return name
 
-    def _draw_numbers(self, axes: Axes, panel: Panel, room: int) -> None:
-        origin = dates.date2num(np.datetime64("1970-01-01")) if panel.predictor.is_date else 0.0  # type: ignore[no-untyped-call]
+    def _draw_numbers(self, axes: Axes, panel: EffectDisplay, room: int) -> None:
+        origin = dates.date2num(np.datetime64("1970-01-01")) if panel.covariate.is_date else 0.0  # type: ignore[no-untyped-call]
         self._draw_points(axes, panel, panel.x + origin)
         for place, curve in enumerate(panel.curves):
-            _draw_curve(axes, panel.grid + origin, curve, place)
+            _draw_curve(axes, panel.grid + origin, curve, place, _key(panel, curve))
         if panel.shares is not None:
             axes.plot(panel.shares[0] + origin, panel.shares[1], gid="shares", **_SHARES)
-        if panel.predictor.is_date:
-            zone = tzinfo_of(panel.predictor.clock)
+        if panel.covariate.is_date:
+            zone = tzinfo_of(panel.covariate.clock)
             locator = dates.AutoDateLocator(zone, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
             formatter = dates.AutoDateFormatter(locator, zone, usetex=False)  # type: ignore[no-untyped-call]
             axes.xaxis.set(major_locator=locator, major_formatter=formatter)
@@ -102,7 +106,7 @@ class FitChart(Chart):
             bins = int(np.clip((room + 6) // (digits + 1), 3, 8))
             axes.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=is_whole))
 
-    def _draw_levels(self, axes: Axes, panel: Panel) -> None:
+    def _draw_levels(self, axes: Axes, panel: EffectDisplay) -> None:
         width = 0.7 / len(panel.curves)
         shifts = width * (np.arange(len(panel.curves)) - (len(panel.curves) - 1) / 2)
         jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(panel.x))
@@ -113,18 +117,24 @@ class FitChart(Chart):
             x, color = panel.grid + shift, PALETTE[place]
             axes.vlines(x, curve.low, curve.high, color, lw=2, gid="band")
             style: dict[str, Any] = {"color": color, "mec": "white", "ms": 7, "gid": "mean"}
-            axes.plot(x, curve.mean, _MARKERS[place], label=_key(curve), **style)
+            axes.plot(x, curve.mean, _MARKERS[place], label=_key(panel, curve), **style)
 
-    def _draw_ranked_levels(self, axes: Axes, panel: Panel) -> None:
+    def _draw_ranked_levels(self, axes: Axes, panel: EffectDisplay) -> None:
         curve = panel.curves[0]
         order = np.argsort(curve.mean, kind="stable")
         ranks = np.argsort(order) + 1.0
         if not self.data.is_binary:
             self._draw_points(axes, panel, np.interp(panel.x, panel.grid, ranks))
         shown = order[np.unique(np.linspace(0, len(order) - 1, _MOST_RANKS).round().astype(np.intp))]
-        _draw_curve(axes, ranks[shown], Curve("", curve.mean[shown], curve.low[shown], curve.high[shown]), 0)
+        _draw_curve(
+            axes,
+            ranks[shown],
+            Curve(curve.mean[shown], curve.low[shown], curve.high[shown]),
+            0,
+            _key(panel, curve),
+        )
 
-    def _draw_points(self, axes: Axes, panel: Panel, x: Array) -> None:
+    def _draw_points(self, axes: Axes, panel: EffectDisplay, x: Array) -> None:
         points = self.data.points
         colors = GREY if panel.groups is None else np.array(PALETTE)[panel.groups]
         if self.data.is_binary:
@@ -133,7 +143,7 @@ class FitChart(Chart):
             axes.scatter(x, edges, 36, colors, marker="|", lw=0.8, alpha=alpha, gid="points")
         else:
             y = np.where(panel.y > self.data.ceiling, np.nan, panel.y)
-            points.scatter(axes, x, y, self.data.keys_of(panel), colors)
+            draw_points(points, axes, x, y, self.data.keys_of(panel), colors)
 
     def _limits(self, all_axes: list[Axes]) -> tuple[float, float]:
         """One scale for all panels, so that effects can be compared. A runaway band does not set it."""
@@ -166,28 +176,28 @@ class FitChart(Chart):
 
     def _caption(self) -> list[Message]:
         data, said = self.data, []
-        shown = [panel.predictor.name for panel in data.panels]
+        shown = [panel.covariate.name for panel in data.panels]
         if data.is_adjusted:
             held = [
-                f"{shorten(name, 30)} = {shorten(predictor.show(data.typical[name]), 30)}"
-                for name, predictor in data.predictors.items()
+                f"{shorten(name, 30)} = {shorten(_value_text(covariate, data.typical[name]), 30)}"
+                for name, covariate in data.covariates.items()
                 if shown != [name]
             ]
             said.append(Message("The other variables are held at typical values: {values}.", values=held))
             if not data.is_binary or any(panel.shares is not None for panel in data.panels):
                 said.append(Message("The data is adjusted to those values."))
-        if len(data.predictors) > len(shown) == MOST_PANELS:
+        if len(data.covariates) > len(shown) == MOST_PANELS:
             said.append(
                 Message(
                     "Shown are the {shown} of {count} variables with the largest test statistics.",
                     shown=len(shown),
-                    count=len(data.predictors),
+                    count=len(data.covariates),
                 )
             )
         if hidden := np.any([panel.y > data.ceiling for panel in data.panels], axis=0).sum():
             said.append(Message("{count} adjusted row(s) lie above the scale.", count=int(hidden)))
         if not data.is_binary:
-            return said + data.points.caption(data.rows)
+            return said + points_caption(data.points, data.rows)
         if any(panel.ticks is None for panel in data.panels):
             low, high = (shorten(outcome, 30) for outcome in self.outcomes)
             said.append(
@@ -217,16 +227,29 @@ def _response_label(model: Estimates, is_binary: bool) -> Message | str:
     return f"P({name} = 1)" if is_binary else name
 
 
-def _key(curve: Curve) -> str:
+def _value_text(covariate: Covariate, value: float) -> str:
+    """One value as the user knows it."""
+    if covariate.levels:
+        return covariate.levels.names[int(value)]
+    if covariate.is_date:
+        return str(as_factor(covariate.decode(np.array([value]))).labels[0]).replace("T", " ")
+    return short(value)
+
+
+def _curve_name(panel: EffectDisplay, curve: Curve) -> str:
+    return _value_text(panel.moderator, curve.at) if panel.moderator else ""
+
+
+def _key(panel: EffectDisplay, curve: Curve) -> str:
     """A curve's entry in a legend, which would skip a name that starts with an underscore."""
-    return f" {shorten(curve.name, 18)}"
+    return f" {shorten(_curve_name(panel, curve), 18)}"
 
 
-def _key_above(axes: Axes, panel: Panel, room: int) -> None:
+def _key_above(axes: Axes, panel: EffectDisplay, title: str, room: int) -> None:
     """The key to the curves of an interaction, where it hides no data."""
-    widest = max(cell_len(_key(curve)) for curve in panel.curves)
+    widest = max(cell_len(_key(panel, curve)) for curve in panel.curves)
     axes.legend(
-        title=shorten(panel.moderator or "", room),
+        title=shorten(title, room),
         loc="lower center",
         bbox_to_anchor=(0.5, 1),
         ncols=max((room + 6) // (widest + 5), 1),
@@ -240,11 +263,9 @@ def _key_above(axes: Axes, panel: Panel, room: int) -> None:
     )
 
 
-def _draw_curve(axes: Axes, x: Array, curve: Curve, place: int) -> None:
+def _draw_curve(axes: Axes, x: Array, curve: Curve, place: int, key: str) -> None:
     axes.fill_between(x, curve.low, curve.high, color=PALETTE[place], alpha=0.2, lw=0, gid="band")
-    axes.plot(
-        x, curve.mean, color=PALETTE[place], linestyle=_DASHES[place], lw=2, label=_key(curve), gid="mean"
-    )
+    axes.plot(x, curve.mean, color=PALETTE[place], linestyle=_DASHES[place], lw=2, label=key, gid="mean")
 
 
 def _name_levels(axes: Axes, names: list[str], room: int) -> None:
@@ -258,26 +279,28 @@ def _name_levels(axes: Axes, names: list[str], room: int) -> None:
     axes.grid(False, axis="x")
 
 
-def _trends(panel: Panel) -> list[Message]:
+def _trends(panel: EffectDisplay) -> list[Message]:
     """A sentence for each curve."""
     said = []
     for curve in panel.curves:
         known = ~np.isnan(curve.mean)
         if known.any():
             trend = _trend(panel, panel.grid[known], curve.mean[known])
-            where = Message("[{name} = {value}] {trend}", name=panel.moderator, value=curve.name, trend=trend)
-            said.append(where if panel.moderator else trend)
+            if panel.moderator:
+                name, value = panel.moderator.name, _curve_name(panel, curve)
+                trend = Message("[{name} = {value}] {trend}", name=name, value=value, trend=trend)
+            said.append(trend)
     return said
 
 
-def _trend(panel: Panel, grid: Array, mean: Array) -> Message:
-    show, low, high = panel.predictor.show, int(mean.argmin()), int(mean.argmax())
-    if not panel.predictor.name:
+def _trend(panel: EffectDisplay, grid: Array, mean: Array) -> Message:
+    show, low, high = partial(_value_text, panel.covariate), int(mean.argmin()), int(mean.argmax())
+    if not panel.covariate.name:
         return Message("The fitted mean is {mean}.", mean=brief(mean[0]))
     if panel.ticks is None and {low, high} <= {0, len(mean) - 1}:
         return Message(
             "As {name} goes from {first} to {last}, the fitted mean goes from {start} to {end}.",
-            name=panel.predictor.name,
+            name=panel.covariate.name,
             first=show(grid[0]),
             last=show(grid[-1]),
             start=brief(mean[0]),
@@ -285,7 +308,7 @@ def _trend(panel: Panel, grid: Array, mean: Array) -> Message:
         )
     return Message(
         "The fitted mean is lowest ({low}) where {name} is {first}, and highest ({high}) where it is {last}.",
-        name=panel.predictor.name,
+        name=panel.covariate.name,
         first=show(grid[low]),
         last=show(grid[high]),
         low=brief(mean[low]),

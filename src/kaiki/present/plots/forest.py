@@ -8,13 +8,12 @@ from matplotlib.axes import Axes
 from kaiki.data.table import Array
 from kaiki.design.design import Term
 from kaiki.estimation.records import Estimates, Regression
-from kaiki.formula.syntax import Name
-from kaiki.inference.grid import NumericFocal, focals_of
+from kaiki.inference.interpretation import larger_units
 from kaiki.inference.tables import coefficient_table
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
-from kaiki.present.naming import ratio_name
+from kaiki.present.naming import COEFFICIENT, ratio_name
 from kaiki.present.plots.canvas import BLUE, GUIDE, INK, VERMILION, Canvas, Chart, log_axis
 from kaiki.present.plots.lettering import shorten
 
@@ -24,10 +23,9 @@ _LARGE_TERM = 20
 _MOST_TICKS = 1000
 # An axis cannot reach ratios beyond about 1e±40 and still show the others.
 _LARGEST_LOG = 90
-_SLIGHT_LOG = 0.01
 
 
-class Line(NamedTuple):
+class ForestRow(NamedTuple):
     """A coefficient, or with `members` all those of a large term."""
 
     name: str
@@ -63,8 +61,8 @@ class ForestChart(Chart):
         self.left_out = [
             shorten(design.term_label(t), 30) for t, s in terms if ratios and not is_ratio(design, s[0])
         ]
-        self.is_ratio, self.measure = bool(ratios), ratio if ratio and ratios else Message("Coefficient")
-        lines = _lines(model, ratios or terms, _steps(regression, ratios))
+        self.is_ratio, self.measure = bool(ratios), (ratio if ratio and ratios else COEFFICIENT).heading
+        lines = _lines(model, ratios or terms, larger_units(regression, ratios))
         strongest = sorted(range(len(lines)), key=lambda place: -lines[place].strength)[:MOST_LINES]
         self.lines, self.count = [lines[place] for place in sorted(strongest)], len(lines)
         self.response = design.response_label
@@ -124,7 +122,7 @@ class ForestChart(Chart):
         margin = 0.06 * np.ptp(values) or 1.0
         return values.min() - margin, values.max() + margin
 
-    def _draw_line(self, axes: Axes, place: int, line: Line, span: tuple[float, float]) -> None:
+    def _draw_line(self, axes: Axes, place: int, line: ForestRow, span: tuple[float, float]) -> None:
         if line.members is not None:
             shown = np.sort(line.members[np.isfinite(line.members)])
             if len(shown) > _MOST_TICKS:
@@ -165,7 +163,7 @@ class ForestChart(Chart):
         return said
 
 
-def _beside(line: Line, estimate: str, low: str, high: str) -> Message | str:
+def _beside(line: ForestRow, estimate: str, low: str, high: str) -> Message | str:
     """What is written to the right of a line."""
     if line.members is not None:
         return Message("{count} coefficients", count=numerals.whole(len(line.members)))
@@ -176,36 +174,20 @@ def _beside(line: Line, estimate: str, low: str, high: str) -> Message | str:
     return estimate if np.isnan(line.low) else f"{estimate} ({low}, {high})"
 
 
-def _steps(regression: Regression, ratios: list[tuple[Term, range]]) -> dict[int, float]:
-    """For each column of X whose ratio for one unit, such as one yen, is all but 1: a larger step."""
-    model, places = regression.estimates, {}
-    for term, span in ratios:
-        variable, place = model.design.variables[term.variables[0]], span[0]
-        is_plain = len(term.variables) == 1 and not variable.levels and isinstance(variable.node, Name)
-        if is_plain and abs(model.equation.estimates[place]) < _SLIGHT_LOG:
-            places[variable.columns[0]] = place
-    changes = focals_of(regression.rows, list(places)) if places else []
-    return {
-        places[c.column]: numerals.round_step(c.sd)
-        for c in changes
-        if isinstance(c, NumericFocal) and c.sd > 1
-    }
-
-
-def _lines(model: Estimates, terms: list[tuple[Term, range]], steps: dict[int, float]) -> list[Line]:
+def _lines(model: Estimates, terms: list[tuple[Term, range]], steps: dict[int, float]) -> list[ForestRow]:
     design, table = model.design, coefficient_table(model)
     estimates = table["estimate"]
     strength = np.where(np.isinf(estimates), np.inf, np.nan_to_num(np.abs(table["statistic"])))
 
-    def line(place: int) -> Line:
+    def line(place: int) -> ForestRow:
         per = steps.get(place, 1.0)
         estimate, low, high = (per * table[field][place] for field in ("estimate", "conf_low", "conf_high"))
-        return Line(table["term"][place], estimate, low, high, strength[place], per=per)
+        return ForestRow(table["term"][place], estimate, low, high, strength[place], per=per)
 
     lines = []
     for term, span in terms:
         if len(span) > _LARGE_TERM and design.width - design.intercept > MOST_LINES:
-            lines.append(Line(design.term_label(term), members=estimates[span]))
+            lines.append(ForestRow(design.term_label(term), members=estimates[span]))
         else:
             lines += map(line, span)
     return lines or [line(0)]

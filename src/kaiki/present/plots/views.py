@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 
 
-class View:
+class AxisRange:
     """The range that the "x" or "y" axis shows before a chart is drawn."""
 
     def __init__(self, axes: Axes, which: str) -> None:
@@ -24,10 +24,10 @@ class View:
         getattr(self._axes, f"set_{self._which}bound")(min(ends), max(ends))
 
 
-def views_in_use(panels: Sequence[Axes]) -> list[View]:
+def views_in_use(panels: Sequence[Axes]) -> list[AxisRange]:
     """Each axis of the panels along which something is already drawn, there or on axes that share it."""
     return [
-        View(axes, which)
+        AxisRange(axes, which)
         for axes in panels
         for which, shared in (("x", axes.get_shared_x_axes()), ("y", axes.get_shared_y_axes()))
         if any(sibling.has_data() for sibling in shared.get_siblings(axes))

@@ -44,7 +44,7 @@ class Picture(NamedTuple):
     width: int
 
 
-class Section(NamedTuple):
+class ReportSection(NamedTuple):
     """A part of the page, with the `name` that links to it."""
 
     name: str
@@ -65,7 +65,7 @@ def write_report(
         file.write(page.encode(errors="backslashreplace"))
 
 
-def _sections(regression: Regression, lang: str, command: str | None) -> list[Section]:
+def _sections(regression: Regression, lang: str, command: str | None) -> list[ReportSection]:
     checks = run_checks(regression, lang)
     covered = {finding.code for finding in checks}
     notes = (note for note in regression.estimates.notes if note.warning or note.code not in covered)
@@ -73,17 +73,19 @@ def _sections(regression: Regression, lang: str, command: str | None) -> list[Se
     numbers = [*coefficient_parts(model), *summary.number_parts(model), *summary.residual_parts(model)]
     assumed = [Pairs(list(summary.head(model))), *summary.note_parts(model)]
     sections = [
-        Section("findings", Message("Findings"), [*_cautions(model, checks), *finding_parts(regression)]),
-        Section("coefficients", Message("Estimates"), numbers),
-        Section(
+        ReportSection(
+            "findings", Message("Findings"), [*_cautions(model, checks), *finding_parts(regression)]
+        ),
+        ReportSection("coefficients", Message("Estimates"), numbers),
+        ReportSection(
             "plots",
             Message("Plots"),
             [],
             tuple(_picture(regression, k, lang) for k in plots.kinds_for(regression)),
         ),
-        Section("checks", Message("Checks"), _check_parts(checks)),
-        Section("data", Message("What was read and assumed"), assumed),
-        Section("working", Message("The working"), working_parts(regression)),
+        ReportSection("checks", Message("Checks"), _check_parts(checks)),
+        ReportSection("data", Message("What was read and assumed"), assumed),
+        ReportSection("working", Message("The working"), working_parts(regression)),
         _reproduction(model, command),
     ]
     return [section for section in sections if section.parts or section.pictures or section.code]
@@ -117,16 +119,16 @@ def _picture(regression: Regression, kind: str, lang: str) -> Picture:
     return Picture(_PLOT_TITLES.get(kind, kind), png, alt, round(100 * figure.get_figwidth()))
 
 
-def _reproduction(model: Estimates, command: str | None) -> Section:
+def _reproduction(model: Estimates, command: str | None) -> ReportSection:
     title = Message("How to reproduce this")
     if command is not None:
         advice = Message("Run this in the folder that holds the data.")
-        return Section("reproduce", title, [Paragraph(advice)], code=command_without_folders(command))
+        return ReportSection("reproduce", title, [Paragraph(advice)], code=command_without_folders(command))
     advice = Message("Run this in Python, with data set to the same frame or file.")
-    return Section("reproduce", title, [Paragraph(advice)], code=python_call(model.spec))
+    return ReportSection("reproduce", title, [Paragraph(advice)], code=python_call(model.spec))
 
 
-def _page(model: Estimates, sections: list[Section], lang: str) -> str:
+def _page(model: Estimates, sections: list[ReportSection], lang: str) -> str:
     folder = files(__name__)
     style = (folder / "page.css").read_text("utf-8")
     environment = Environment(

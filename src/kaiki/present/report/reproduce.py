@@ -1,14 +1,19 @@
 """The call that repeats a fit."""
 
+from datetime import date
+
 import numpy as np
 
+from kaiki.data.table import label_text
+from kaiki.data.times import respelt
 from kaiki.estimation.spec import Spec
+from kaiki.likelihoods.choose import choose_likelihood
 from kaiki.messages import inert
 
 
 def python_call(spec: Spec) -> str:
     """Python that fits the same model to `data`."""
-    is_lm = spec.likelihood.is_least_squares
+    is_lm = not spec.likelihood.differs_in(choose_likelihood("gaussian"))
     options = {
         name: value for name, value in spec.options.items() if not (is_lm and name in ("family", "link"))
     }
@@ -18,8 +23,10 @@ def python_call(spec: Spec) -> str:
 
 
 def _code(value: object) -> str:
-    """An object of the user's own class is only hinted at."""
+    """A date is written as text, which needs no import. An object of the user's class is only hinted at."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key!r}: {_code(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{_code(key)}: {_code(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, date | np.datetime64):
+        return repr(respelt(label_text(value)))
     text = repr(value.item() if isinstance(value, np.generic) else value)
     return f"{type(value).__name__}(...)" if text.startswith("<") else text

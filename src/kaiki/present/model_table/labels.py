@@ -8,7 +8,7 @@ from kaiki.errors import KaikiError
 from kaiki.formula.syntax import plain_column
 
 
-class Labels:
+class TermLabels:
     """Text for a coefficient, a term, a variable, a column or a response. The most specific one wins."""
 
     def __init__(self, given: Mapping[str, str] | None, designs: Sequence[Design]) -> None:

@@ -1,8 +1,7 @@
-"""The numbers of the diagnostic plots, from one pass over the rows."""
+"""Residuals against fitted values, normal scores and leverage, from one pass over the rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,10 +9,10 @@ from scipy.special import ndtri
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame, Recipe
 from kaiki.diagnostics.counts import has_discrete_distribution
-from kaiki.diagnostics.influence import Influence
+from kaiki.diagnostics.influence import Influence, InfluentialRow, MostInfluential
+from kaiki.diagnostics.row_sample import MOST_POINTS, RowSample
+from kaiki.diagnostics.smoothing import smooth
 from kaiki.estimation.records import Regression
-from kaiki.messages import Message
-from kaiki.present.plots.points import MOST_POINTS, Points
 
 MOST_MARKED = 3
 
@@ -22,25 +21,7 @@ _MOST_COPIES = 200_000
 _BINS_PER_UNIT, _REACH = 200, 10
 
 
-class Marked(NamedTuple):
-    """An influential row: its Cook's distance, where the user finds it, and its quantities."""
-
-    distance: float
-    row: Message
-    values: Array
-
-
-@dataclass(frozen=True)
-class Leaders:
-    """The rows with the largest Cook's distances."""
-
-    rows: list[Marked]
-
-    def __add__(self, other: "Leaders") -> "Leaders":
-        return Leaders(sorted(self.rows + other.rows, key=lambda row: -row.distance)[:MOST_MARKED])
-
-
-class Residuals:
+class ResidualPatterns:
     """`points.values` has the fitted mean, the residual, the standardized residual, the leverage and
     the standardized Pearson residual. `normal` and `ordered` are the axes of the Q-Q plot.
     """
@@ -48,15 +29,15 @@ class Residuals:
     def __init__(self, regression: Regression) -> None:
         totals = regression.rows.totals
         self.is_quantile = has_discrete_distribution(regression)
-        self.rows = int(totals.count)
+        self.rows, self._rank = int(totals.count), regression.estimates.rank
         share = min(_MOST_COPIES / totals.count, 1.0)
         copies = max(totals.rows, min(self.rows, _MOST_COPIES))
         task = partial(
             _visit, Influence.of(regression), regression.rows.recipe, self.is_quantile, share, copies
         )
 
-        self.points, leaders, (counts, sums) = regression.rows.sum(task)
-        self.marked: list[Marked] = leaders.rows
+        self.points, influential, (counts, sums) = regression.rows.sum(task)
+        self.marked: list[InfluentialRow] = influential.rows
         if totals.count <= MOST_POINTS:
             ordered = np.sort(self.points.values[2])
             self.ordered = ordered[~np.isnan(ordered)]
@@ -66,22 +47,20 @@ class Residuals:
         self.normal = _normal_scores(counts)
         self.outside = counts[np.abs(self.ordered) > 2].sum() / counts.sum()
 
+    def trend(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """A smooth curve through two quantities of the points. The extremes, being chosen, take no part."""
+        sampled = self.points.sampled
+        return smooth(x[sampled], y[sampled], self.points.weight[sampled])
 
-def smooth(x: Array, y: Array, repeats: Array) -> tuple[Array, Array]:
-    """Local linear regression, with tricube weights on the nearest three quarters of the points."""
-    known = np.isfinite(x) & np.isfinite(y)
-    x, y = x[known], y[known]
-    if len(x) < 10 or not np.ptp(x) > 1e-9 * np.abs(x).max():
-        return x[:0], y[:0]
-    grid = np.unique(np.quantile(x, np.linspace(0.01, 0.99, 50), method="nearest"))
-    gaps = x - grid[:, None]
-    reach = np.maximum(1.001 * np.quantile(np.abs(gaps), 0.75, axis=1, keepdims=True), 1e-9 * np.ptp(x))
-    weights = repeats[known] * np.maximum(1 - np.abs(gaps / reach) ** 3, 0) ** 3
-    weights /= weights.sum(axis=1, keepdims=True)
-    centre = (weights * gaps).sum(axis=1)
-    gaps -= centre[:, None]
-    slope = (weights * gaps) @ y / ((weights * gaps**2).sum(axis=1) + (1e-4 * reach[:, 0]) ** 2)
-    return grid, weights @ y - slope * centre
+    def qq_line(self) -> tuple[Array, Array]:
+        """The ends of y = x for quantile residuals, and else of the line through the quartiles."""
+        quartiles, ends = ndtri([0.25, 0.75]), self.normal[[0, -1]]
+        heights = quartiles if self.is_quantile else np.interp(quartiles, self.normal, self.ordered)
+        return ends, heights.mean() + ends * np.ptp(heights) / np.ptp(quartiles)
+
+    def cook_contour(self, distance: float, leverage: Array) -> Array:
+        """The standardized Pearson residual at which Cook's distance is D: √(D p (1 - h)/h)."""
+        return np.asarray(np.sqrt(distance * self._rank * (1 - leverage) / leverage))
 
 
 def _normal_scores(counts: Array) -> Array:
@@ -93,30 +72,31 @@ def _normal_scores(counts: Array) -> Array:
 
 def _visit(
     influence: Influence, recipe: Recipe, is_quantile: bool, share: float, copies: int, frame: Frame
-) -> tuple[Points, Leaders, Array]:
+) -> tuple[RowSample, MostInfluential, Array]:
     own, origins = _with_repeats_written_out(recipe, frame, share)
     values = influence(own)
     residual = values.quantile() if is_quantile else values.deviance
     standard = residual if is_quantile else values.std_residual
-    room = np.where(values.leverage < 1, 1 - values.leverage, np.nan)
-    pearson = values.pearson / np.sqrt(influence.dispersion * room)
+    pearson = values.std_pearson
     quantities = [values.fitted, residual, standard, values.leverage, pearson]
 
     def of_rows(kept: Array | int) -> list[Array]:
         return [quantity[kept] for quantity in quantities]
 
-    marked: list[Marked] = []
+    marked: list[InfluentialRow] = []
     distances = np.nan_to_num(values.cooks_distance)
     while len(marked) < MOST_MARKED and distances[row := int(distances.argmax())] > 0:
-        marked.append(Marked(distances[row], frame.table.locate(origins[row]), np.array(of_rows(row))))
+        marked.append(
+            InfluentialRow(distances[row], frame.table.locate(origins[row]), np.array(of_rows(row)))
+        )
         distances[origins == origins[row]] = 0
-    points = Points.of(
+    points = RowSample.of(
         replace(own, weight=own.frequency),
         copies,
         [standard, values.fitted, pearson, values.leverage],
         of_rows,
     )
-    return points, Leaders(marked), _histogram(standard, own.frequency)
+    return points, MostInfluential(marked, MOST_MARKED), _histogram(standard, own.frequency)
 
 
 def _with_repeats_written_out(recipe: Recipe, frame: Frame, share: float) -> tuple[Frame, Array]:

@@ -1,4 +1,4 @@
-"""The directions along which residuals are searched for a pattern."""
+"""The regressors along which residuals are searched for a pattern."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +15,7 @@ MOST_PREDICTORS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Axes:
+class AuxiliaryRegressors:
     """Numeric predictors by their places among the design's variables; None is the linear predictor."""
 
     places: tuple[int | None, ...]
@@ -23,7 +23,7 @@ class Axes:
     sds: Array
 
     @classmethod
-    def of(cls, equation: Equation, rows: Rows, with_fitted: bool) -> "Axes":
+    def of(cls, equation: Equation, rows: Rows, with_fitted: bool) -> "AuxiliaryRegressors":
         """Those that vary. The means and standard deviations need only be roughly right."""
         design = equation.design
         used = sorted({place for term in design.terms for place in term.variables})
@@ -40,11 +40,11 @@ class Axes:
     def __len__(self) -> int:
         return len(self.places)
 
-    def standardized(self, axis: int, frame: Frame, eta: Array) -> Array:
-        """The rows' standard scores along one axis. An infinite η, which has no weight, gets 0."""
-        scores: Array = _along(self.places[axis], frame, eta) - self.means[axis]
-        scores /= self.sds[axis]
-        return scores if self.places[axis] is not None else np.where(np.isfinite(eta), scores, 0.0)
+    def standardized(self, regressor: int, frame: Frame, eta: Array) -> Array:
+        """The rows' standard scores along one regressor. An infinite η, which has no weight, gets 0."""
+        scores: Array = _along(self.places[regressor], frame, eta) - self.means[regressor]
+        scores /= self.sds[regressor]
+        return scores if self.places[regressor] is not None else np.where(np.isfinite(eta), scores, 0.0)
 
 
 def _along(place: int | None, frame: Frame, eta: Array) -> Array:

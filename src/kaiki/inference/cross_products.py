@@ -1,4 +1,4 @@
-"""The sums over the rows that the working quotes."""
+"""The sums over the rows that stand in the normal equations and the likelihood equations."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,7 @@ from kaiki.estimation.records import Equation, Regression
 
 
 @dataclass(frozen=True)
-class Products:
+class CrossProducts:
     """For some columns of X and then y less the offset: Σ w, the means m, and S = Σ w (z - m)(z - m)′."""
 
     weight: float
@@ -26,13 +26,13 @@ class Products:
         return np.asarray(self.centred + self.weight * np.outer(self.means, self.means))
 
 
-def products(regression: Regression, columns: list[int]) -> Products:
+def cross_products(regression: Regression, columns: list[int]) -> CrossProducts:
     """Two passes, so that a large mean costs no digits."""
     layout, weight = Layout(regression.estimates.design), regression.rows.totals.weight
     choice = np.zeros((layout.design.width, len(columns)))
     choice[columns, range(len(columns))] = 1
     means = regression.rows.sum(partial(_totals, layout, choice)) / weight
-    return Products(weight, means, regression.rows.sum(partial(_centred, layout, choice, means)))
+    return CrossProducts(weight, means, regression.rows.sum(partial(_centred, layout, choice, means)))
 
 
 def response_totals(regression: Regression) -> tuple[float, float]:

@@ -14,7 +14,7 @@ _NEAREST, _FARTHEST = 2.0**-30, 2.0**30
 
 
 @dataclass(frozen=True)
-class Grouping:
+class FittedValueBins:
     """Gives each linear predictor a key that rises with the fitted mean.
 
     The key is the leading bits of η's distance from a typical η, so that bins are narrow against
@@ -26,7 +26,7 @@ class Grouping:
     exact: bool
 
     @classmethod
-    def of(cls, regression: Regression, exact_rows: int) -> "Grouping":
+    def of(cls, regression: Regression, exact_rows: int) -> "FittedValueBins":
         """Exact for up to `exact_rows` rows."""
         likelihood, totals = regression.estimates.likelihood, regression.rows.totals
         centre = float(likelihood.link.link(np.array([totals.y_mean]))[0])

@@ -9,9 +9,16 @@ from kaiki.design.design import INTERCEPT
 from kaiki.estimation.records import Columns, Estimates
 from kaiki.messages import Message
 from kaiki.present import numerals
-from kaiki.present.document import Table, Text
-from kaiki.present.model_table import Content, doubts, interval_notes, required_ratio, response_name, settings
-from kaiki.present.model_table_labels import Labels
+from kaiki.present.document import Tabular, Text
+from kaiki.present.model_table.content import (
+    TableContent,
+    doubts,
+    interval_notes,
+    required_ratio,
+    response_name,
+    settings,
+)
+from kaiki.present.model_table.labels import TermLabels
 
 _FIELDS = {
     "estimate": Message("Estimate"),
@@ -32,7 +39,7 @@ _NUMBERS: dict[str, tuple[Text, int]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ModelColumn:
     """A model with its heading and its table of coefficients."""
 
     name: Text
@@ -47,8 +54,8 @@ class Entry:
 
 
 def side_by_side(
-    entries: Sequence[Entry], exponentiate: bool, level: float, ci: str, labels: Labels
-) -> Content:
+    entries: Sequence[ModelColumn], exponentiate: bool, level: float, ci: str, labels: TermLabels
+) -> TableContent:
     """Below each estimate stands its standard error, or else a ratio's or a profile interval."""
     with_limits = exponentiate or ci == "profile"
     texts = {
@@ -68,7 +75,7 @@ def side_by_side(
         label, decimals = _NUMBERS[name]
         write = partial(numerals.fixed, decimals=decimals) if decimals else numerals.whole
         footer.append([label, *("" if isnan(value) else write(value) for value in values)])
-    table = Table(["", *(entry.name for entry in entries)], rows + footer, "<" + ">" * len(entries))
+    table = Tabular(["", *(entry.name for entry in entries)], rows + footer, "<" + ">" * len(entries))
     fields = [Message("Model"), Message("Term"), *_FIELDS.values(), *(_NUMBERS[name][0] for name in numbers)]
     records: list[list[Text | float]] = [
         [entry.name, texts[term], *values, *(column[place] for column in numbers.values())]
@@ -76,10 +83,10 @@ def side_by_side(
         for term, values in entry.by_term.items()
     ]
     notes = [_key(level, with_limits), *interval_notes(ci), *_notes(entries, exponentiate)]
-    return Content(table, notes, fields, records, len(footer))
+    return TableContent(table, notes, fields, records, len(footer))
 
 
-def _column(entry: Entry, exponentiate: bool, with_limits: bool) -> dict[str, tuple[str, str]]:
+def _column(entry: ModelColumn, exponentiate: bool, with_limits: bool) -> dict[str, tuple[str, str]]:
     """Each estimate and what stands below it, padded so that their digits line up in plain text."""
     rows = entry.by_term.values()
     if with_limits:
@@ -102,13 +109,13 @@ def _fact_rows(facts: list[dict[Text, Text]]) -> list[list[Text]]:
     return [[label, *(own.get(label, "") for own in facts)] for label in labels]
 
 
-def _facts(model: Estimates, exponentiate: bool, labels: Labels) -> Iterator[tuple[Text, Text]]:
+def _facts(model: Estimates, exponentiate: bool, labels: TermLabels) -> Iterator[tuple[Text, Text]]:
     """What tells one column's meaning from another's."""
     design, likelihood = model.design, model.likelihood
     yield Message("Response"), response_name(model, labels)
     yield Message("Family, link"), f"{likelihood.label}, {likelihood.link.name}"
     if exponentiate:
-        yield Message("Estimate"), required_ratio(model)
+        yield Message("Estimate"), required_ratio(model).heading
     for place in sorted({place for term in design.terms for place in term.contrasted}):
         variable = design.variables[place]
         if variable.levels and not variable.levels.open_baseline:
@@ -124,7 +131,7 @@ def _key(level: float, with_limits: bool) -> Message:
     return Message("In parentheses: standard errors. {stars}", stars=stars)
 
 
-def _notes(entries: Sequence[Entry], exponentiate: bool) -> Iterator[Message]:
+def _notes(entries: Sequence[ModelColumn], exponentiate: bool) -> Iterator[Message]:
     if exponentiate:
         yield Message("For the intercept, a spline or a polynomial, exp(coefficient) is not such a ratio.")
     for entry in entries:

@@ -2,24 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from io import BytesIO
 from math import isnan
 from pathlib import Path
 from typing import Self
 
 from kaiki.errors import KaikiError
-from kaiki.estimation.records import Estimates
 from kaiki.files.output import atomic_write, write_csv
 from kaiki.messages import Message
-from kaiki.present import numerals
-from kaiki.present.document import Paragraph, Table, Text, say
-from kaiki.present.model_table_labels import Labels
-from kaiki.present.naming import plain_event, ratio_name
+from kaiki.present.document import Paragraph, Text, say
+from kaiki.present.model_table.content import TableContent
 from kaiki.present.printed import Printed
 
-_FOOTNOTED = ("aliased", "overdispersion", "unlogged_offset")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|~&$]")
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "{}$&#_%"}
@@ -38,28 +33,14 @@ _LATEX = str.maketrans(
 _LATEX_MINUS = re.compile(r"(?<![^\s(])\{-\}(?=\d|Inf)")
 
 
-@dataclass(frozen=True)
-class Content:
-    """A table with its notes, and the same numbers unrounded: each record has a value for each field.
-
-    The last `footer` rows of the table describe whole models.
-    """
-
-    table: Table
-    notes: Sequence[Message]
-    fields: Sequence[Text]
-    records: Sequence[Sequence[Text | float]]
-    footer: int = 0
-
-
 class ModelTable(Printed):
     """The table as text, which a notebook shows as HTML."""
 
-    _content: Content
+    _content: TableContent
     _inputs: Sequence[str]
 
     @classmethod
-    def showing(cls, content: Content, lang: str, inputs: Sequence[str]) -> Self:
+    def showing(cls, content: TableContent, lang: str, inputs: Sequence[str]) -> Self:
         """`inputs` are the files that the models were fitted on, which `save` must not overwrite."""
         table = cls.of([content.table, *(Paragraph(note, "aside") for note in content.notes)], lang)
         table._content, table._inputs = content, inputs
@@ -138,54 +119,6 @@ class ModelTable(Printed):
 
     def _notes(self) -> list[str]:
         return [say(note, self._lang) for note in self._content.notes]
-
-
-def required_ratio(model: Estimates) -> Message:
-    """What exp(coefficient) is, for a user who has asked for it."""
-    if (ratio := ratio_name(model.likelihood)) is None:
-        raise KaikiError(
-            "exponentiate=True needs a logit or log link, and {formula} has the {link} link.",
-            formula=model.design.formula,
-            link=model.likelihood.link.name,
-        )
-    return ratio
-
-
-def response_name(model: Estimates, labels: Labels) -> Text:
-    """The response, or the event if there is one. A label does not hide which outcome the event is."""
-    name = model.design.response_label
-    event, label = plain_event(model) if model.likelihood.models_events else None, labels.get(name)
-    return (
-        Message("{label} ({event})", label=label, event=event) if label and event else label or event or name
-    )
-
-
-def settings(model: Estimates) -> Iterator[tuple[Text, Text]]:
-    """How a model was fitted, where that is not the usual way."""
-    spec = model.spec
-    if model.design.offsets:
-        yield Message("Offset"), " + ".join(node.text for node in model.design.offsets)
-    if spec.roles.weights:
-        yield Message("Weights"), spec.roles.weights
-    if spec.penalty:
-        yield Message("Method"), spec.penalty.label
-    if spec.is_robust:
-        yield Message("Standard errors"), spec.vcov
-    if spec.roles.cluster:
-        yield Message("Clusters"), f"{spec.roles.cluster} ({numerals.whole(model.clusters or 0)})"
-
-
-def doubts(model: Estimates) -> list[Message]:
-    """The notes that explain a missing or infinite estimate, or put the others in doubt."""
-    return [note.message for note in model.notes if note.warning or note.code in _FOOTNOTED]
-
-
-def interval_notes(ci: str) -> list[Message]:
-    """A remark if the intervals and the p-values come from different methods."""
-    note = Message(
-        "Intervals are from the profile likelihood and p-values from Wald tests, so they can disagree."
-    )
-    return [note] if ci == "profile" else []
 
 
 def _markdown(text: str) -> str:

@@ -1,0 +1,129 @@
+"""The reference grid: rows in which some columns vary, and the others are held at one value each."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kaiki.data.source import InMemory, Origin
+from kaiki.data.table import Array, Column, Sliceable
+from kaiki.data.times import DURATION, on_clock
+from kaiki.design.frames import Frame
+from kaiki.estimation.records import Estimates, Regression
+from kaiki.formula.values import numbers
+from kaiki.inference.delta import mean_intervals
+from kaiki.inference.distributions import critical_value
+from kaiki.inference.grid import CategoricalFocal, focals_of
+from kaiki.inference.new_rows import NewRows
+from kaiki.inference.tables import LEVEL
+from kaiki.linalg.predictors import Stack
+
+
+@dataclass(frozen=True, eq=False)
+class Covariate:
+    """A column of the data as numbers: its own, or each row's place among the `levels` of its focal."""
+
+    name: str
+    levels: CategoricalFocal | None = None
+    clock: str | None = None
+
+    @property
+    def is_date(self) -> bool:
+        return self.clock not in (None, DURATION)
+
+    def encode(self, column: Column) -> Array:
+        """The column as numbers."""
+        return self.levels.places_of(column) if self.levels else np.asarray(numbers(column))
+
+    def decode(self, values: Array) -> Column:
+        """The column that those numbers stand for."""
+        if self.levels is None:
+            return on_clock(values, self.clock) if self.clock else values
+        column: Column = self.levels.values[values.astype(np.intp)]
+        return column
+
+    def typical(self, values: Array, repeats: Array) -> float:
+        """The commonest level, or the median."""
+        if not (known := ~np.isnan(values)).any():
+            return np.nan if self.levels is None else 0.0
+        if self.levels is None:
+            return float(np.quantile(values[known], 0.5, weights=repeats[known], method="inverted_cdf"))
+        return float(np.bincount(values[known].astype(np.intp), repeats[known], 1).argmax())
+
+
+def covariates_of(regression: Regression) -> dict[str, Covariate]:
+    """Each column that a prediction needs, in the formula's order. Only levels cost a pass."""
+    design = regression.estimates.design
+    in_factors = {column for variable in design.variables if variable.levels for column in variable.columns}
+    maybe = [name for name, kind in design.kinds.items() if name in in_factors or kind in ("text", "boolean")]
+    focals = focals_of(regression.rows, maybe) if maybe else []
+    levels = {f.column: f for f in focals if isinstance(f, CategoricalFocal) and f.variable is None}
+    return {
+        name: Covariate(name, levels.get(name), design.form(name) if kind == "date" else None)
+        for name, kind in design.kinds.items()
+    }
+
+
+class MeanIntervals(NamedTuple):
+    """By [category, row]. A row is estimable if it keeps the relations between the data's columns."""
+
+    estimate: Array
+    std_error: Array
+    conf_low: Array
+    conf_high: Array
+    is_estimable: Array
+
+
+@dataclass(frozen=True, eq=False)
+class ReferenceGrid:
+    """Predictions at `size` rows whose covariates are as `varied` gives them, and else as `held` does.
+
+    Both hold numbers as `Covariate.encode` gives them. A row that lacks a needed value has NaN means.
+    """
+
+    model: Estimates
+    covariates: Mapping[str, Covariate]
+    held: Mapping[str, float]
+
+    def means(self, varied: Mapping[str, Array], size: int) -> Array:
+        """By [category, row]."""
+        predict = self.model.likelihood.predict
+        return self._map(varied, size, lambda _, __, etas: np.array(predict(etas)), 1)[0, ...]
+
+    def intervals(self, varied: Mapping[str, Array], size: int, level: float = LEVEL) -> MeanIntervals:
+        """The means with their errors and limits, by the delta method."""
+        equation, covariance = self.model.equation, self.model.covariance
+        assert covariance
+        critical, probe = critical_value(level, self.model.test_df), equation.undetermined
+
+        def task(_: Frame, stack: Stack, etas: list[Any]) -> Array:
+            fields = mean_intervals(equation, covariance, critical, stack, etas)
+            is_open = (probe.margins(stack.blocks[0]) != 0) & ~np.isinf(etas[0]) if probe else False
+            return np.array([*fields, np.broadcast_to(is_open, fields[0].shape)])
+
+        estimate, error, low, high, is_open = self._map(varied, size, task, 5)
+        return MeanIntervals(estimate, error, low, high, is_open == 0)
+
+    @cached_property
+    def _categories(self) -> int:
+        etas = [np.empty(0) for _ in self.model.equation.predictors.spans]
+        return len(self.model.likelihood.predict(etas))
+
+    def _map(
+        self,
+        varied: Mapping[str, Array],
+        size: int,
+        task: Callable[[Frame, Stack, list[Any]], Array],
+        fields: int,
+    ) -> Array:
+        """By [field, category, row]."""
+        columns: dict[str, Sliceable] = {
+            name: covariate.decode(np.full(size, varied.get(name, self.held[name])))
+            for name, covariate in self.covariates.items()
+        }
+        rows = NewRows(InMemory(columns, size, Origin()), {name: name for name in columns}, ())
+        # These are not the user's rows, so those that cannot be estimated are marked and not warned of.
+        equation = replace(self.model.equation, undetermined=None)
+        return rows.map(equation, task, fields * self._categories).reshape(fields, -1, size)

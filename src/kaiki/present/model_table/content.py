@@ -1,0 +1,76 @@
+"""What a table of models holds, and the facts and footnotes that each layout of it shares."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from kaiki.errors import KaikiError
+from kaiki.estimation.records import Estimates
+from kaiki.messages import Message
+from kaiki.present import numerals
+from kaiki.present.document import Tabular, Text
+from kaiki.present.model_table.labels import TermLabels
+from kaiki.present.naming import MeasureName, plain_event, ratio_name
+
+_FOOTNOTED = ("aliased", "overdispersion", "unlogged_offset")
+
+
+@dataclass(frozen=True)
+class TableContent:
+    """A table with its notes, and the same numbers unrounded: each record has a value for each field.
+
+    The last `footer` rows of the table describe whole models.
+    """
+
+    table: Tabular
+    notes: Sequence[Message]
+    fields: Sequence[Text]
+    records: Sequence[Sequence[Text | float]]
+    footer: int = 0
+
+
+def required_ratio(model: Estimates) -> MeasureName:
+    """What exp(coefficient) is, for a user who has asked for it."""
+    if (ratio := ratio_name(model.likelihood)) is None:
+        raise KaikiError(
+            "exponentiate=True needs a logit or log link, and {formula} has the {link} link.",
+            formula=model.design.formula,
+            link=model.likelihood.link.name,
+        )
+    return ratio
+
+
+def response_name(model: Estimates, labels: TermLabels) -> Text:
+    """The response, or the event if there is one. A label does not hide which outcome the event is."""
+    name = model.design.response_label
+    event, label = plain_event(model) if model.likelihood.models_events else None, labels.get(name)
+    return (
+        Message("{label} ({event})", label=label, event=event) if label and event else label or event or name
+    )
+
+
+def settings(model: Estimates) -> Iterator[tuple[Text, Text]]:
+    """How a model was fitted, where that is not the usual way."""
+    spec = model.spec
+    if model.design.offsets:
+        yield Message("Offset"), " + ".join(node.text for node in model.design.offsets)
+    if spec.roles.weights:
+        yield Message("Weights"), spec.roles.weights
+    if spec.penalty:
+        yield Message("Method"), spec.penalty.label
+    if spec.is_robust:
+        yield Message("Standard errors"), spec.vcov
+    if spec.roles.cluster:
+        yield Message("Clusters"), f"{spec.roles.cluster} ({numerals.whole(model.clusters or 0)})"
+
+
+def doubts(model: Estimates) -> list[Message]:
+    """The notes that explain a missing or infinite estimate, or put the others in doubt."""
+    return [note.message for note in model.notes if note.warning or note.code in _FOOTNOTED]
+
+
+def interval_notes(ci: str) -> list[Message]:
+    """A remark if the intervals and the p-values come from different methods."""
+    note = Message(
+        "Intervals are from the profile likelihood and p-values from Wald tests, so they can disagree."
+    )
+    return [note] if ci == "profile" else []
