@@ -33,7 +33,7 @@ import kaiki as kk
 from kaiki.cli import main
 from kaiki.design.event import AFFIRMATIVE
 from kaiki.diagnostics import free_checks
-from kaiki.files import rows
+from kaiki.files.cleaning import rows
 from kaiki.formula.functions import FUNCTIONS
 from kaiki.messages import Message
 
@@ -188,7 +188,7 @@ def read_page(name):
 def note_codes():
     """The first argument of every `Note(...)` in the source."""
     computed = {
-        "f'{rule.family}_format'": ["number_format", "date_format"],
+        "f'{column.family}_format'": ["number_format", "date_format"],
         "code": list(rows._sentences(Message("row"))),
         "check.code": [check.code for check in free_checks.CHECKS if check.screen],
         "note['code']": [],  # read back from a saved model

@@ -1,5 +1,6 @@
 """Expected numbers are R's: lm, glm, confint, anova, car, sandwich, logistf, statmod and MASS."""
 
+import argparse
 import json
 import shlex
 from pathlib import Path
@@ -149,7 +150,7 @@ def test_compare_as_text(kaiki):
         (("fit", "none.csv", "y ~ x"), "no file none.csv"),
         (("fit", "cars.csv", "dist", "~", "speed"), "Put quotes around a formula"),
         (("fit", "cars.csv", "dist ~ sped"), 'Did you mean "speed"'),
-        (("fitt",), "fit, compare, predict, inspect"),
+        (("fitt",), "COMMAND can be "),
         (("compare", "cars.csv", "dist ~ speed"), "two or more formulas"),
         ((*CARS, "--famly", "poisson"), "Did you mean --family"),
         ((*CARS, "--family"), "--family needs a value"),
@@ -158,12 +159,28 @@ def test_compare_as_text(kaiki):
         ((*CARS, "--theta", "2"), "needs --family negbin"),
         ((*CARS, "--level", "95"), "between 0 and 1"),
         ((*CARS, "--level", "high"), "needs a number"),
-        ((*CARS, "--anova", "4"), "1, 2, 3"),
+        ((*CARS, "--anova", "4"), "--anova can be "),
         ((*CARS, "--at", "speed"), "age=30,50"),
         ((*CARS, "--reference", "g=a", "--reference", "g=b"), "two baselines"),
         ((*CARS, "--plot", "p.doc"), ".png, .svg, .pdf"),
+        ((*CARS, "--report", "a.xlsx"), ".html, .htm"),
+        ((*CARS, "--save", "m.csv"), "must end in one of .json"),
+        ((*CARS, "--vif=yes"), "--vif takes no value"),
         ((*CARS, "--plot-kind", "roc"), "needs --plot"),
     ],
 )
 def test_refusals_name_the_cause(refusal, words, expected):
     assert expected in refusal(*words)
+
+
+def test_complaints_of_argparse_are_translated_and_leave_it_as_it_was(refusal):
+    before = dict(vars(argparse))
+    assert "--family には値が必要です。" in refusal(*CARS, "--lang", "ja", "--family")
+    assert "FORMULA" in (message := refusal("fit", "cars.csv", "--lang", "ja")) and "required" not in message
+    assert vars(argparse)["_"] is before["_"]
+
+
+def test_marks_of_missing_cells(record):
+    data = b"x,y\n1,1\n999,9\n***,9\n3,5\n2,3.5\n"
+    result = record("fit", "-", "y ~ x", "--missing", "999", "--missing", "***", stdin=data)
+    assert [row["estimate"] for row in result["coefficients"]] == pytest.approx([-5 / 6, 2])

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from kaiki import KaikiError
-from kaiki.files.output import atomic_write, write_csv
+from kaiki.files.output import atomic_write, output_ending, write_csv
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -40,6 +40,23 @@ def test_links_and_permissions_survive(save, tmp_path):
             file.write(b"new")
     assert (link.is_symlink(), path.read_text(), path.stat().st_mode & 0o777) == (True, "new", 0o600)
     assert new.stat().st_mode == usual_mode
+
+
+@posix
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_an_input_is_refused_under_any_name(save, tmp_path, link):
+    path = save("old")
+    link(path, tmp_path / "link")
+    for name in (path, tmp_path / "link", f"{tmp_path}/./{path.name}"):
+        with pytest.raises(KaikiError, match="would overwrite the input"), atomic_write(name, [path]):
+            pass
+    assert path.read_text() == "old"
+
+
+def test_the_ending_is_one_that_the_writer_knows():
+    assert [output_ending(name, [".html", ".htm"]) for name in ("a.HTM", "v1.2/a")] == [".htm", ".html"]
+    with pytest.raises(KaikiError, match=r"a\.xlsx must end in one of \.html"):
+        output_ending("a.xlsx", [".html"])
 
 
 @posix

@@ -1,14 +1,20 @@
 """Matching what a call names to the columns that the data has."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kaiki.data.inputs import open_source
 from kaiki.data.source import Source
+from kaiki.data.table import Table
 from kaiki.design.frames import Roles
 from kaiki.errors import KaikiError
 from kaiki.formula.names import ColumnNames
+from kaiki.formula.syntax import Call, Name, plain_column, walk
 from kaiki.formula.terms import Formula, bind_formula
+from kaiki.formula.values import numbers
+from kaiki.messages import Message
 from kaiki.notes import Note
 
 
@@ -19,10 +25,14 @@ class Binder:
         self.text, self.roles = text, roles
         self.notes: list[Note] = []
         self.formula: Formula
+        self._factors: set[str] = set()
 
     def open(self, data: Any) -> Source:
         """The columns of `data` that the fit needs."""
-        return open_source(data, self)
+        source = open_source(data, self, factors=self._factors)
+        if weight := source.origin.weight:
+            self._weigh_by(weight, source)
+        return source
 
     def __call__(self, names: list[str], unlisted: Sequence[str] = ()) -> list[str]:
         unlisted = [name for name in unlisted if name not in names]
@@ -35,6 +45,46 @@ class Binder:
             self.roles = Roles(*(None if name is None else columns.require(name) for name in wanted))
             self.notes = list(columns.notes.values())
         formula = self.formula = bind_formula(self.text, names, [*self.roles.columns, *unlisted])
+        self._factors.update(_as_written(formula, self.roles))
+        return self._columns()
+
+    def _columns(self) -> list[str]:
+        formula = self.formula
         return list(
             dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *self.roles.columns])
         )
+
+    def _weigh_by(self, column: str, source: Source) -> None:
+        """Apply a file's own weights, unless the call has another use for the column or for the option."""
+        fractional = source.sum(partial(_has_fractions, column), 1 << 18)
+        option = "weights" if fractional else "frequency"
+        if column in self._columns() or getattr(self.roles, option):
+            values = {"column": column, "option": option}
+            message = Message("WEIGHT BY was not applied, as the call has {column} or {option}=.", **values)
+            self.notes.append(Note("weight_by", message))
+            return
+        self.roles = replace(self.roles, **{option: column})
+        if fractional:
+            message = Message(
+                "The file's WEIGHT BY has fractions, so {column} was taken as weights=. The estimates are "
+                'those of SPSS, but the standard errors are not. For sampling weights, add vcov="HC1".',
+                column=column,
+            )
+        else:
+            message = Message(
+                "The file's WEIGHT BY was applied: each row counts {column} times.", column=column
+            )
+        self.notes.append(Note("weight_by", message, warning=bool(fractional)))
+
+
+def _has_fractions(column: str, table: Table) -> int:
+    return int((numbers(table.columns[column]) % 1 > 0).any())
+
+
+def _as_written(formula: Formula, roles: Roles) -> set[str]:
+    """The columns of factor() and of cluster=, but for those that are also used as they are."""
+    nodes = [node for node in (formula.response, *formula.variables) if node]
+    inner = (part for node in nodes if not isinstance(node, Name) for part in walk(node))
+    factors = {plain_column(part) for part in inner if isinstance(part, Call)} | {roles.cluster}
+    bare = {node.name for node in nodes if isinstance(node, Name)} | {roles.weights, roles.frequency}
+    return {name for name in factors - bare if name is not None}

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from kaiki import __version__
-from kaiki.cli.parser import Parser, Section
+from kaiki.cli.parser import ArgumentGroup, Parser, speaking
 from kaiki.messages import LANGUAGES, Message, default_language
 
 PLOT_KINDS = ("fit", "diagnostics", "coefficients", "roc", "calibration", "rootogram")
@@ -46,7 +46,8 @@ def parse(argv: Sequence[str], lang: str) -> Namespace:
     commands = top.add_subparsers(title=title, dest="command", metavar="COMMAND", required=True, prog="kaiki")
     _general(top).switch("--version", Message("Show the version."), "version", version=f"kaiki {__version__}")
     parsers = {name: _command(commands, name, lang) for name in _EXAMPLES}
-    arguments, leftover = top.parse_known_args(argv or ["--help"])
+    with speaking(lang):
+        arguments, leftover = top.parse_known_args(argv or ["--help"])
     parser = parsers[arguments.command]
     if leftover:
         parser.refuse_leftover(leftover[0])
@@ -97,15 +98,15 @@ def _command(commands: Any, name: str, lang: str) -> Parser:
     return parser
 
 
-def _general(parser: Parser) -> Section:
-    section = Section(parser, Message("General options"))
+def _general(parser: Parser) -> ArgumentGroup:
+    section = ArgumentGroup(parser, Message("General options"))
     section.switch("-h --help", Message("Show this help."), "help")
     section.option("--lang", "en|ja", Message("The language. By default, the locale's."), choices=LANGUAGES)
     return section
 
 
-def _data(parser: Parser, *, after_model: bool = False) -> Section:
-    section = Section(parser, Message("Arguments"))
+def _data(parser: Parser, *, after_model: bool = False) -> ArgumentGroup:
+    section = ArgumentGroup(parser, Message("Arguments"))
     if after_model:
         section.option("model", "MODEL", Message("A file that kaiki fit --save wrote."))
     section.option("data", "DATA", Message("A file, a glob in quotes, or - for standard input."))
@@ -121,7 +122,7 @@ def _formulas(parser: Parser) -> None:
 
 
 def _model(parser: Parser) -> None:
-    section = Section(parser, Message("The model to fit"))
+    section = ArgumentGroup(parser, Message("The model to fit"))
     option = section.option
     option(
         "--family",
@@ -160,7 +161,7 @@ def _model(parser: Parser) -> None:
 
 
 def _results(parser: Parser) -> None:
-    section = Section(parser, Message("More results"))
+    section = ArgumentGroup(parser, Message("More results"))
     option, switch = section.option, section.switch
     _level(section)
     option(
@@ -201,7 +202,7 @@ def _results(parser: Parser) -> None:
 
 
 def _files(parser: Parser) -> None:
-    option = Section(parser, Message("Files to write")).option
+    option = ArgumentGroup(parser, Message("Files to write")).option
     option("--save", "MODEL", Message("The model as JSON, for kaiki predict."))
     option("--report", "HTML", Message("A report in one HTML file."))
     option("--plot", "PNG", Message("A plot as .png, .svg or .pdf."))
@@ -215,7 +216,7 @@ def _files(parser: Parser) -> None:
 
 def _predicting(parser: Parser) -> None:
     _data(parser, after_model=True)
-    section = Section(parser, Message("What to predict"))
+    section = ArgumentGroup(parser, Message("What to predict"))
     option = section.option
     option(
         "--interval",
@@ -231,20 +232,22 @@ def _predicting(parser: Parser) -> None:
         choices=("response", "link"),
         default="response",
     )
-    option("-o --output", "FILE", Message("Write to this file in place of standard output."))
+    option("-o --output", "FILE", Message("Write a .csv, .tsv, .xlsx or .parquet file."))
     section.switch("--bom", Message("Mark the CSV as UTF-8, which Excel needs."))
 
 
-def _level(section: Section) -> None:
+def _level(section: ArgumentGroup) -> None:
     section.option(
         "--level", "P", Message("The confidence level. The default is 0.95."), type=float, default=0.95
     )
 
 
 def _reading(parser: Parser) -> None:
-    option = Section(parser, Message("Reading (worked out from the file if not given)")).option
+    option = ArgumentGroup(parser, Message("Reading (worked out from the file if not given)")).option
     option("--encoding", "NAME", Message("Such as utf-8, cp932 or cp1252."))
     option("--separator", "CHAR", Message('Such as "," or ";" or tab.'))
     option("--decimal", "CHAR", Message('"." or ",".'))
     option("--dates", "dmy|mdy|ymd", Message("The order of a date such as 01/02/2024."))
+    option("--years-from", "YEAR", Message("The earliest year that two digits can mean."), type=int)
+    option("--missing", "MARK", Message("A mark of a missing cell. May be repeated."), action="append")
     option("--sheet", "SHEET", Message("A sheet's name, or its position from 1."))

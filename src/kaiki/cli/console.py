@@ -48,7 +48,7 @@ _GREEK = re.compile(r"GREEK \w+ LETTER (\w+)")
 # The library's messages name an option as Python writes it.
 _OPTION = re.compile(
     r"\b(?:(at|ci|cluster|event|family|frequency|level|link|method|reference|scale|terms|vcov|weights)="
-    r"|[Ss]et (dates|decimal|encoding|separator|sheet)\b)"
+    r"|[Ss]et (dates|decimal|encoding|missing|separator|sheet|years_from)\b)"
 )
 
 
@@ -109,7 +109,9 @@ class Console:
     def refuse(self, message: Message) -> None:
         """Print an error."""
         self._say(Message("Error: {text}", text=message))
-        if options := [f"--{a or b}" for a, b in dict.fromkeys(_OPTION.findall(message.render()))]:
+        if options := [
+            f"--{a or b}".replace("_", "-") for a, b in dict.fromkeys(_OPTION.findall(message.render()))
+        ]:
             self._say(Message("On the command line: {options}", options=options))
 
     def _say(self, message: Message) -> None:

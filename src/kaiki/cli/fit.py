@@ -3,7 +3,6 @@
 import shlex
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from kaiki.api.fit import Fit
@@ -11,13 +10,12 @@ from kaiki.cli.console import Console
 from kaiki.cli.options import Fitter, data_to_fit, held_values, needs
 from kaiki.cli.outputs import check_outputs
 from kaiki.cli.progress import showing_progress
-from kaiki.errors import KaikiError
-from kaiki.files.output import atomic_write
+from kaiki.files.output import atomic_write, output_ending
 from kaiki.inference.records import Columns
 from kaiki.inference.tables import model_numbers
 from kaiki.messages import Message
 
-_PLOT_ENDINGS = (".png", ".svg", ".pdf")
+_ENDINGS = {"save": (".json",), "report": (".html", ".htm"), "plot": (".png", ".svg", ".pdf")}
 
 
 def run(arguments: Namespace, console: Console) -> None:
@@ -125,22 +123,16 @@ def _record(fit: Fit, tables: list[_Table], arguments: Namespace, lang: str) -> 
 def _check_files(arguments: Namespace) -> None:
     if arguments.plot_kind and arguments.plot is None:
         raise needs("--plot-kind", "--plot")
-    check_outputs(
-        {f"--{name}": getattr(arguments, name) for name in ("save", "report", "plot")}, arguments.data
-    )
-    if arguments.plot and Path(arguments.plot).suffix.lower() not in _PLOT_ENDINGS:
-        raise KaikiError(
-            "The name of the plot, {path}, must end in one of {endings}.",
-            path=arguments.plot,
-            endings=_PLOT_ENDINGS,
-        )
+    check_outputs({f"--{name}": getattr(arguments, name) for name in _ENDINGS}, arguments.data)
+    for name, endings in _ENDINGS.items():
+        output_ending(getattr(arguments, name) or "", endings)
 
 
 def _write_files(fit: Fit, arguments: Namespace, lang: str) -> None:
     if arguments.plot:  # first, because the model may have no plot of that kind
         figure = fit.plot(arguments.plot_kind or "fit", lang=lang)
         with atomic_write(arguments.plot) as file:
-            figure.savefig(file, format=Path(arguments.plot).suffix[1:].lower(), dpi=150)
+            figure.savefig(file, format=output_ending(arguments.plot, _ENDINGS["plot"])[1:], dpi=150)
     if arguments.save:
         fit.save(arguments.save)
     if arguments.report:

@@ -13,7 +13,8 @@ from kaiki.cli.options import read_options
 from kaiki.cli.outputs import check_outputs
 from kaiki.cli.progress import showing_progress
 from kaiki.design.text_checks import look_alike_levels
-from kaiki.files.scan import Scan
+from kaiki.files.scan import Batches, Scan
+from kaiki.files.selection import Selection
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
 from kaiki.present.as_text import as_text
@@ -37,13 +38,17 @@ def run(arguments: Namespace, console: Console) -> None:
     """Describe every column as a model would see it, a batch at a time."""
     check_outputs({}, arguments.data)
     with showing_progress(console, Message("Reading the file")):
-        batches = Scan(arguments.data, read_options(arguments)).select_all()
+        scan = Scan(arguments.data, read_options(arguments))
+        batches = Batches(scan, Selection(scan.names))
         rows, tallies = 0, [_Tally(name) for name in batches.names]
         for batch in batches:
             rows += batch.height
             for tally, column in zip(tallies, batch, strict=True):
                 tally.add(column)
-    notes = [*batches.notes, *(note for t in tallies for note in look_alike_levels(t.name, list(t.levels())))]
+    notes = [
+        *batches.contents.notes,
+        *(note for t in tallies for note in look_alike_levels(t.name, list(t.levels()))),
+    ]
     warn(notes)
     if arguments.json:
         columns = [tally.record() for tally in tallies]
@@ -69,7 +74,7 @@ class _Tally:
             return "integer" if dtype.is_integer() else "number"
         if dtype.is_temporal():
             return "date"
-        named = {pl.Boolean: "boolean", pl.String: "text", pl.Enum: "factor"}
+        named = {pl.Boolean: "boolean", pl.String: "text", pl.Enum: "factor", pl.Categorical: "factor"}
         return next((name for kind, name in named.items() if dtype == kind), "other")
 
     def add(self, column: pl.Series) -> None:

@@ -2,7 +2,8 @@
 
 import argparse
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NoReturn
 
@@ -12,7 +13,7 @@ from kaiki.messages import Message
 _PATHS = ("DATA", "MODEL", "HTML", "PNG", "FILE")
 
 
-class Section:
+class ArgumentGroup:
     """Arguments that the help lists under one heading."""
 
     def __init__(self, parser: "Parser", title: Message) -> None:
@@ -46,7 +47,7 @@ class Parser(argparse.ArgumentParser):
         self.lang = lang
 
     def error(self, message: str) -> NoReturn:
-        self.refuse(_complaint(message))
+        self.refuse(Message("{problem}", problem=message))
 
     def refuse(self, problem: Message) -> NoReturn:
         """Stop at a mistake in the arguments."""
@@ -73,17 +74,26 @@ def _in_utf8(word: str) -> str:
     return word.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
-def _complaint(text: str) -> Message:
-    """argparse gives its complaints only as English text."""
-    if found := re.fullmatch(r"the following arguments are required: (.*)", text):
-        return Message("{names} must be given.", names=found[1])
-    if found := re.fullmatch(r"argument (\S+): expected one argument", text):
-        return Message("{flag} needs a value.", flag=found[1])
-    if found := re.fullmatch(r"argument (\S+): invalid float value: (.*)", text):
-        return Message("{flag} needs a number, not {value}.", flag=found[1], value=found[2])
-    if found := re.fullmatch(r"argument (\S+): invalid choice: (.*) \(choose from (.*)\)", text):
-        choices = found[3].replace("'", "")
-        return Message(
-            "{flag} can be {choices}, but not {value}.", flag=found[1], value=found[2], choices=choices
-        )
-    return Message("{problem}.", problem=text)
+@contextmanager
+def speaking(lang: str) -> Iterator[None]:
+    """Meanwhile, answer argparse's calls of gettext with Kaiki's sentences. They are known by their start."""
+    value = "%(value)r"
+    sentences = {
+        "usage: ": Message("usage: "),
+        "the following arguments are required": Message("{names} must be given.", names="%s"),
+        "argument %(": Message("{flag} {problem}", flag="%(argument_name)s", problem="%(message)s"),
+        "expected one argument": Message("needs a value."),
+        "ignored explicit argument": Message("takes no value, but got {value}.", value="%r"),
+        "invalid %(type)s value": Message("needs a number, not {value}.", value=value),
+        "invalid choice": Message("can be {choices}, but not {value}.", choices="%(choices)s", value=value),
+    }
+
+    def translate(text: str) -> str:
+        return next((own.render(lang) for start, own in sentences.items() if text.startswith(start)), text)
+
+    hooks = vars(argparse)
+    gettext, hooks["_"] = argparse._, translate  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        hooks["_"] = gettext

@@ -1,26 +1,28 @@
 """`kaiki predict`. Every input goes a batch at a time, so that its size does not matter."""
 
-import codecs
 import io
 from argparse import Namespace
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from typing import Any, BinaryIO, TextIO, cast
 
 import polars as pl
 
 from kaiki.api.model import Model, load
+from kaiki.cli import table_files
 from kaiki.cli.console import Console
-from kaiki.cli.options import read_options
+from kaiki.cli.options import needs, read_options
 from kaiki.cli.outputs import check_outputs
 from kaiki.cli.progress import showing_progress
 from kaiki.data.from_polars import column_from_polars
 from kaiki.data.source import InMemory, Origin
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
-from kaiki.files.output import atomic_write, write_csv
-from kaiki.files.scan import Scan
+from kaiki.files.output import atomic_write, output_ending
+from kaiki.files.scan import Batches, Scan
+from kaiki.files.selection import Selection, chosen_names
 from kaiki.inference import prediction
 from kaiki.inference.new_rows import Matcher, NewRows
 from kaiki.inference.records import Columns
@@ -29,22 +31,30 @@ from kaiki.notes import Note
 
 
 def run(arguments: Namespace, console: Console) -> None:
-    """Write the input's cells as they were written, then the predictions."""
+    """Write the input's cells and then the predictions."""
     if arguments.interval and arguments.scale == "link":
         raise KaikiError("Intervals are on the response's scale. Leave out --scale link or --interval.")
     path = None if arguments.output == "-" else arguments.output
     check_outputs({"-o": path}, arguments.data, [arguments.model], prints=path is None)
+    ending = output_ending(path or "", table_files.ENDINGS)
+    is_text = ending in table_files.SEPARATORS
+    if arguments.bom and not is_text:
+        raise needs("--bom", "-o *.csv")
     model = _load(arguments)
     to_screen = path is None and console.out.isatty()
     with showing_progress(console, Message("Reading and predicting"), wanted=not to_screen):
-        job = _Job(model, Scan(arguments.data, read_options(arguments)), arguments)
+        job = _Job(model, Scan(arguments.data, read_options(arguments)), arguments, is_text)
         frames = job.frames()
         first = next(frames)  # most refusals come here, before anything is written
+        frames, headings = chain([first], frames), [job.headings.get(name, name) for name in first.columns]
         with atomic_write(path) if path else _standard_output(console) as file:
-            file.write(codecs.BOM_UTF8 if arguments.bom and not to_screen else b"")
-            headings = pl.DataFrame([[job.echoed.get(name, name) for name in first.columns]], orient="row")
-            for frame in chain([headings, first], frames):
-                write_csv(frame, file, header=False)
+            if is_text:
+                table_files.write_text(frames, headings, file, ending, arguments.bom and not to_screen)
+            elif ending == ".parquet":
+                table_files.write_parquet(frames, file)
+            else:
+                table_files.check_fits_sheet(job.batches.contents.places.height, first.width)
+                table_files.write_workbook(frames, headings, file)
     for note in job.notes():
         console.tell(note.message, note.warning)
 
@@ -65,25 +75,46 @@ def _load(arguments: Namespace) -> Model:
 class _Job:
     """A model matched with the columns of new data."""
 
-    def __init__(self, model: Model, scan: Scan, arguments: Namespace) -> None:
-        self._model, self._arguments, self.echoed = model.estimates, arguments, scan.echoed
+    def __init__(self, model: Model, scan: Scan, arguments: Namespace, as_written: bool) -> None:
+        """Unless the input is echoed `as_written`, all its columns are typed as `read` types them."""
+        self._model, self._arguments = model.estimates, arguments
+        first, *others = (table.header for table in scan.tables)
+        #: The columns that every file has, each with its heading as written, which may be empty or repeated.
+        self.headings = {
+            name: first.written[position]
+            for position, name in enumerate(first.names)
+            if not (position in first.idle and position in first.unlisted)  # the row numbers of pandas
+            and all(name in other.positions for other in others)
+        }
         optional = prediction.optional_columns(self._model) if arguments.interval == "prediction" else ()
-        self._matcher, self._blanks = Matcher(self._model.design, optional), 0
-        self._batches, self._written = scan.select_text(scan.choose(self._matcher), self._matcher.text)
+        self._matcher, self._blanks, self._as_written = Matcher(self._model.design, optional), 0, as_written
+        self._needed, every = chosen_names(scan.tables, self._matcher), list(self.headings)
+        names, echoed = (self._needed, every) if as_written else ([*dict.fromkeys(every + self._needed)], [])
+        self.batches = Batches(scan, Selection(names, self._needed, self._matcher.text, echoed=echoed))
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """The rows to write. There is at least one frame, if only for its header."""
         start = 0
-        for batch, written in zip(self._batches, self._written, strict=True):
-            yield self._joined(written, self._predicted(batch, start))
+        pairs = self.batches.with_echo() if self._as_written else ((batch, batch) for batch in self.batches)
+        for batch, echo in pairs:
+            cells = pl.DataFrame([echo[name] for name in self.headings])
+            yield self._joined(cells, self._predicted(batch, start))
             start += batch.height
         if not start:
-            empty = pl.DataFrame(schema=dict.fromkeys(self._batches.names, pl.Float64))
-            yield self._joined(pl.DataFrame(schema=list(self.echoed)), self._predicted(empty, 0))
+            empty = pl.DataFrame(schema=dict.fromkeys(self._needed, pl.Float64))
+            yield self._joined(pl.DataFrame(schema=list(self.headings)), self._predicted(empty, 0))
 
     def notes(self) -> Iterator[Note]:
         """What was assumed, once all the frames are made."""
-        yield from (*self._batches.notes, *self._matcher.notes)
+        yield from (*self.batches.contents.notes, *self._matcher.notes)
+        if outcomes := self._model.setup.outcomes:
+            message = Message(
+                'The predictions are for the event {name} = "{event}", against "{other}".',
+                name=self._model.design.response_label,
+                event=outcomes[1],
+                other=outcomes[0],
+            )
+            yield Note("event", message)
         if self._blanks:
             message = Message(
                 "Rows without a prediction, as a predictor is missing or out of range: {count}.",
@@ -93,11 +124,11 @@ class _Job:
 
     @Arithmetic()
     def _predicted(self, batch: pl.DataFrame, start: int) -> Columns:
-        strays = {} if start else self._batches.strays
-        origin = Origin(
-            lambda row: self._batches.locate(start + row), self._batches.notes, strays, is_file=True
+        read = self.batches.contents
+        origin = replace(Origin.of(read), locator=lambda row: read.places.locate(start + row))
+        source = InMemory(
+            {name: column_from_polars(batch[name]) for name in self._needed}, batch.height, origin
         )
-        source = InMemory({column.name: column_from_polars(column) for column in batch}, batch.height, origin)
         rows, arguments = NewRows(source, self._matcher.names, self._model.notes), self._arguments
         if not arguments.interval:
             return {"prediction": prediction.predict(self._model.equation, rows, arguments.scale)}
@@ -106,7 +137,7 @@ class _Job:
 
     def _joined(self, written: pl.DataFrame, predicted: Columns) -> pl.DataFrame:
         added = [
-            pl.Series(_unused(name, self.echoed), values, nan_to_null=True)
+            pl.Series(_unused(name, self.headings), values, nan_to_null=True)
             for name, values in predicted.items()
         ]
         self._blanks += added[0].null_count()

@@ -40,20 +40,23 @@ class Borrowed(dict[Any, Any]):
     """Columns that will not be read again after the call, and so need no copy."""
 
 
-def open_source(data: Any, choose: Chooser, text: Collection[str] = ()) -> Source:
+def open_source(
+    data: Any, choose: Chooser, text: Collection[str] = (), factors: Collection[str] = ()
+) -> Source:
     """The columns that `choose` picks from the data's names.
 
-    A file's columns in `text` stay text whatever they look like. `choose` may add to that set.
+    A file's columns in `text` stay text whatever they look like, and those in `factors` keep their spelling.
+    `choose` may add to these sets.
     """
 
     def at_least_one(names: list[str], unlisted: Sequence[str] = ()) -> list[str]:
         """Even a model with no predictors needs a column, to count the rows by."""
         return choose(names, unlisted) or [*names, *unlisted][:1]
 
-    return _open(data, at_least_one, text)
+    return _open(data, at_least_one, text, factors)
 
 
-def _open(data: Any, choose: Chooser, text: Collection[str]) -> Source:
+def _open(data: Any, choose: Chooser, text: Collection[str], factors: Collection[str]) -> Source:
     if _is_instance(data, "pandas", "DataFrame"):
         return _from_pandas(data, choose)
     if isinstance(data, Mapping):
@@ -67,7 +70,7 @@ def _open(data: Any, choose: Chooser, text: Collection[str]) -> Source:
     if isinstance(data, str | os.PathLike):
         data = DataFile(data)
     if isinstance(data, DataFile):
-        return _from_file(data, choose, text)
+        return _from_file(data, choose, text, factors)
     if _is_instance(data, "polars", "LazyFrame"):
         from kaiki.files.scan import Scan
 
@@ -75,7 +78,7 @@ def _open(data: Any, choose: Chooser, text: Collection[str]) -> Source:
     if _is_instance(data, "kaiki.files.scan", "Scan"):
         from kaiki.data.streamed import Streamed
 
-        return Streamed(data.select(data.choose(choose), text))
+        return Streamed(data.select(choose, text, factors))
     return _from_arrow(data, choose)
 
 
@@ -152,25 +155,41 @@ def _arrow_zone(column: Any) -> str | None:
     return getattr(getattr(column, "type", None), "tz", None)
 
 
-def _from_file(file: DataFile, choose: Chooser, text: Collection[str]) -> Source:
+def _from_file(file: DataFile, choose: Chooser, text: Collection[str], factors: Collection[str]) -> Source:
     from kaiki.files.reader import fits_in_memory, load
 
     if not fits_in_memory(file.path):
         from kaiki.files.scan import Scan
 
-        return _open(Scan(file.path, file.options), choose, text)
-    loaded = load(file.path, file.options, choose, text)
-    return _from_polars(loaded.frame, Origin(loaded.places.locate, loaded.notes, loaded.strays, is_file=True))
+        return _open(Scan(file.path, file.options), choose, text, factors)
+    loaded = load(file.path, file.options, choose, text, factors)
+    return _from_polars(loaded.frame, Origin.of(loaded))
+
+
+def _from_pyarrow(data: Any, choose: Chooser) -> InMemory:
+    """Its categories and its saved index are read as those of an Arrow file are."""
+    import polars as pl
+
+    from kaiki.files.formats.columnar import table_in_memory
+    from kaiki.files.reader import load_tables
+    from kaiki.files.selection import Selection, chosen_names
+
+    table = table_in_memory("Table", data)
+    names = _chosen_keys(data.column_names, lambda *_: chosen_names([table], choose))
+    factors = [name for name in names if hasattr(data[name].type, "ordered")]
+    loaded = load_tables([table], Selection(factors))
+    zoned = {name: _column(name, data[name], borrow=True) for name in names if _arrow_zone(data[name])}
+    others = data.select([name for name in names if name not in zoned and name not in factors])
+    plain = _from_polars(pl.DataFrame(pl.from_arrow(others, rechunk=False)), Origin()).columns
+    columns = plain | _from_polars(loaded.frame, Origin()).columns | zoned
+    return InMemory(columns, len(data), Origin(codebooks=loaded.codebooks))
 
 
 def _from_arrow(data: Any, choose: Chooser) -> InMemory:
     import polars as pl
 
     if _is_instance(data, "pyarrow", "Table") or _is_instance(data, "pyarrow", "RecordBatch"):
-        names = _chosen_keys(data.column_names, choose)
-        zoned = {name: _column(name, data[name], borrow=True) for name in names if _arrow_zone(data[name])}
-        others = pl.DataFrame(pl.from_arrow(data.select([n for n in names if n not in zoned]), rechunk=False))
-        return InMemory(_from_polars(others, Origin()).columns | zoned, data.num_rows, Origin())
+        return _from_pyarrow(data, choose)
     if not isinstance(data, pl.DataFrame):
         raise KaikiError(
             "The data is a {type}. Pass a pandas, Polars, PyArrow or Dask frame, a dict of columns, "

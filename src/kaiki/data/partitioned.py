@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from glob import glob
+from pathlib import Path
 from typing import Any, TypeVar
 
 import dask
@@ -36,7 +38,7 @@ class Partitioned(Source):
     def __init__(self, frame: Any, keys: list[Any]) -> None:
         self._frame, self._keys = frame[[key for key in keys if key in frame.columns]], keys
         self._partitions = self._frame.to_delayed()
-        self.origin = Origin(pandas=True)
+        self.origin = Origin(pandas=True, paths=_parquet_files(frame))
 
     def sum(self, task: Callable[[Table], T], block_rows: int) -> T | None:
         # One node holds the task, so that it is sent to each worker once.
@@ -57,6 +59,14 @@ class Partitioned(Source):
 
     def narrowed(self, names: list[str]) -> Source:
         return Partitioned(self._frame, [key for key in self._keys if str(key) in names])
+
+
+def _parquet_files(frame: Any) -> tuple[str, ...]:
+    """The local files behind any read_parquet. Other readers do not tell theirs."""
+    given = (step.path for step in frame.expr.walk() if type(step).__name__.startswith("ReadParquet"))
+    names = [str(name) for path in given for name in (path if isinstance(path, list | tuple) else [path])]
+    found = (Path(match) for name in names for match in [name, *glob(name), *glob(f"{name}/*")])  # noqa: PTH207
+    return tuple(dict.fromkeys(str(path.absolute()) for path in found if path.is_file()))
 
 
 def _sum_partition(work: _Opaque, frame: Any, number: int, block_rows: int) -> _Opaque:

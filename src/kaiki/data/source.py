@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from kaiki.data.sums import add
 from kaiki.data.table import Array, Locator, Sliceable, Table, locate_by_position
 from kaiki.data.threads import sum_in_threads
 from kaiki.notes import Note
+
+if TYPE_CHECKING:
+    from kaiki.files.tables import Contents
 
 T = TypeVar("T")
 
@@ -22,7 +25,8 @@ class Origin:
     """What is known of where rows came from.
 
     `strays` has the first stray cell (position, text) of each column that a reader left as text, and
-    `index` is the pandas index, if there is one.
+    `index` is the pandas index, if there is one. `codebooks` have the code behind each label of some columns,
+    `weight` is the column that a file weights its rows by, and `paths` are the files' absolute paths.
     """
 
     locator: Locator = locate_by_position
@@ -31,6 +35,15 @@ class Origin:
     is_file: bool = False
     pandas: bool = False
     index: Any = None
+    codebooks: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    weight: str | None = None
+    paths: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(read: "Contents") -> "Origin":
+        """What a reader knows of its files."""
+        origin = Origin(read.places.locate, tuple(read.notes), read.strays, is_file=True)
+        return replace(origin, codebooks=read.codebooks, weight=read.weight, paths=read.paths)
 
 
 class Source(ABC):

@@ -23,7 +23,7 @@ class Streamed(Source):
 
     def __init__(self, batches: Batches, sampled: bool = True) -> None:
         self._batches = batches
-        self.origin = Origin(batches.locate, tuple(batches.notes), batches.strays, is_file=True)
+        self.origin = Origin.of(batches.contents)
         self._sample: InMemory | None = None
         self._wants_sample = sampled
 

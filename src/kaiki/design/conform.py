@@ -10,6 +10,7 @@ from kaiki.data.times import DURATION, NAIVE, from_texts, moved, on_clock
 from kaiki.design.design import DOUBLE, Design
 from kaiki.design.sieve import cell_text
 from kaiki.errors import KaikiError
+from kaiki.formula.codebooks import codebook_key, in_form
 from kaiki.formula.values import as_factor, as_times, numbers
 from kaiki.messages import Message
 
@@ -34,6 +35,8 @@ def form_of(column: Column) -> str | None:
 def as_fitted(design: Design, table: Table, name: str) -> Column:
     """A column of new data in the kind and the form that the model was fitted on."""
     kind, form = design.kinds[name], design.form(name)
+    if codebook := design.learned.get(codebook_key(name)):
+        table = table.replace({name: in_form(table.columns[name], codebook, kind)})
     column = conform(table, name, kind, None if form == DOUBLE else form)
     # Models from before forms were learned tested a float32 as a float64, and must go on doing so.
     if not form and kind == "number" and form_of(column):

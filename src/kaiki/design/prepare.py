@@ -17,14 +17,16 @@ from kaiki.design.response import choose_outcomes, trials_node
 from kaiki.design.rows import Facts, Rows
 from kaiki.design.survey import Findings, Survey, Tally
 from kaiki.errors import KaikiError
-from kaiki.formula.evaluate import argument, evaluate
+from kaiki.formula.codebooks import label_of
+from kaiki.formula.evaluate import argument, codebook_of, evaluate
 from kaiki.formula.missing import has_range
 from kaiki.formula.names import ColumnNames
-from kaiki.formula.syntax import Call, Name, Node, columns_in, is_call, label
+from kaiki.formula.syntax import Call, Name, Node, columns_in, is_call, label, plain_column
 from kaiki.messages import Message
 from kaiki.notes import Note
 
 _TRUST_FROM_ROWS = 100_000
+_FEW_GROUPS = 12
 
 
 def prepare(survey: Survey, source: Source, reference: Mapping[str, object]) -> tuple[Rows, list[Note]]:
@@ -36,7 +38,8 @@ def prepare(survey: Survey, source: Source, reference: Mapping[str, object]) -> 
     assert findings
     kinds = _kinds(findings, formula.predictor_columns)
     rows = AllRows(source, sieve, learned)
-    variables = [_variable(*pair, rows) for pair in zip(formula.variables, findings.variables, strict=True)]
+    pairs = zip(formula.variables, findings.variables, strict=True)
+    variables = [_variable(*pair, rows, _is_table_of_counts(survey, findings)) for pair in pairs]
     for name, level in reference.items():
         _set_baseline(variables, name, level, rows)
     terms = code_terms(formula.terms, variables, formula.intercept)
@@ -109,7 +112,18 @@ def _forms(findings: Findings) -> dict[str, str]:
     return forms
 
 
-def _variable(node: Node, found: Seen | First, rows: AllRows) -> Variable:
+def _is_table_of_counts(survey: Survey, findings: Findings) -> bool:
+    """Whether each row is a group whose own count says how precise it is, as in a textbook's table."""
+    if survey.pairing.family.has_dispersion:
+        return False
+    if survey.pairing.is_binomial:
+        return bool(
+            survey.roles.weights or (survey.formula.response and trials_node(survey.formula.response))
+        )
+    return bool(survey.formula.offsets) or findings.rows <= _FEW_GROUPS
+
+
+def _variable(node: Node, found: Seen | First, rows: AllRows, grouped: bool) -> Variable:
     if not isinstance(found, Seen):
         width, dtype = found.value
         return Variable(node, None, width, 2.0**-24 if dtype == np.float32 else 2.0**-53)
@@ -118,7 +132,7 @@ def _variable(node: Node, found: Seen | First, rows: AllRows) -> Variable:
     seen = found.present()
     if seen.origin == "text" and isinstance(node, Name):
         text_checks.refuse_numbers_as_text(node, seen, rows.source)
-        if refusal := text_checks.identifiers(node, seen):
+        if not grouped and (refusal := text_checks.identifiers(node, seen)):
             raise rows.mentioning(refusal)
     levels = Levels(seen.labels)
     if len(levels) < 2:
@@ -188,6 +202,10 @@ def _set_baseline(variables: list[Variable], name: str, level: object, rows: All
     factors = {
         place: levels for place, names in keys.items() if key in names and (levels := variables[place].levels)
     }
+    for place, levels in factors.items():
+        if column := plain_column(variables[place].node):
+            named = label_of(level, codebook_of(Name(column), rows.learned))
+            level = level if levels.find(named) is None else named
     # factor(g) has the level, and a test such as I(g > 2) beside it has not.
     having = {place: levels for place, levels in factors.items() if levels.find(level) is not None}
     for place, levels in (having or factors).items():
@@ -212,7 +230,7 @@ def _outcomes(survey: Survey, findings: Findings, rows: AllRows) -> Levels | Non
             name=label(response),
             values=present.labels.tolist(),
         )
-    return choose_outcomes(seen, response, survey.event)
+    return choose_outcomes(seen, response, label_of(survey.event, codebook_of(response, rows.learned)))
 
 
 def _facts(tally: Tally, findings: Findings, outcomes: Levels | None) -> Facts:

@@ -8,7 +8,7 @@ from kaiki.design.levels import Levels, Seen
 from kaiki.design.sieve import as_finite_numbers, not_negative, undefined
 from kaiki.errors import KaikiError
 from kaiki.families.pairing import Pairing
-from kaiki.formula.evaluate import Learned, evaluate
+from kaiki.formula.evaluate import Learned, evaluate, operand
 from kaiki.formula.names import fold
 from kaiki.formula.syntax import Call, Node, Sum, is_call, label
 from kaiki.formula.values import as_factor
@@ -31,7 +31,7 @@ def raw_response(
         successes, failures = (not_negative(node, table, learned) for node in counts.arguments)
         trials = successes + failures
         return successes / trials, trials
-    value = evaluate(response, table.columns, learned)
+    value = (evaluate if as_categories else operand)(response, table.columns, learned)
     if isinstance(value, Coded) and (value.codes < 0).any():
         raise undefined(response, table, value.codes < 0)
     if isinstance(value, Coded) and (as_categories or kind_of(value) == "text"):

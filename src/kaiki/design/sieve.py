@@ -8,7 +8,7 @@ import numpy as np
 
 from kaiki.data.table import Array, Coded, Column, Rounded, Table, gaps, label_text
 from kaiki.errors import KaikiError
-from kaiki.formula.evaluate import Learned, blaming, evaluate
+from kaiki.formula.evaluate import Learned, blaming, evaluate, operand
 from kaiki.formula.missing import has_range, may_be_missing, missing_rows
 from kaiki.formula.syntax import Node, columns_in, label
 from kaiki.formula.values import Value, as_factor, column_of_numbers
@@ -61,7 +61,7 @@ def all_finite(values: Array) -> bool:
 
 def finite_numbers(node: Node, table: Table, learned: Learned) -> Array:
     """An expression's number in each row, refused where it is not finite."""
-    return as_finite_numbers(node, evaluate(node, table.columns, learned), table)
+    return as_finite_numbers(node, operand(node, table.columns, learned), table)
 
 
 def as_finite_numbers(node: Node, value: Value, table: Table) -> Array:

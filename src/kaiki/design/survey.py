@@ -19,6 +19,7 @@ from kaiki.design.rows import as_index
 from kaiki.design.sieve import Dropped, Sieve, as_finite_numbers, finite_numbers, with_value
 from kaiki.errors import KaikiError
 from kaiki.families.pairing import Pairing
+from kaiki.formula.codebooks import codebook_key
 from kaiki.formula.evaluate import Learned, cannot_compute, evaluate, learn, learners
 from kaiki.formula.learning import Distribution
 from kaiki.formula.missing import may_be_missing, required_columns
@@ -85,7 +86,8 @@ class Survey:
     def run(self, source: Source) -> tuple[Sieve, Learned, Tally]:
         """Learn what the formula's functions need, and then tally the rows."""
         formula = self.formula
-        learned: Learned = {}
+        used, books = {*formula.response_columns, *formula.predictor_columns}, source.origin.codebooks
+        learned: Learned = {codebook_key(name): dict(books[name]) for name in books if name in used}
         assert formula.response
         trials = trials_node(formula.response)
         nodes = [*(trials.arguments if trials else [formula.response]), *formula.variables, *formula.offsets]

@@ -16,6 +16,7 @@ from kaiki.messages import Message
 from kaiki.notes import Note
 
 _NUMBER = re.compile(r"\s*[-+−]?[$€£¥]?(\d+([,.]\d{3})*([.,]\d*)?|\.\d+)([eE][-+]?\d+)?%?\s*")
+_ZEROS = re.compile(r"(?<=[0-9])([.,][0-9]*?)0+$")
 _CODE = re.compile(r"0\d+")
 
 
@@ -69,16 +70,17 @@ def identifiers(column: Name, seen: Seen) -> KaikiError | None:
 
 
 def look_alike_levels(name: str, levels: list[str]) -> list[Note]:
-    """A warning about levels that differ only in letter case, width or outer spaces."""
+    """A warning about levels that differ only in letter case, width, outer spaces or the zeros of 1.10."""
     groups: dict[str, list[str]] = {}
     for level in levels:
-        groups.setdefault(" ".join(fold(level).rstrip(".。").split()), []).append(level)
+        plain = _ZEROS.sub(r"\1", fold(level))
+        groups.setdefault(" ".join(plain.rstrip(".,。").split()), []).append(level)
     alike = [" / ".join(f'"{level}"' for level in group) for group in groups.values() if len(group) > 1]
     if not alike:
         return []
     message = Message(
-        "{name} has levels that differ only in case, width or spaces: {levels}. They were kept apart. "
-        "If they mean the same, spell them alike.",
+        "{name} has levels that differ only in case, width, spaces or zeros: {levels}. "
+        "They were kept apart. If they mean the same, spell them alike.",
         name=name,
         levels=alike,
     )

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from kaiki.errors import KaikiError
+from kaiki.files.sources import StrPath, gist
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,12 +21,42 @@ _HARMLESS = r"^ *(?:-|[+\-][$€£¥]?[0-9.,' ]*[0-9][.,]?(?:[eE][+\-]?[0-9]+)? 
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
+def output_ending(path: StrPath, endings: Sequence[str]) -> str:
+    """Which of a writer's `endings` a path has, in any case. A name without an ending gets the first."""
+    ending = Path(path).suffix.lower() or endings[0]
+    if ending not in endings:
+        raise KaikiError("The name {path} must end in one of {endings}.", path=str(path), endings=endings)
+    return ending
+
+
+def identity(file: StrPath | int) -> Hashable:
+    """What is equal for all names, links and descriptors of a file. None for a device or a pipe."""
+    file = file if isinstance(file, int) else os.path.expanduser(file)  # noqa: PTH111 (Path fails on ~nobody)
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except OSError:
+        return None if isinstance(file, int) else os.path.normcase(os.path.realpath(file))
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def refuse_overwriting(output: StrPath | int, inputs: Iterable[StrPath | int]) -> None:
+    """Refuse an output that is one of the inputs. A number is the descriptor of a standard stream."""
+    for given in inputs if (target := identity(output)) else ():
+        if identity(given) == target:
+            raise KaikiError(
+                "{output} would overwrite the input {input}. Choose another name.",
+                output="<stdout>" if isinstance(output, int) else str(output),
+                input="<stdin>" if isinstance(given, int) else str(given),
+            )
+
+
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a binary file that replaces `path` only if the block succeeds.
+def atomic_write(path: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[BinaryIO]:
+    """Yield a binary file that replaces `path` only if the block succeeds, and never one of the `inputs`.
 
     A symbolic link is written through. A device or a pipe cannot be replaced, so it is written directly.
     """
+    refuse_overwriting(path, inputs)
     target = Path(path).expanduser()
     try:
         if str(target).startswith(_DESCRIPTORS) or (target.exists() and not target.is_file()):
@@ -42,7 +73,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 def unwritable(name: str, error: OSError) -> KaikiError:
     """The refusal for an output that the system would not take."""
-    return KaikiError("Cannot write {path}: {reason}.", path=name, reason=error.strerror or str(error))
+    return KaikiError("Cannot write {path}: {reason}.", path=name, reason=gist(error))
 
 
 @contextmanager
@@ -61,31 +92,25 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True) -> None:
+def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True, separator: str = ",") -> None:
     """Write UTF-8 CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
     import polars as pl
 
     text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
-    if header:
-        names = pl.DataFrame([frame.columns], orient="row")
-        _write_rows(names.select(_inert(pl.all())), file)
-    cells = pl.DataFrame([_flat(column).alias(str(position)) for position, column in enumerate(frame)])
-    _write_rows(cells.with_columns(_inert(text.cast(pl.String))), file)
+    cells = pl.DataFrame([flat(column).alias(str(position)) for position, column in enumerate(frame)])
+    # Python does the writing, so that a closed pipe or a full disk raises its usual error.
+    for part in [pl.DataFrame([frame.columns], orient="row")] * header + list(cells.iter_slices(100_000)):
+        safe = part.with_columns(_inert(text.cast(pl.String)))
+        file.write(safe.write_csv(include_header=False, separator=separator).encode())
 
 
-def _flat(column: pl.Series) -> pl.Series:
+def flat(column: pl.Series) -> pl.Series:
     """A column of a type that CSV lacks, such as lists, as text."""
     import polars as pl
 
     if not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration)):
         return column
     return pl.Series([None if value is None else str(value) for value in column.to_list()], dtype=pl.String)
-
-
-def _write_rows(frame: pl.DataFrame, file: BinaryIO) -> None:
-    # Python does the writing, so that a closed pipe or a full disk raises its usual error.
-    for part in frame.iter_slices(100_000):
-        file.write(part.write_csv(include_header=False).encode())
 
 
 def _inert(text: pl.Expr) -> pl.Expr:

@@ -1,66 +1,69 @@
 """Loading a file, or several, into memory."""
 
-from collections.abc import Collection, Mapping
+import os
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import polars as pl
 
-from kaiki.files import typed_reading
-from kaiki.files.formats import by_kind, open_table
-from kaiki.files.memory import fits_in_memory
-from kaiki.files.options import ReadOptions
-from kaiki.files.places import Places
-from kaiki.files.selection import Choose, all_names, check_names, chosen_names
-from kaiki.files.sources import StrPath, find
-from kaiki.files.text_reading import read_cells
-from kaiki.messages import Message
-from kaiki.notes import Note
-
-__all__ = ["Loaded", "fits_in_memory", "load"]
-
-_DEFAULTS = ReadOptions()
+from kaiki.files.cleaning.reading import read_cells
+from kaiki.files.formats import by_kind, format_of, open_table
+from kaiki.files.options import DEFAULTS, ReadOptions
+from kaiki.files.selection import Choose, Selection, all_names, check_names, chosen_names
+from kaiki.files.sources import InputFile, StrPath, expand, find
+from kaiki.files.tables import Contents, FileTable
+from kaiki.files.typed import TypedColumns
 
 
-@dataclass(frozen=True)
-class Loaded:
-    """A table, and what was assumed or found in reading it.
+@dataclass
+class Loaded(Contents):
+    """A table, and what was assumed or found in reading it."""
 
-    `strays` gives the row and text of the first stray cell in each column that stays text although it is
-    mostly numbers or dates. `codes` are the columns that stay text because they hold codes such as 007.
-    """
-
-    frame: pl.DataFrame
-    notes: tuple[Note, ...]
-    strays: Mapping[str, tuple[int, str]]
-    codes: frozenset[str]
-    places: Places = field(repr=False)
-
-    def locate(self, row: int) -> Message:
-        """Where a row of the frame, counted from 0, is in its file."""
-        return self.places.locate(row)
+    frame: pl.DataFrame = field(kw_only=True)
 
 
 def load(
-    path: StrPath, options: ReadOptions = _DEFAULTS, choose: Choose | None = None, text: Collection[str] = ()
+    path: StrPath,
+    options: ReadOptions = DEFAULTS,
+    choose: Choose | None = None,
+    text: Collection[str] = (),
+    factors: Collection[str] = (),
 ) -> Loaded:
-    """Read a file, the files of a glob, or standard input ("-").
+    """Read a file, a glob or standard input ("-"). Columns that `choose` does not pick cause no refusal."""
+    files = find(path)
+    tables = [open_table(file, options) for file in files]
+    names = chosen_names(tables, choose) if choose else all_names(tables)
+    loaded = load_tables(tables, Selection(names, set(names) if choose else (), text, factors), options)
+    for file in files:
+        file.check_unchanged()
+    loaded.paths = tuple(str(file.path) for file in files if file.path)
+    return loaded
 
-    `choose` picks the needed columns from the header's names. The others are not typed and cause no refusal,
-    and a chosen one that is ambiguous is refused. Without `choose`, such a column stays text with a warning.
-    The columns in `text` stay text in any case.
-    """
-    sources = find(path)
-    tables = [open_table(source, options) for source in sources]
-    untyped, typed = by_kind(tables)
-    names = list(dict.fromkeys(chosen_names(tables, choose))) if choose else all_names(tables)
-    check_names(tables, names, strict=bool(choose))
-    if typed:
-        reading, schema = typed_reading.describe(typed, names), typed_reading.shared_schema(typed, names)
-        frame = pl.concat(typed_reading.read_rows(table, schema, 0, table.height) for table in typed)
-    else:
-        chunks: list[pl.DataFrame] = []
-        reading = read_cells(untyped, names, options, chunks, strict=bool(choose), text=text)
-        frame = pl.concat(map(reading.convert, chunks))
-    for source in sources:
-        source.check_unchanged()
-    return Loaded(frame, reading.notes, reading.strays, reading.codes, reading.places)
+
+def load_tables(tables: Sequence[FileTable], wanted: Selection, options: ReadOptions = DEFAULTS) -> Loaded:
+    """Some columns of tables that are open."""
+    check_names(tables, wanted)
+    (untyped, typed), chunks = by_kind(tables), list[pl.DataFrame]()
+    if untyped:
+        contents, convert = read_cells(untyped, wanted, options, chunks)
+        return Loaded(**vars(contents), frame=pl.concat(map(convert, chunks)))
+    columns = TypedColumns(typed, wanted, options.missing)
+    chunks = [frame for table in typed for frame in columns.read(table, 1 << 20)]
+    return Loaded(**vars(columns.contents), frame=pl.concat(chunks or [pl.DataFrame(schema=columns.schema)]))
+
+
+def fits_in_memory(path: StrPath) -> bool:
+    """Whether the files would take under a third of the free memory. A pipe counts as small."""
+    import psutil
+
+    name = os.fspath(path)
+    is_pipe = name == "-" or not all(Path(match).is_file() for match in expand(name))
+    return is_pipe or 3 * sum(map(_loaded_bytes, find(name))) < psutil.virtual_memory().available
+
+
+def _loaded_bytes(file: InputFile) -> int:
+    if (form := format_of(file)).opener.startswith("columnar."):
+        [table] = by_kind([open_table(file, DEFAULTS)])[1]
+        return 12 * table.height * len(table.header.written)
+    return form.streams * 4 * (5 if file.is_packed else 1) * file.stamp[0]  # a cell of text takes 16 bytes

@@ -1,14 +1,18 @@
 """Finding the local files that a path names, and reading their bytes."""
 
 import glob
+import gzip
 import os
 import re
+import shutil
 import stat
 import sys
+import tempfile
+import weakref
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -17,16 +21,14 @@ from kaiki.errors import KaikiError
 StrPath = str | os.PathLike[str]
 
 BLOCK_BYTES = 16_000_000
-# Below this, starting a thread or a query costs more than the work that it would speed up.
-SMALL_BYTES = 20_000
+SMALL_BYTES = 20_000  # below this, starting a thread costs more than the work that it would speed up
 # A compressed file may unpack to FREE_BYTES, or to MOST_EXPANSION times its size if that is more.
 FREE_BYTES = 30_000_000
 MOST_EXPANSION = 300
-GZIP = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """A file as it was when it was found. A pipe can be read only once, so `copy` holds what came of it."""
 
     name: str
@@ -52,25 +54,21 @@ class Source:
 
     def content(self) -> Path | bytes:
         """What to hand to a library that reads a whole file."""
+        return self.path if self.path and not (self.is_small or self.is_packed) else b"".join(self.blocks())
+
+    @property
+    def is_packed(self) -> bool:
         with self.open() as file:
-            return self.path if self.path and not self.is_small else file.read()
+            return file.read(2) == b"\x1f\x8b"
 
     def blocks(self, size: int | None = None, to_line_end: bool = False) -> Iterator[bytes]:
-        """The bytes in blocks, unpacked if they are gzipped.
-
-        `to_line_end` lets a block run on to a line's end where that is cheap, which saves copying it.
-        """
-        size = size or BLOCK_BYTES
+        """The bytes in blocks, unpacked if gzipped. Letting a block run `to_line_end` saves copying it."""
+        size, packed = size or BLOCK_BYTES, self.is_packed
         with self.open() as file:
-            packed = file.read(2) == GZIP
-            file.seek(0)
-            read = partial(_read_to_line_end, file, size) if to_line_end else partial(file.read, size)
-            yield from self._unpack(file, size) if packed else iter(read, b"")
+            plain = iter(lambda: _read_lines(file, size) if to_line_end else file.read(size), b"")
+            yield from self._unpack(file, size) if packed else plain
 
     def _unpack(self, file: IO[bytes], size: int) -> Iterator[bytes]:
-        import gzip
-        import zlib
-
         try:
             with gzip.open(file) as unpacked:
                 while block := unpacked.read(size):
@@ -89,7 +87,7 @@ class Source:
             raise changed(self.name)
 
 
-def find(path: StrPath) -> list[Source]:
+def find(path: StrPath) -> list[InputFile]:
     """The files that a path or a glob names, in order of name. "-" is standard input."""
     name = os.fspath(path)
     if name == "-":
@@ -99,7 +97,7 @@ def find(path: StrPath) -> list[Source]:
     matches = expand(name)
     # Notes end up in reports and saved models, so a name tells the files apart and no more.
     folder = os.path.commonpath([Path(match).parent for match in matches])
-    return [replace(_source(match), name=os.path.relpath(match, folder or ".")) for match in matches]
+    return [replace(_input_file(match), name=os.path.relpath(match, folder or ".")) for match in matches]
 
 
 def expand(name: str) -> list[str]:
@@ -109,7 +107,11 @@ def expand(name: str) -> list[str]:
     pattern = os.path.expanduser(name)  # noqa: PTH111 (Path would drop a leading ./)
     if os.path.lexists(pattern):
         return [pattern]
-    matches = map(Path, glob.glob(pattern, recursive=True) if "\0" not in name else [])  # noqa: PTH207
+    # Brackets are more often part of a name, as in wave[1], than a set of characters.
+    folder = next((str(parent) for parent in Path(pattern).parents if os.path.lexists(parent)), "")
+    escaped = pattern.replace("[", "[[]"), pattern.replace(folder, glob.escape(folder), 1)
+    globs = (glob.glob(form, recursive=True) for form in escaped if "\0" not in name)  # noqa: PTH207
+    matches = map(Path, next(filter(None, globs), []))
     # Excel keeps a lock file, ~$name.xlsx, beside an open workbook.
     found = sorted(str(match) for match in matches if match.is_file() and not match.name.startswith("~$"))
     if not found:
@@ -128,10 +130,11 @@ def check_expansion(name: str, packed: int, unpacked: int) -> None:
 
 
 def damaged(name: str, error: BaseException) -> KaikiError:
-    """The refusal for a file that its format's library cannot read."""
-    return KaikiError(
-        "{file} is cut short or damaged ({reason}). Save or copy it again.", file=name, reason=gist(error)
-    )
+    """The refusal for a file that its format's library cannot read. It is sound if that lacks a feature."""
+    values = {"file": name, "reason": gist(error)}
+    if re.search("(?i)support|implemented|unknown|crypt", str(error)):
+        return KaikiError("{file} uses what Kaiki cannot read ({reason}). Save it as CSV.", **values)
+    return KaikiError("{file} is cut short or damaged ({reason}). Save or copy it again.", **values)
 
 
 def changed(name: str) -> KaikiError:
@@ -141,23 +144,24 @@ def changed(name: str) -> KaikiError:
 
 def gist(error: BaseException) -> str:
     """The first line of a library's error."""
-    return str(error).partition("\n")[0][:200]
+    return (getattr(error, "strerror", None) or str(error)).partition("\n")[0][:200]
 
 
-def _read_to_line_end(file: IO[bytes], size: int) -> bytes:
+def _read_lines(file: IO[bytes], size: int) -> bytes:
     start = file.tell()
+    size = size if start else size // 16  # the first block is copied, to cut off the header
     file.seek(start + size)
     size += len(file.readline(size // 8))
     file.seek(start)
     return file.read(size)
 
 
-def _source(name: str) -> Source:
+def _input_file(name: str) -> InputFile:
     path = Path(name).absolute()
     with _refusing_os_errors(name):
         status = path.stat()
         if stat.S_ISREG(status.st_mode):
-            return Source(name, path, _stamp(status))
+            return InputFile(name, path, _stamp(status))
         if stat.S_ISDIR(status.st_mode):
             raise KaikiError("{path} is a folder. Name a file, or several, as in {path}/*.csv.", path=name)
         if not stat.S_ISFIFO(status.st_mode):
@@ -166,17 +170,13 @@ def _source(name: str) -> Source:
             return _copied(name, pipe)
 
 
-def _copied(name: str, pipe: IO[bytes]) -> Source:
-    import shutil
-    import tempfile
-    import weakref
-
-    copy = tempfile.SpooledTemporaryFile(max_size=BLOCK_BYTES)  # noqa: SIM115 (closed with the source)
-    source = Source(name, None, copy=copy)
-    weakref.finalize(source, copy.close)
+def _copied(name: str, pipe: IO[bytes]) -> InputFile:
+    copy = tempfile.SpooledTemporaryFile(max_size=BLOCK_BYTES)  # noqa: SIM115 (closed with the file)
+    file = InputFile(name, None, copy=copy)
+    weakref.finalize(file, copy.close)
     with _refusing_os_errors(name):
         shutil.copyfileobj(pipe, copy)
-    return source
+    return file
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int]:
@@ -188,6 +188,4 @@ def _refusing_os_errors(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise KaikiError(
-            "Cannot read {path}: {reason}.", path=name, reason=error.strerror or str(error)
-        ) from error
+        raise KaikiError("Cannot read {path}: {reason}.", path=name, reason=gist(error)) from error

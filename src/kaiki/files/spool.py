@@ -9,6 +9,7 @@ from threading import Lock
 import polars as pl
 
 from kaiki.errors import KaikiError
+from kaiki.files.sources import gist
 
 
 class Spool:
@@ -47,5 +48,5 @@ def _refusing_full_disk() -> Iterator[None]:
     except OSError as error:
         raise KaikiError(
             "Cannot keep the parsed rows in a temporary file: {reason}. Set TMPDIR to a folder with room.",
-            reason=error.strerror or str(error),
+            reason=gist(error),
         ) from error

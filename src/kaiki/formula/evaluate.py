@@ -8,6 +8,7 @@ import numpy as np
 
 from kaiki.data.table import Column
 from kaiki.errors import KaikiError
+from kaiki.formula.codebooks import Codebook, as_argument, codebook_key
 from kaiki.formula.functions import FUNCTIONS, function_of, given
 from kaiki.formula.learning import Distribution
 from kaiki.formula.syntax import Call, Constant, Name, Node, Sum, columns_in, label, walk
@@ -30,17 +31,35 @@ def evaluate(node: Node, columns: Mapping[str, Column], learned: Learned) -> Val
             total: Value = 0.0
             for negated, part in zip(node.negated, node.arguments, strict=True):
                 total = elementwise(
-                    np.subtract if negated else np.add, total, evaluate(part, columns, learned)
+                    np.subtract if negated else np.add, total, operand(part, columns, learned)
                 )
             return total
         function = function_of(node)
         if function.learn:
-            return function.apply(learned[node.text], evaluate(argument(node, "x"), columns, learned))
+            return function.apply(
+                learned[node.text], operand(argument(node, "x"), columns, learned, node.function)
+            )
         values = tuple(evaluate(part, columns, learned) for part in node.arguments)
+        for place, part in enumerate(node.arguments):
+            if codebook := codebook_of(part, learned):
+                others = [*values[:place], *values[place + 1 :]]
+                column = as_argument(values[place], codebook, node.function, others)
+                values = (*values[:place], column, *values[place + 1 :])
         if not any(node.keywords):
             return function.apply(*values)
         bound = function.bind(node, values)
         return function.apply(*bound.args, **bound.kwargs)
+
+
+def codebook_of(node: Node, learned: Learned) -> Codebook:
+    """The codebook of an expression that is a column with one."""
+    return learned.get(codebook_key(node.name), {}) if learned and isinstance(node, Name) else {}
+
+
+def operand(node: Node, columns: Mapping[str, Column], learned: Learned, function: str = "+") -> Value:
+    """An expression's value for a function, by default a numeric one. A labelled column gives its codes."""
+    value, codebook = evaluate(node, columns, learned), codebook_of(node, learned)
+    return as_argument(value, codebook, function, []) if codebook else value
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kaiki.data.source import Source
+from kaiki.data.source import Origin, Source
 from kaiki.data.sums import First
 from kaiki.data.table import Array, Table, kind_of
 from kaiki.design.block import Block
@@ -15,6 +15,7 @@ from kaiki.design.frames import Frame, new_frame
 from kaiki.design.rows import as_index, block_rows
 from kaiki.errors import KaikiError
 from kaiki.families.pairing import Pairing
+from kaiki.formula.codebooks import in_form
 from kaiki.formula.names import ColumnNames
 from kaiki.inference.records import Equation
 from kaiki.messages import Message
@@ -73,7 +74,7 @@ class NewRows:
 
     def map(self, equation: Equation, task: _Task, width: int) -> Array:
         """`width` values for each row, from its frame, its row of X and its η; NaN if it is incomplete."""
-        visit = partial(_visit, equation, self.names, self.source.origin.is_file, task, width)
+        visit = partial(_visit, equation, self.names, self.source.origin, task, width)
         pieces, doubts = self.source.sum(visit, block_rows(equation.design)) or ([np.empty((width, 0))], {})
         warn(_doubt(code, count, first.value, equation.pairing) for code, (count, first) in doubts.items())
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
@@ -101,10 +102,13 @@ def _refuse_numbers_for_dates(design: Design, table: Table) -> None:
 
 
 def _visit(
-    equation: Equation, names: dict[str, str], is_file: bool, task: _Task, width: int, table: Table
+    equation: Equation, names: dict[str, str], origin: Origin, task: _Task, width: int, table: Table
 ) -> _Piece:
     table = Table({own: table.columns[given] for own, given in names.items()}, table.positions, table.locator)
-    if is_file:
+    for own, kind in equation.design.kinds.items():
+        if codebook := origin.codebooks.get(names[own]):
+            table = table.replace({own: in_form(table.columns[own], codebook, kind)})
+    if origin.is_file:
         _refuse_numbers_for_dates(equation.design, table)
     frame = new_frame(equation.design, table)
     if frame is None:

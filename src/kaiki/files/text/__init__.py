@@ -1,0 +1,1 @@
+"""What text says: its encoding, and the numbers and dates in its cells."""
