@@ -86,7 +86,11 @@ class Survey:
     def run(self, source: Source) -> tuple[Sieve, Learned, Tally]:
         """Learn what the formula's functions need, and then tally the rows."""
         formula = self.formula
-        used, books = {*formula.response_columns, *formula.predictor_columns}, source.origin.codebooks
+        used = {*formula.response_columns, *formula.predictor_columns} - {
+            self.roles.weights,
+            self.roles.frequency,
+        }
+        books = source.origin.codebooks
         learned: Learned = {codebook_key(name): dict(books[name]) for name in books if name in used}
         assert formula.response
         trials = trials_node(formula.response)

@@ -110,7 +110,9 @@ def flat(column: pl.Series) -> pl.Series:
 
     if not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration)):
         return column
-    return pl.Series([None if value is None else str(value) for value in column.to_list()], dtype=pl.String)
+    return pl.Series(
+        column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String
+    )
 
 
 def _inert(text: pl.Expr) -> pl.Expr:

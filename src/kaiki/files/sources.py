@@ -11,7 +11,7 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -79,12 +79,10 @@ class InputFile:
 
     def check_unchanged(self) -> None:
         """Refuse a file that is no longer what it was."""
-        try:
-            unchanged = self.path is None or _stamp(self.path.stat()) == self.stamp
-        except OSError:
-            unchanged = False
-        if not unchanged:
-            raise changed(self.name)
+        with suppress(OSError):
+            if self.path is None or _stamp(self.path.stat()) == self.stamp:
+                return
+        raise changed(self.name)
 
 
 def find(path: StrPath) -> list[InputFile]:

@@ -37,7 +37,7 @@ class TypedColumns:
                 column, labels = without_marks(column, self._marks), self._declared[name][index].labels
                 if labels and dtype == pl.Enum:
                     column = column.replace_strict(labels, default=None, return_dtype=pl.String)
-                column = column.cast(pl.String) if dtype == pl.Enum and column.dtype != dtype else column
+                column = as_text(column) if dtype == pl.Enum and column.dtype != dtype else column
                 columns[name] = column.cast(dtype)
             yield frame_of(columns, len(batch[0]))
 

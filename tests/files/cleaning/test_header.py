@@ -18,6 +18,7 @@ TERMS = ["氏名", "前期 国語", "前期 数学", "後期 国語", "後期 �
         ("氏名,前期,前期,後期,後期\n氏名,国語,数学,国語,数学", TERMS),
         ("成績表,,,,\n氏名,前期,,後期,\n,国語,数学,国語,数学\n,点,点,点,点", TERMS),
         (",body,,blood,\nid,cm,kg,low,high", ["id", "body cm", "body kg", "blood low", "blood high"]),
+        (",前期,,後期,\n,国語,数学,国語,数学\n氏名,,,,", TERMS),
         ("id,age,x,,\n,,a,b,c", ["id", "age", "x a", "x b", "x c"]),
         (",2023,,2024,\nid,in,out,in,out", ["id", "2023 in", "2023 out", "2024 in", "2024 out"]),
         ("id,in,,out,\n,2023,2024,2023,2024", ["id", "in 2023", "in 2024", "out 2023", "out 2024"]),
@@ -33,6 +34,11 @@ def test_names_hold_each_part(save, header, names):
     loaded = load(save(f"{header}\n{BODY}"))
     assert (loaded.frame.columns, loaded.frame.height, loaded.frame.row(0)) == (names, 4, ("a", 1, 2, 3, 4))
     assert "header_rows" in [note.code for note in loaded.notes]
+
+
+def test_first_row_of_given_marks_is_data(save):
+    path = save("id,x,y\na,***,---\nb,1,2\nc,3,4\nd,5,6\n")
+    assert kk.read(path, missing=["***", "---"]).row(0) == ("a", None, None)
 
 
 def test_repeats_of_both_rows_are_left_out(save):

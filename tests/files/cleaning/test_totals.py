@@ -76,6 +76,7 @@ def test_label_that_does_not_add_up_is_kept_with_a_warning(save):
         EAST + WEST + "Christopher Alexander,,\n",
         EAST + WEST + "Max,3.7,81\n",
         EAST + WEST + "Min,1.5,36\nMax,6.5,12\n",
+        EAST + WEST + "Max,1.5,10\nMin,6.5,70\n",
         "本,,1\n靴,,2\n時計,,3\n傘,,9\n",
     ],
 )

@@ -80,6 +80,13 @@ def test_categorical_of_numbers_is_a_factor(through, make):
     assert list(kk.lm("y ~ I(cyl > 5)", data).coef.values()) == pytest.approx([5, 0.5])
 
 
+def test_categorical_of_dates_is_a_factor(through):
+    days = pd.Categorical(pd.to_datetime(["2024-01-05", "2024-02-05"] * 3))
+    assert list(kk.lm("y ~ day", through(pd.DataFrame({"day": days, "y": Y}))).coef)[1:] == [
+        "day[2024-02-05]"
+    ]
+
+
 def test_ordered_dictionary_keeps_its_order(through):
     g = pa.DictionaryArray.from_arrays([2, 1, 0, 0, 1, 2], ["low", "mid", "high"], ordered=True)
     assert list(kk.lm("y ~ g", through(pa.table({"g": g, "y": Y}))).coef) == [
@@ -115,6 +122,7 @@ ODD = {
     "offset zone": lambda: pa.array(range(6), pa.timestamp("ms", "+05:30")),
     "map": lambda: pa.array([[("a", 1)]] * 6, pa.map_(pa.string(), pa.int8())),
     "union": lambda: pa.UnionArray.from_sparse(pa.array([0] * 6, pa.int8()), [pa.array(range(6))]),
+    "deep times": lambda: pa.array([[[2**60]]] * 6, pa.list_(pa.list_(pa.timestamp("us")))),
     "lists": lambda: pa.array([[], None] * 3, pa.list_(pa.null())),
 }
 

@@ -74,6 +74,8 @@ SAME_WITH_NOTE = [
     ("title_rows", "Sales by city and day\n" + CLEAN.replace(",", ";")),
     ("title_rows", "Exported,2024-09-21\nSource,Till\n" + CLEAN),
     ("title_rows", "# Exported: 2024-09-21\n# a, b, c, d\n" + CLEAN),
+    ("title_rows", ",Shop survey,,\n" + CLEAN),
+    ("title_rows", "売上表,,単位：円,\n" + CLEAN),
     ("title_rows", "Source,Till,,\n" + CLEAN),
     ("title_rows", "Shop survey,,(in yen),\n" + CLEAN),
     ("title_rows", "sep=;\n" + CLEAN.replace(",", ";")),

@@ -95,7 +95,7 @@ def test_workbook_limits(tmp_path):
         sheet = book.add_worksheet()
         sheet.write("A1", 1)
         sheet.write("XFD1048576", 1)
-    with pytest.raises(KaikiError, match="limit"):
+    with pytest.raises(KaikiError, match="1048576 rows and 16384 columns"):
         load(path)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(31_000_000))

@@ -9,17 +9,19 @@ from typing import NamedTuple
 from kaiki.errors import KaikiError
 from kaiki.files.cleaning.names import Merge, column_names, short_names
 from kaiki.files.tables import DecimalHint, Header, Location, check_extent
-from kaiki.files.text.cells import classify, is_value, tidy
+from kaiki.files.text.cells import Marks, classify, is_value, tidy
 from kaiki.messages import Message
 from kaiki.notes import Note
 
 Names = Sequence[tuple[str, ...]]
+Merges = Sequence[Merge]
 
 HEAD_ROWS = 200
 _SAMPLE_ROWS = 12
+_WORDS = ("text", "measure")
 _COMMENT = re.compile(r"#[ #]|```|sep=|.*[:：]$")
 _EAST_ASIAN = "[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]"
-_UNIT = re.compile(r"[(\[（].*[)\]）]|.*[:：]")
+_UNIT = re.compile(r"[(\[（].*[)\]）]|.*[:：].*")
 _YEAR = re.compile(r"(?:19|20)[0-9]{2}(?:年度?)?")
 
 
@@ -36,8 +38,8 @@ class Row(NamedTuple):
 class _Body:
     """What the rows of data look like, judged from the lower half of the first rows."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self.rows, lower = rows, rows[len(rows) // 2 :]
+    def __init__(self, rows: Sequence[Row], marks: Sequence[str]) -> None:
+        self.rows, self.marks, lower = rows, marks, rows[len(rows) // 2 :]
         wide = [row for row in rows[1:] if sum(map(bool, row.cells)) > 1]
         sample = (wide[len(wide) // 2 :] if len(wide) > 1 else lower)[:_SAMPLE_ROWS]
         columns = [list(filter(None, c)) for c in zip_longest(*(row.cells for row in sample))]
@@ -54,12 +56,12 @@ class _Body:
 
     def words(self, row: Row) -> int:
         """How many words a row has in the columns of values, or 0 if it has any value there."""
-        families = [classify(row.cell(i)).family for i in self.valued]
-        return 0 if {"number", "date"} & {*families} else families.count("text") + families.count("measure")
+        cells = [row.cell(i) for i in self.valued if row.cell(i) not in self.marks]
+        return 0 if any(map(is_value, cells)) else sum(classify(c).family in _WORDS for c in cells)
 
 
 def find_header(
-    rows: Sequence[Row], location: Location, row_names: bool = False, merges: Sequence[Merge] = ()
+    rows: Sequence[Row], location: Location, marks: Marks, row_names: bool = False, merges: Merges = ()
 ) -> tuple[Header, list[Note]]:
     """The header, and notes on the rows around it that are not data.
 
@@ -69,7 +71,7 @@ def find_header(
     if not rows:
         raise KaikiError("{file} is empty.", file=location.file)
     check_extent(location.file, len(rows), max(len(row.cells) for row in rows))
-    body = _Body(rows)
+    body = _Body(rows, marks or ())
     lacks_one = row_names and len(rows[0].cells) == body.length - 1 and body.length - 1 in body.filled
     if lacks_one and len({row.cells[0] for row in rows[1:]}) == len(rows) - 1:
         rows[0].cells.insert(0, "")
@@ -151,15 +153,17 @@ def _unsettled(names: Names, row: Row, columns: Sequence[int]) -> bool:
     return any(i < len(names) and (counts[names[i]] > 1 or (not names[i] and row.cell(i))) for i in columns)
 
 
-def _has_subnames(row: Row, names: Names, body: _Body, merges: Sequence[Merge]) -> bool:
+def _has_subnames(row: Row, names: Names, body: _Body, merges: Merges) -> bool:
     """Whether the row below the names belongs to them: it is merged with them, or they are not enough."""
     years = all(_YEAR.fullmatch(row.cell(i)) for i in body.valued) and len(body.valued) > 1
     years = years and not all(_YEAR.fullmatch(body.rows[-1].cell(i)) for i in body.valued)
     joined = any(merge.top < row.line <= merge.bottom for merge in merges)
+    # Under groups, pandas gives the name of its index a row of its own.
+    joined |= not names[0] and not any(row.cells[1:]) and any(len(name) > 1 for name in names)
     return joined or (bool(body.words(row) or years) and _unsettled(names, row, body.valued))
 
 
-def _has_groups(row: Row, below: Row, names: Names, body: _Body, merges: Sequence[Merge]) -> bool:
+def _has_groups(row: Row, below: Row, names: Names, body: _Body, merges: Merges) -> bool:
     """Whether the row above the names has those of their groups. A title is one cell, at the left."""
     labels = [i for i, cell in enumerate(row.cells) if cell]
     if row.line + 1 < below.line or labels[-1] <= min(body.filled, default=0) or _COMMENT.match(row.cells[0]):
@@ -169,14 +173,16 @@ def _has_groups(row: Row, below: Row, names: Names, body: _Body, merges: Sequenc
     runs_on = [row.cell(i + 1) in ("", row.cells[i]) and bool(below.cell(i + 1)) for i in labels]
     wide = all(runs or row.cells[i - 1] == row.cells[i] for i, runs in zip(labels, runs_on, strict=True))
     words = not any(is_value(row.cells[i]) or _UNIT.fullmatch(row.cells[i]) for i in labels)
-    return (words and (merged or wide)) or (len(row.cells) >= body.length and _unsettled(names, row, labels))
+    return (words and (merged or (wide and len(labels) > 1))) or (
+        len(row.cells) >= body.length and _unsettled(names, row, labels)
+    )
 
 
 def _is_units(row: Row, body: _Body) -> bool:
     """A row of data has a value in some column of values, or shares a word with the rows below."""
     if all(re.fullmatch(r"[-=: ]*", cell) for cell in row.cells):  # no units, or a rule under the header
         return True
-    words = {row.cell(i) for i in body.valued if classify(row.cell(i)).family in ("text", "measure")}
+    words = {row.cell(i) for i in body.valued if classify(row.cell(i)).family in _WORDS}
     named = [i for i in body.filled if i not in body.valued and row.cell(i)]
     below = (other for other in body.rows if other.line > row.line and not body.words(other))
     if not body.words(row) or any(other.cell(i) == row.cell(i) for other in below for i in named):

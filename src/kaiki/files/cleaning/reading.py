@@ -36,6 +36,7 @@ def read_cells(
                 columns = {name: chunk.cells.to_series(positions[name]) for name in stored}
                 for name, tally in tallies.items():
                     tally.add(columns[name], places.height, chunk.mark)
+                rows.look_for_totals(chunk, {positions[name]: t.latest for name, t in tallies.items()})
                 store.append(frame_of(columns, chunk.cells.height))
                 places.add(rows.table.location, chunk.lines)
         if any([rows.find_totals() for rows in filters]):  # noqa: C419 (each must look)

@@ -1,7 +1,7 @@
 """Leaving out the rows that are not data: empty ones, repeated headers, remarks and totals."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import polars as pl
 
@@ -29,11 +29,14 @@ class RowFilter:
             if self._totals:
                 self._record("possible_total", chunk.lines.filter(chunk.lines.is_in(self._totals[1])))
                 chunk = self._drop(chunk, "total_row", chunk.lines.is_in(self._totals[0]))
-            elif self.table.by_hand:
-                self._may_have_totals |= totals.may_be_in(chunk, self._type_of)
             if chunk.ragged:
                 self._record("ragged_row", chunk.lines.filter(chunk.lines.is_in(chunk.ragged)))
             yield chunk
+
+    def look_for_totals(self, chunk: Chunk, distinct: Mapping[int, pl.Series | None]) -> None:
+        """Note whether a chunk may have any. Some columns' `distinct` cells are known."""
+        if self.table.by_hand and not self._may_have_totals:
+            self._may_have_totals = totals.may_be_in(chunk, distinct, self._type_of)
 
     def find_totals(self) -> bool:
         """After a pass, check the rows that looked like totals. True if the pass must be made again."""

@@ -41,10 +41,11 @@ class CellTally:
     kinds: dict[CellKind, Example] = field(default_factory=dict)
     padded: bool = False  # some cell may change under `tidy`
     parsed: set[pl.DataType] = field(default_factory=set)  # the types of chunks whose text is gone
+    latest: pl.Series | None = None  # the distinct cells of the last chunk, if it was long and text
 
     def add(self, cells: pl.Series, first_row: int = 0, mark: str = ".") -> "CellTally":
         """Count the cells of a chunk that starts at `first_row`. `mark` is that of parsed numbers."""
-        cells = without_marks(cells, self.marks) if self.marks else cells
+        cells, self.latest = without_marks(cells, self.marks) if self.marks else cells, None
         if cells.dtype == pl.String:
             for row, text, count in self._distinct(self._without_plain_decimals(cells, first_row)):
                 kind, level = classify(text), tidy(text)
@@ -81,6 +82,7 @@ class CellTally:
             return [(texts.index(text), text, n) for text, n in Counter(texts).items() if text is not None]
         rows = cells.rename("text").to_frame().with_row_index("row").drop_nulls()
         groups = rows.group_by("text").agg(pl.col("row").min(), count=pl.len())
+        self.latest = groups["text"]
         if groups.height > _FEW_CELLS * 5:
             self.padded |= bool(groups["text"].str.contains("^ | $|[^ -~]").any())
             shapes = groups.lazy().sort("row").group_by(_shape(pl.col("text")).alias("shape"))

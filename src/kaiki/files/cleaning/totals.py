@@ -4,7 +4,7 @@ A label alone proves nothing: Total is also a kind of surgery and an oil company
 So a row is left out only when its numbers agree with the data's, and more closely than chance would have it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -26,22 +26,25 @@ _WORDS = {
     "hint": r"all|overall|全体|全国|.* totals?|totals? .*|.*計",  # these often mean something else
     "mean": r"mean|average|avg|mittelwert|平均[値点]?",
     "other": r"median|s\.?d\.?|std\.? ?dev\.?|stdev|variance|count|中央値|標準偏差|分散|件数",
-    "extreme": r"min|max|minimum|maximum|最[大高小低][値点]?",
+    "min": r"min|minimum|最[小低][値点]?",
+    "max": r"max|maximum|最[大高][値点]?",
 }
 _LABELS = {kind: rf"(?i)^[ 　(（【<＜*]*(?:{words})[ 　:：)）】>＞*]*$" for kind, words in _WORDS.items()}
 
 
-def may_be_in(chunk: Chunk, type_of: TypeOf) -> bool:
+def may_be_in(chunk: Chunk, distinct: Mapping[int, pl.Series | None], type_of: TypeOf) -> bool:
     """Whether a chunk has a labelled row, or ends in a row that stands out from those above it."""
     tail, texts = chunk.cells.tail(LONGEST_FOOTER), [c for c in chunk.cells if c.dtype == pl.String]
     # The distinct cells of a long column with few levels are quicker to find than to search all.
-    fewer = (c.unique() if len(c) > 10_000 and c.head(200).n_unique() < 50 else c for c in texts)
+    known = (c if (cells := distinct.get(int(c.name))) is None else cells for c in texts)
+    fewer = (c.unique() if len(c) > 10_000 and c.head(200).n_unique() < 50 else c for c in known)
     if any(column.str.contains(f"{_LABELS['total']}|{_LABELS['hint']}").any() for column in fewer):
         return True
     if not chunk.last or tail.height < 2:
         return False
     numeric = (column for column in tail if classify(str(column[-1])).family in NUMERIC)
-    columns = [np.nan_to_num(_numbers(column, type_of)) for column in islice(numeric, 12)]
+    parsed = (_numbers(c, type_of) if c.dtype == pl.String else c.to_numpy() for c in islice(numeric, 12))
+    columns = [np.where(np.isfinite(column), column, 0.0) for column in parsed]
     large = [abs(c[-1]) >= max(0.99 * abs(c[:-1].sum()), abs(c[:-1]).max()) for c in columns if c[-1]]
     labelled = any(column.tail(1).str.contains("|".join(_LABELS.values())).any() for column in texts)
     return labelled or _has_gap(tail) or 2 * sum(large) > len(large)
@@ -61,8 +64,8 @@ def find(chunks: Iterable[Chunk], type_of: TypeOf) -> tuple[list[int], list[int]
         is_mean = any(rows.is_mean(values, ~proved & (rows.lines < rows.lines[start])) for values in means)
         is_range = rows.extreme[start] and rows.extreme[start:].sum() > 1
         proved[start:] |= is_mean or is_range or rows.misplaced[start] or proved[start]
-    possible = (kinds == "total") | (rows.footer & ((kinds != "extreme") | rows.extreme))
-    possible |= last & rows.add_up(last | proved, least=1)
+    possible = (kinds == "total") | (rows.footer & (~np.isin(kinds, ["min", "max"]) | rows.extreme))
+    possible |= rows.add_up(last | proved, least=1) | rows.add_up(kinds != "", least=1)
     return rows.lines[proved].tolist(), rows.lines[possible & ~proved].tolist()
 
 
@@ -77,15 +80,14 @@ class _Candidates:
             rows = [label[0] for label in labels]
             own, values[rows] = values[rows], np.nan
             *above, self.sums = self.sums + np.add.reduceat(_terms(values), [0, *rows]).cumsum(0)
-            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+            ends = {"min": np.fmin.reduce(values), "max": np.fmax.reduce(values)}
             for (row, *label), numbers, sums in zip(labels, own, above, strict=True):
-                at_end = (numbers == low) | (numbers == high) | np.isnan(numbers)
-                found.append((chunk.lines[row], *label, at_end.all(), numbers, sums))
+                at_end = label[1] in ends and ((numbers == ends[label[1]]) | np.isnan(numbers)).all()
+                found.append((chunk.lines[row], *label, at_end, numbers, sums))
             self.gap = _has_gap(chunk.cells)
         columns = map(np.array, zip(*found, strict=True))
         self.lines, self.texts, self.kinds, self.footer, self.misplaced, self.extreme, *rest = columns
         self.values, self.above = rest
-        self.extreme &= self.kinds == "extreme"
 
     def add_up(self, tried: _Array, least: int = 2) -> _Array:
         """Which `tried` rows sum the run above, the run below or all data. The other candidates are data."""
@@ -98,7 +100,7 @@ class _Candidates:
             terms = sums[:, 1] * ((values != 0) & (abs(values - sums[:, 0]) <= rounding * abs(values)))
             right, long = (terms > 0).sum(1), (terms >= 4).sum(1)  # the sum of a few terms may be chance
             total = (long > 0) | ((2 * right >= count) & (terms.max(1) > (right < count)))
-            hint = (2 * right > count) & (terms.sum(1) >= 3)
+            hint = (2 * right > count) & (terms.sum(1) >= least + 2)
             bare = (2 * long > count) & (long + self.gap >= least)
             adds_up[tried] |= total & (kinds == "total") | hint & (kinds == "hint") | bare & (kinds == "")
         label = np.unique(self.texts, return_inverse=True)[1]  # rows with one label stand or fall together

@@ -32,8 +32,7 @@ DELIMITED = Format("delimited.open_delimited")
 
 def format_of(file: InputFile) -> Format:
     """The format of a file. What is nothing else is delimited text."""
-    start = next(file.blocks(32), b"")
-    if not start:
+    if not (start := next(file.blocks(32), b"")):
         raise KaikiError("{file} is empty.", file=file.name)
     by_name = (form for form in FORMATS if file.name.lower().removesuffix(".gz").endswith(form.endings))
     return next((form for form in FORMATS if start.startswith(form.starts)), next(by_name, DELIMITED))
@@ -43,6 +42,8 @@ def open_table(file: InputFile, options: ReadOptions) -> FileTable:
     """Read as much of a file as it takes to know its columns."""
     module, function = format_of(file).opener.split(".")
     table: FileTable = getattr(import_module(f"{__name__}.{module}"), function)(file, options)
+    if not table.header.written:
+        raise KaikiError("{file} is empty.", file=file.name)
     return table
 
 

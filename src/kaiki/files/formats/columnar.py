@@ -20,7 +20,7 @@ from kaiki.files.text.cells import as_text
 # Polars panics at some other types.
 _ODD_ZONE = "tz=[-+]..:[1-9]"
 _PLAIN = re.compile(
-    "null|bool|u?int|float|double|date|duration|(large_)?(string|binary)|decimal128.*, 0"
+    "null|bool|u?int|float|double|date|duration|(large_)?(string|binary|list<)|struct<|decimal128.*, 0"
     f"|time(?!.*{_ODD_ZONE})"
 )
 _Arrays = Callable[[Sequence[int], int, int], Iterable[Sequence[Any]]]
@@ -37,9 +37,10 @@ def open_parquet(file: InputFile, options: ReadOptions) -> TypedTable:
     names, groups = schema.names, range(footer.num_row_groups)
 
     def arrays(positions: Sequence[int], rows: int, part: int) -> Iterator[list[Any]]:
-        reader = ParquetFile(source(), metadata=footer, buffer_size=1 << 20)
+        reader = ParquetFile(source(), metadata=footer, buffer_size=1 << 20, pre_buffer=False)
         repeats = [schema.get_all_field_indices(names[i]).index(i) for i in positions]
-        for batch in reader.iter_batches(rows, groups[part:], [*dict.fromkeys(names[i] for i in positions)]):
+        wanted = list(dict.fromkeys(names[i] for i in positions))
+        for batch in reader.iter_batches(rows, groups[part:], wanted) if groups else ():
             found = batch.schema.get_all_field_indices  # a name may be repeated
             yield [batch.column(found(names[i])[n]) for i, n in zip(positions, repeats, strict=True)]
 
@@ -77,7 +78,8 @@ def table_in_memory(name: str, table: Any) -> TypedTable:
 def _table(name: str, schema: Any, height: int, arrays: _Arrays, parts: int = 1) -> TypedTable:
     """A table of Arrow arrays, with what pandas or R has noted of them."""
     metadata = schema.metadata or {}
-    pandas = json.loads(metadata.get(b"pandas", "{}"))
+    with _refusing(name):
+        pandas = json.loads(metadata.get(b"pandas", "{}"))
     factors = {c.get("field_name") for c in pandas.get("columns", ()) if c["pandas_type"] == "categorical"}
 
     @cache
@@ -121,16 +123,19 @@ def _series(array: Any, flat: bool = False) -> pl.Series:
         array = array.cast(pa.timestamp(array.type.unit, "UTC"))
     elif kind.startswith(("halffloat", "decimal")) and not _PLAIN.match(kind):
         array = array.cast(pa.string() if kind[0] == "d" else pa.float32()).cast(pa.float64())
-    inner = [array.type.field(i).type for i in range(array.type.num_fields)]
-    is_nest = not flat and re.match("(large_)?list<|struct<", kind)
-    if all(_PLAIN.match(str(part)) for part in (inner if is_nest else [array.type])):
+    if _is_plain(array.type) and not (flat and array.type.num_fields):
         return pl.Series(array)
     return pl.Series([None if value is None else str(value) for value in array.to_pylist()], dtype=pl.String)
+
+
+def _is_plain(kind: Any) -> bool:
+    inner = (kind.field(i).type for i in range(kind.num_fields))
+    return bool(_PLAIN.match(str(kind))) and all(map(_is_plain, inner))
 
 
 @contextmanager
 def _refusing(name: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, json.JSONDecodeError) as error:
         raise damaged(name, error) from error

@@ -38,12 +38,15 @@ def _sniff(head: str) -> str:
     """The separator of the first lines."""
     if declared := re.match(r'"?sep=([!-~\t])', head):
         return declared[1]
-    lines = [re.sub("[\0\u3000]", " ", line[:2000]) for line in head.split("\n") if line.strip()][:30]
-    separator, *others = [mark for mark in ",;\t| " if mark in "".join(lines[len(lines) // 2 :])] or [","]
+    lines = [re.sub("[\0\u3000]", " ", line[:10_000]) for line in head.split("\n") if line.strip()][:30]
+    used = [mark for mark in ",;\t| " if mark in "".join(lines[len(lines) // 2 :])] or [","]
+    separator, *others = [
+        mark for mark in used if mark != " " and all(mark in line for line in lines)
+    ] or used
     if others:
         from clevercsv import Sniffer  # importing it takes longer than a small fit
 
-        dialect = Sniffer().sniff("\n".join(lines), delimiters=[separator, *others])
+        dialect = Sniffer().sniff("\n".join(lines)[:20_000], delimiters=[separator, *others])
         separator = (dialect and dialect.delimiter) or separator
     # A lone column may hold decimal commas, or phrases.
     if lines and separator not in lines[0] and all(classify(line).family != "text" for line in lines[1:]):
@@ -72,7 +75,7 @@ class _DelimitedFile:
         rows = [Row(n, [c or "" for c in row[:k]]) for row, n, k in zip(cells.rows(), lines, counts) if k]  # noqa: B905
         # In a comma-separated file, a cell too many is more often an unquoted 1,234 than a row name.
         row_names = separator in " \t" or text.partition("\n")[2].startswith('"')
-        self.header, notes = find_header(rows, self.location, row_names)
+        self.header, notes = find_header(rows, self.location, self.marks, row_names)
         self.notes += notes
         body = [row for row in rows if row.line > self.header.last_line]
         self.first_line = body[0].line if body else text.count("\n", 0, -1) + 2
@@ -123,8 +126,7 @@ class _DelimitedFile:
             block, settings["skip_lines"] = b"\n" + block, 1
         if types and self.marks is None and b"N" in block:
             settings["null_values"] = dict.fromkeys(types, "NA")
-        settings |= {"quote_char": '"' if b'"' in block else None, "schema": text_schema(width) | types}
-        settings["decimal_comma"] = bool(types) and self.mark == ","
+        settings |= {"schema": text_schema(width) | types, "decimal_comma": bool(types) and self.mark == ","}
         return pl.read_csv(block, has_header=False, separator=self.separator, **settings)
 
     def _regular(self, block: bytes, numeric: Types) -> pl.DataFrame | None:
@@ -136,7 +138,7 @@ class _DelimitedFile:
             return None
         for types in [numeric, {}] if numeric else [numeric]:
             with suppress(pl.exceptions.PolarsError):
-                cells = self._with_numbers(block, types)
+                cells = self._with_numbers(block, types, '"' if quoted else None)
                 break
         if cells is None or (quoted and block.count(b"\n", 0, -1) + 1 != cells.height):
             return None
@@ -148,7 +150,7 @@ class _DelimitedFile:
         spare = cells.columns[len(self.header.written) :]
         return None if any(cells[name].count() for name in spare) else cells.drop(spare) if spare else cells
 
-    def _with_numbers(self, block: bytes, types: Types) -> pl.DataFrame:
+    def _with_numbers(self, block: bytes, types: Types, quote: str | None) -> pl.DataFrame:
         """Polars would drop the zeros of 007, and among decimal commas take 1.234 for a decimal too."""
         if self.mark == "," and b"." in block:
             text = pl.Series([block]).cast(pl.String)  # Polars searches many times faster than `re`
@@ -157,8 +159,8 @@ class _DelimitedFile:
         # For a few columns, checking their cells is quicker than searching the block.
         if 3 * len(integers) >= self.width and not _has_leading_zero(block, ord(self.separator)):
             with suppress(pl.exceptions.PolarsError):
-                return self._parse(block, self.width, types)
-        cells = self._parse(block, self.width, types | dict.fromkeys(integers, pl.String))
+                return self._parse(block, self.width, types, quote_char=quote)
+        cells = self._parse(block, self.width, types | dict.fromkeys(integers, pl.String), quote_char=quote)
         for text in map(cells.get_column, integers):
             values, padded = text.cast(pl.Int64, strict=False), text.str.starts_with("0") & (text != "0")
             if values.null_count() == text.null_count() and not padded.any():

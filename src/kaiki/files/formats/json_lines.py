@@ -42,8 +42,6 @@ def open_json_lines(file: InputFile, options: ReadOptions) -> TextTable:
             yield Chunk(cells, lines)
 
     names = list(dict.fromkeys(name for block, line in blocks() for name in _keys(block, line, file.name)))
-    if not names:
-        raise KaikiError("{file} is empty.", file=file.name)
     return TextTable(Location(file.name), Header(names), chunks, "point", by_hand=False)
 
 

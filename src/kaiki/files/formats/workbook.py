@@ -56,14 +56,14 @@ def open_workbook(file: InputFile, options: ReadOptions) -> TextTable:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheet = _choose_sheet(book, xml, options.sheet, file.name)
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, SyntaxError) as error:
-        if isinstance(error, PasswordError):
+        if isinstance(error, PasswordError) or "EncryptedPackage".encode("utf-16-le") in content:
             raise KaikiError("{file} has a password. Save it without one.", file=file.name) from error
         values = {"file": file.name, "reason": gist(error)}
         raise KaikiError(
             "{file} cannot be opened as a workbook ({reason}). If it is a zip archive, unpack it.", **values
         ) from error
     location = Location(file.name, sheet.name)
-    header, notes = find_header(sheet.head(_text), location, merges=sheet.merges)
+    header, notes = find_header(sheet.head(_text), location, options.missing, merges=sheet.merges)
     if options.sheet is None and (others := [name for name in book.sheet_names if name != sheet.name]):
         sheets = {"sheet": sheet.name, "others": others}
         message = Message("Sheet {sheet} was read. To read another ({others}), set sheet.", **sheets)
@@ -116,6 +116,7 @@ def _choose_sheet(book: CalamineWorkbook, xml: SheetXml, wanted: str | int | Non
 
 
 def _load(book: CalamineWorkbook, xml: SheetXml, name: str, file: str) -> _Sheet | None:
+    xml.check_extent(name)
     # The library would parse an xlsx sheet once more for its merged cells, and knows nothing of formulas.
     with meanwhile(lambda: xml.search(name)) as searched:
         sheet = book.get_sheet_by_name(name, load_merged_cells=xml.is_binary)

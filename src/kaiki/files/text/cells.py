@@ -10,6 +10,8 @@ import polars as pl
 
 from kaiki.files.text import dates, measures, numerals
 
+Marks = Sequence[str] | None  # the user's own for a missing cell
+
 # White space, and the invisible characters that exports leave around a cell.
 PADDING = " \t\n\r\f\v\0\x1a\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 NO_BREAK_SPACE = "\u00a0"
@@ -67,17 +69,18 @@ def classify(cell: str) -> CellKind:
 
 
 def is_value(cell: str) -> bool:
-    """Whether the cell is a number or a date."""
-    return classify(cell).family in ("number", "date")
+    """Whether the cell is a number, a date or a time."""
+    return (kind := classify(cell)).family in ("number", "date") or kind.unit == measures.HOURS
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """A column as text, with 2 for the number 2.0."""
+    """A column as text, with 2 for the number 2.0, and a time at midnight as its date."""
     text = values.cast(pl.String)
+    text = text.str.replace(r"( 00:00:00)?\.0+$", "") if values.dtype == pl.Datetime else text
     return text.str.strip_suffix(".0") if values.dtype.is_float() else text
 
 
-def without_marks(cells: pl.Series, marks: Sequence[str] | None) -> pl.Series:
+def without_marks(cells: pl.Series, marks: Marks) -> pl.Series:
     """The cells with null for NaN and for the user's marks. The mark 999 is also 999.0."""
     if cells.dtype.is_float() and (total := cells.sum()) != total:  # faster than a test of each
         cells = cells.fill_nan(None)

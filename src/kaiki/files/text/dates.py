@@ -84,10 +84,8 @@ def convert(cells: pl.Series, order: str, timed: bool, years_from: int) -> pl.Se
 
 def _clock() -> pl.Expr:
     """The time since midnight, from the groups of TIME."""
-    hour, minute, second, hours, minutes = (
-        pl.col(part).cast(pl.Float64).fill_null(0)
-        for part in ("hour", "minute", "second", "hours", "minutes")
-    )
+    parts = "hour", "minute", "second", "hours", "minutes"
+    hour, minute, second, hours, minutes = (pl.col(part).cast(pl.Float64).fill_null(0) for part in parts)
     half = pl.col("half").str.to_lowercase()
     hour = pl.when(half == "am").then(hour % 12).when(half == "pm").then(hour % 12 + 12).otherwise(hour)
     offset = (hours * 60 + minutes) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)

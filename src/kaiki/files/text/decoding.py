@@ -89,18 +89,14 @@ def _in_utf8(file: InputFile, encoding: str) -> Iterator[bytes]:
 def decoded(block: bytes, name: str) -> str:
     """A block as text, with plain line ends."""
     try:
-        return _plain_line_ends(block).decode()
+        return block.decode().replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         raise wrong_encoding(name, "utf-8") from error
 
 
 def _without_mac_line_ends(block: bytes) -> bytes:
     """Polars reads CR LF but not CR. One that is far down makes Polars fail, and `decoded` mends it."""
-    return _plain_line_ends(block) if _LONE_CR.search(block, 0, 100_000) else block
-
-
-def _plain_line_ends(block: bytes) -> bytes:
-    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return re.sub(b"\r\n?", b"\n", block) if _LONE_CR.search(block, 0, 100_000) else block
 
 
 def last_record_end(block: bytes) -> int:

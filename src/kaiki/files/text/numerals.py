@@ -1,7 +1,6 @@
 """Numbers as people write them: ¥1,234 and 1.234,5 and （１２） and 5%."""
 
 import re
-from typing import NamedTuple
 
 import polars as pl
 
@@ -33,16 +32,6 @@ _DIGITS = {
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
-class Numeral(NamedTuple):
-    """How a number is written."""
-
-    marks: frozenset[str]  # the decimal marks under which it is a number
-    punctuation: str  # the points and commas in it
-    unit: str  # "%", a currency sign, or nothing
-    whole: bool  # it has no exponent and fits 64 bits
-    sign: str = ""  # ")" or "-", if that ends it
-
-
 def to_ascii(text: str) -> str:
     """The text with full-width and typographic forms of digits and signs made plain."""
     return text if text.isascii() and "\\" not in text else text.translate(_TO_ASCII)
@@ -53,11 +42,11 @@ def ascii_cells(cells: pl.Expr) -> pl.Expr:
     return cells.str.replace_many(_ASCII_FOR)
 
 
-def parse(text: str) -> Numeral | None:
-    """Describe `text`, already made ASCII, if it is a number."""
+def parse(text: str) -> tuple[frozenset[str], str, str, bool, str] | None:
+    """If `text`, made ASCII, is a number: its readings, punctuation, unit, wholeness and closing sign."""
     parts = _PARTS.fullmatch(text)
     if not parts:
-        return Numeral(frozenset(".,"), "", "", whole=False) if _INFINITY.fullmatch(text) else None
+        return (frozenset(".,"), "", "", False, "") if _INFINITY.fullmatch(text) else None
     digits = parts["digits"]
     unit = "".join(c for c in parts["before"] + parts["after"] if c in CURRENCY + "%")
     signs = tuple(parts[side].replace(unit, "").replace(" ", "") for side in ("before", "after"))
@@ -67,7 +56,7 @@ def parse(text: str) -> Numeral | None:
         return None
     punctuation = "".join(mark for mark in ".," if mark in digits)
     whole = not parts["exponent"] and sum(map(str.isdigit, digits)) <= 18
-    return Numeral(marks, punctuation, unit, whole, signs[1])
+    return marks, punctuation, unit, whole, signs[1]
 
 
 def convert(cells: pl.Expr, mark: str, dtype: type[pl.DataType], percent: bool) -> pl.Expr:
