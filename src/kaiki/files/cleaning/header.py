@@ -100,8 +100,11 @@ def decimal_hint(rows: Sequence[Row], header: Header, separator: str) -> Decimal
     body = [row.cells for row in rows if row.line > header.last_line][: _SAMPLE_ROWS * 4]
     for column in zip_longest(*body, fillvalue=""):
         kinds = [classify(cell) for cell in column if "," in cell or (separator != "," and "." in cell)]
-        # 1,2 is also how a survey lists two answers, so it counts only between semicolons.
-        sure = [kind for kind in kinds if kind.family == "number" and (separator == ";" or not kind.label)]
+        # 1,2 is also how a survey lists two answers. Between semicolons it takes more to doubt a number.
+        pairs = [cell.split(",") for cell in column if "," in cell]
+        is_list = all(p == sorted(p) for p in pairs) and any(p[1] != "5" for p in pairs)
+        trusted = separator == ";" and not (is_list and any(map(str.isdigit, column)))
+        sure = [kind for kind in kinds if kind.family == "number" and (trusted or not kind.label)]
         shown |= {mark for mark in ".," if sum(kind.readings == {mark} for kind in sure) > 1}
     if "," in shown:
         return "comma" if separator != "," and "." not in shown else "unknown"

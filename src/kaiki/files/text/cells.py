@@ -134,7 +134,7 @@ def _is_pair(text: str) -> bool:
     if not (pair := _PAIR.fullmatch(text)):
         return False
     first, second = map(int, filter(None, pair.groups()))
-    return second == first + 1 if pair[3] else first < second or second < first <= 20
+    return second == first + 1 if pair[3] else first < second <= 50 or second < first <= 20
 
 
 def _digits(text: str) -> str:
