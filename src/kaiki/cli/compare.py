@@ -3,14 +3,15 @@
 from argparse import Namespace
 from pathlib import Path
 
-import kaiki
 from kaiki.cli.as_json import notes_of, rows_of, show_json
 from kaiki.cli.console import Console
 from kaiki.cli.options import Fitter, data_to_fit
 from kaiki.cli.outputs import check_outputs
 from kaiki.cli.progress import showing_progress
 from kaiki.cli.tables import readable
+from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
+from kaiki.inference.compare import compare
 from kaiki.messages import Message
 from kaiki.present.as_text import as_text
 from kaiki.present.document import Paragraph, Part, under_notes
@@ -26,9 +27,12 @@ def run(arguments: Namespace, console: Console) -> None:
         # A pipe can be read only once, and a scan keeps what came of it.
         data = data_to_fit(arguments, stream=arguments.data == "-" or Path(arguments.data).is_fifo())
         fits = [fitter(formula, data) for formula in arguments.formulas]
-        columns = kaiki.compare(*fits).to_dict(as_series=False)
+        with Arithmetic():
+            columns = compare([fit.regression for fit in fits])
+    reasons = columns.pop("no_test")
     notes = list(dict.fromkeys(note for fit in fits for note in fit.notes))
     if arguments.json:
+        columns["no_test"] = [reason and reason.render(console.lang) for reason in reasons]
         show_json({"models": rows_of(columns), "notes": notes_of(notes)}, console)
         return
     del columns["family"]  # it is the same in every row
@@ -38,5 +42,12 @@ def run(arguments: Namespace, console: Console) -> None:
             Message("Each model is tested against the one above it, where the two are nested."), "aside"
         ),
     ]
-    parts += under_notes([note.message for note in notes if not note.warning and note.code != "baseline"])
+    untested = [
+        Message("Model {number} has no test: {reason}.", number=number, reason=reason)
+        for number, reason in enumerate(reasons, 1)
+        if reason
+    ]
+    parts += under_notes(
+        untested + [note.message for note in notes if not note.warning and note.code != "baseline"]
+    )
     console.show(as_text(parts, console.lang))

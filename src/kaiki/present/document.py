@@ -60,8 +60,6 @@ class Tabular:
     caption: Text = ""
 
 
-#: The name by which the command line imports it.
-Table: TypeAlias = Tabular
 Part: TypeAlias = Heading | Paragraph | Bullets | MathLines | Pairs | Tabular
 
 

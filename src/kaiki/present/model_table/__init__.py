@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from kaiki.errors import KaikiError
-from kaiki.files.output import atomic_write, write_csv
+from kaiki.files.output import atomic_write, output_ending, write_csv
 from kaiki.messages import Message
 from kaiki.present.document import Paragraph, Text, say
 from kaiki.present.model_table.content import TableContent
@@ -88,14 +88,9 @@ class ModelTable(Printed):
             ".tex": self.to_latex,
             ".csv": self.to_csv,
         }
-        if (ending := Path(path).suffix.lower()) not in formats:
-            raise KaikiError(
-                "Cannot tell the format of {path}. End its name with one of {endings}.",
-                path=str(path),
-                endings=[*formats],
-            )
+        ending = output_ending(path, list(formats))
         text = formats[ending]()
-        with atomic_write(path) as file:
+        with atomic_write(path, self._inputs) as file:
             # Excel needs the byte order mark to read CSV as UTF-8.
             file.write(text.encode("utf-8-sig" if ending == ".csv" and not text.isascii() else "utf-8"))
 

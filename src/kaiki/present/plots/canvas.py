@@ -167,6 +167,6 @@ def _style(axes: Axes) -> None:
         if isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
             formatter.set_useOffset(False)
             formatter.set_useMathText(False)
-            formatter.set_usetex(False)
+            formatter._usetex = False  # set_usetex is newer than the oldest Matplotlib that we take
             formatter.set_powerlimits((-5, 12))
             axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10]))

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from kaiki.diagnostics.checks import Checks, run_checks
 from kaiki.estimation.records import Estimates, Regression
-from kaiki.files.output import atomic_write
+from kaiki.files.output import atomic_write, output_ending
 from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.present import plots, summary
@@ -59,8 +59,9 @@ def write_report(
 ) -> None:
     """Write the report. `command` replaces the Python call that it shows for reproducing the fit."""
     lang = choose_language(lang)
+    output_ending(path, (".html", ".htm"))
     # The file is opened first, so that a bad path is refused before any work is done.
-    with atomic_write(path) as file:
+    with atomic_write(path, regression.rows.source.origin.paths) as file:
         page = _page(regression.estimates, _sections(regression, lang, command), lang)
         file.write(page.encode(errors="backslashreplace"))
 
