@@ -14,7 +14,7 @@ from kaiki.messages import LANGUAGES, Message
 from kaiki.saved import sentences
 
 PACKAGE = Path(kk.__file__).parent
-SLOT = re.compile(r"\{(\w+)\}")
+SLOT = re.compile(r"\{(\w+)[:}]")
 
 each_language = pytest.mark.parametrize("lang", [lang for lang in LANGUAGES if lang != "en"])
 

@@ -44,7 +44,7 @@ _TRANSPOSE_FROM_COLUMNS = 8
 _TRANSPOSE_CELLS = 1 << 16
 
 
-class _GLM(BaseEstimator):  # type: ignore[misc]
+class _Estimator(BaseEstimator):  # type: ignore[misc]
     """What both estimators do: turn X into named columns, fit, and predict."""
 
     link: str | Link | None
@@ -129,7 +129,7 @@ class _GLM(BaseEstimator):  # type: ignore[misc]
         return estimates[:, :first].sum(axis=1), estimates[:, first:]
 
 
-class GLMRegressor(RegressorMixin, _GLM):  # type: ignore[misc]
+class GLMRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """A generalized linear model with no penalty.
 
     Args:
@@ -184,7 +184,7 @@ class GLMRegressor(RegressorMixin, _GLM):  # type: ignore[misc]
         return np.where(np.isinf(eta), np.clip(means, *self._y_range), means) if self._y_range else means
 
 
-class GLMClassifier(ClassifierMixin, _GLM):  # type: ignore[misc]
+class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """Logistic regression, or its like with another link, with no penalty.
 
     More than two classes get a model each, against the rest. The arguments are those of `GLMRegressor`.

@@ -15,7 +15,7 @@ from kaiki.data.source import Source
 from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Roles
 from kaiki.design.prepare import prepare, trusting
-from kaiki.design.survey import Survey
+from kaiki.design.screening import Screening
 from kaiki.diagnostics.checks import free_notes
 from kaiki.errors import KaikiError
 from kaiki.estimation.estimate import estimate
@@ -113,11 +113,11 @@ def _fit(spec: Spec, data: Any) -> Fit:
     binder = Binder(spec.formula, spec.roles)
     source = binder.open(data)
     spec = replace(spec, roles=binder.roles)
-    survey = Survey(binder.formula, spec.roles, spec.likelihood, spec.event)
+    screening = Screening(binder.formula, spec.roles, spec.likelihood, spec.event)
     notes = [*source.origin.notes, *binder.notes, *binder.formula.notes]
     with Arithmetic():
         try:
-            regression = _estimate(spec, survey, source, notes)
+            regression = _estimate(spec, screening, source, notes)
         except NotFinite:
             raise KaikiError(
                 "The data's values are too large to square and add. Change their units."
@@ -131,9 +131,9 @@ def _fit(spec: Spec, data: Any) -> Fit:
     return Fit(regression)
 
 
-def _estimate(spec: Spec, survey: Survey, source: Source, notes: list[Note]) -> Regression:
+def _estimate(spec: Spec, screening: Screening, source: Source, notes: list[Note]) -> Regression:
     """Large data is first taken on trust. Only a sign of a missing value sends it back to be searched."""
-    if (quick := trusting(survey, source)).trusted:
+    if (quick := trusting(screening, source)).trusted:
         try:
             rows, found = prepare(quick, source, spec.reference)
         except KaikiError:
@@ -141,7 +141,7 @@ def _estimate(spec: Spec, survey: Survey, source: Source, notes: list[Note]) -> 
         else:
             with suppress(NotFinite):
                 return estimate(spec, rows, notes + found)
-    rows, found = prepare(survey, source, spec.reference)
+    rows, found = prepare(screening, source, spec.reference)
     return estimate(spec, rows, notes + found)
 
 

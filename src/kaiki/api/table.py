@@ -67,5 +67,5 @@ def _headings(names: Sequence[str] | None, count: int) -> Sequence[Text]:
         return [Message("Model {number}", number=number) for number in range(1, count + 1)]
     headings = [names] if isinstance(names, str) else [str(name) for name in names]
     if not len(headings) == len(set(headings)) == count:
-        raise KaikiError("names= needs a different name for each of the {count} models.", count=count)
+        raise KaikiError("names= needs a different name for each model, {count} in all.", count=count)
     return headings

@@ -40,7 +40,7 @@ def run(arguments: Namespace, console: Console) -> None:
     with showing_progress(console, Message("Reading the file")):
         scan = Scan(arguments.data, read_options(arguments))
         batches = Batches(scan, Selection(scan.names))
-        rows, tallies = 0, [_Tally(name) for name in batches.names]
+        rows, tallies = 0, [_ColumnSummary(name) for name in batches.names]
         for batch in batches:
             rows += batch.height
             for tally, column in zip(tallies, batch, strict=True):
@@ -58,7 +58,7 @@ def run(arguments: Namespace, console: Console) -> None:
 
 
 @dataclass
-class _Tally:
+class _ColumnSummary:
     """What has been seen of a column. `counts` is None once it has too many levels."""
 
     name: str
@@ -117,11 +117,13 @@ class _Tally:
         if len(levels) <= _LEVELS_SHOWN:
             return ", ".join(levels)
         return Message(
-            "{count} levels: {levels}, ...", count=whole(len(levels)), levels=levels[:_LEVELS_SHOWN]
+            "{count} {count:level|levels}: {levels}, ...",
+            count=whole(len(levels)),
+            levels=levels[:_LEVELS_SHOWN],
         )
 
 
-def _parts(rows: int, tallies: list[_Tally], notes: list[Note]) -> list[Part]:
+def _parts(rows: int, tallies: list[_ColumnSummary], notes: list[Note]) -> list[Part]:
     header = [Message("Column"), Message("Type"), Message("Missing"), Message("Range or levels")]
     body = [[clip(t.name), _TYPES[t.type], whole(t.missing), t.values()] for t in tallies]
     return [

@@ -13,7 +13,7 @@ PATIENCE = 1.5  # seconds
 _REDRAW = 0.1
 
 
-class Progress:
+class ProgressLine:
     """The work only stores where it is. Another thread draws that, so the bar moves during a long read."""
 
     def __init__(self, stage: Message) -> None:
@@ -30,9 +30,9 @@ class Progress:
 
 
 @contextmanager
-def showing_progress(console: Console, stage: Message, wanted: bool = True) -> Iterator[Progress]:
+def showing_progress(console: Console, stage: Message, wanted: bool = True) -> Iterator[ProgressLine]:
     """Follow the passes that are made within the block, and erase the bar after it."""
-    progress, finished = Progress(stage), threading.Event()
+    progress, finished = ProgressLine(stage), threading.Event()
     if not (wanted and console.err.isatty()):
         yield progress
         return
@@ -46,14 +46,14 @@ def showing_progress(console: Console, stage: Message, wanted: bool = True) -> I
         painter.join()
 
 
-def _draw(progress: Progress, console: Console, finished: threading.Event) -> None:
+def _draw(progress: ProgressLine, console: Console, finished: threading.Event) -> None:
     began = time.monotonic()
     if finished.wait(PATIENCE):
         return
     import rich.console
     import rich.progress
 
-    bar = rich.progress.Progress(
+    bar = rich.progress.ProgressLine(
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
         rich.progress.TextColumn("{task.fields[seconds]:.0f} s"),

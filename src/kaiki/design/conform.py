@@ -7,8 +7,8 @@ import numpy as np
 from kaiki.data.from_numpy import column_from_distinct
 from kaiki.data.table import Array, Coded, Column, Days, Kind, Rounded, Table, booleans, gaps, kind_of
 from kaiki.data.times import DURATION, NAIVE, from_texts, moved, on_clock
+from kaiki.design.complete_cases import cell_text
 from kaiki.design.design import DOUBLE, Design
-from kaiki.design.sieve import cell_text
 from kaiki.errors import KaikiError
 from kaiki.formula.codebooks import codebook_key, in_form
 from kaiki.formula.values import as_factor, as_times, numbers
@@ -56,7 +56,7 @@ def conform(table: Table, name: str, wanted: Kind, form: str | None = None) -> C
             '({kind}), but it has "{value}".',
             column=name,
             kind=_KINDS[DURATION if form == DURATION else "date" if wanted == "text" else wanted],
-            value=Message("{count} days", count=value) if form_of(column) == DURATION else value,
+            value=Message("{count} {count:day|days}", count=value) if form_of(column) == DURATION else value,
         ) from None
 
 

@@ -6,8 +6,8 @@ from functools import cached_property
 from math import prod
 
 from kaiki.data.table import Kind
+from kaiki.design.complete_cases import CompleteCases
 from kaiki.design.levels import Levels
-from kaiki.design.sieve import Sieve
 from kaiki.formula.evaluate import Learned
 from kaiki.formula.missing import may_be_missing, required_columns
 from kaiki.formula.syntax import Name, Node, calls, columns_in, label
@@ -87,9 +87,11 @@ class Design:
         return [column for column in columns_in(*nodes) if self.kinds[column] == "number"]
 
     @cached_property
-    def sieve(self) -> Sieve:
+    def cases(self) -> CompleteCases:
         """What tells the rows of new data that cannot be predicted."""
-        return Sieve(tuple(required_columns(self.nodes)), (), tuple(filter(may_be_missing, self.nodes)))
+        return CompleteCases(
+            tuple(required_columns(self.nodes)), (), tuple(filter(may_be_missing, self.nodes))
+        )
 
     def sizes(self, term: Term) -> list[int]:
         """How many columns each of a term's variables brings."""

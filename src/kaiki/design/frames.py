@@ -8,17 +8,17 @@ import numpy as np
 from kaiki.data.sums import product
 from kaiki.data.table import Array, Coded, Table
 from kaiki.data.whole import is_rounded
+from kaiki.design.complete_cases import CompleteCases, all_finite, finite_numbers, undefined
 from kaiki.design.conform import as_fitted
 from kaiki.design.design import Design, Variable
 from kaiki.design.levels import UNSEEN, Levels
 from kaiki.design.panel import Panel
 from kaiki.design.response import raw_response
-from kaiki.design.sieve import Sieve, all_finite, finite_numbers, undefined
 from kaiki.errors import KaikiError
 from kaiki.formula.evaluate import Learned, blaming, evaluate
 from kaiki.formula.names import nearest
 from kaiki.formula.syntax import Name, Node, label
-from kaiki.formula.values import Basis, as_factor, column_of_numbers, numbers
+from kaiki.formula.values import BasisColumns, as_factor, column_of_numbers, numbers
 
 _NO_RESPONSE = np.empty(0)
 
@@ -75,14 +75,14 @@ class Recipe:
     """Makes frames from the rows that a model is fitted on. `outcomes` are a two-valued response's."""
 
     design: Design
-    sieve: Sieve
+    cases: CompleteCases
     roles: Roles
     outcomes: Levels | None
 
     def frame(self, table: Table) -> Frame | None:
         """None if no row takes part."""
         design = self.design
-        table, _ = self.sieve.apply(table, design.learned)
+        table, _ = self.cases.apply(table, design.learned)
         if not len(table):
             return None
         assert design.response
@@ -100,7 +100,7 @@ class Recipe:
 def new_frame(design: Design, table: Table) -> Frame | None:
     """The complete rows of new data, coded as the model's own were; None if there are none."""
     table = table.replace({name: as_fitted(design, table, name) for name in design.kinds})
-    table, _ = design.sieve.apply(table, design.learned)
+    table, _ = design.cases.apply(table, design.learned)
     if not len(table):
         return None
     values = [variable_values(variable, table, design.learned) for variable in design.variables]
@@ -143,7 +143,7 @@ def checked_value(node: Node, table: Table, learned: Learned) -> Coded | list[Ar
             raise undefined(node, table, value.codes < 0)
         return value
     with blaming(node):
-        columns = value.columns if isinstance(value, Basis) else [column_of_numbers(value)]
+        columns = value.columns if isinstance(value, BasisColumns) else [column_of_numbers(value)]
     for column in columns:
         if not all_finite(column):
             raise undefined(node, table, ~np.isfinite(column))

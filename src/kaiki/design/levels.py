@@ -18,7 +18,7 @@ UNSEEN = -2
 
 
 @dataclass(slots=True)
-class Seen:
+class Frequencies:
     """How often each label of a factor has occurred."""
 
     labels: Array
@@ -31,12 +31,12 @@ class Seen:
         counts = np.bincount(np.add(factor.codes, 1, dtype=np.intp), weights, len(factor.labels) + 1)
         return cls(factor.labels, counts[1:], factor.origin)
 
-    def __add__(self, other: "Seen") -> "Seen":
+    def __add__(self, other: "Frequencies") -> "Frequencies":
         if not len(self.labels) or not len(other.labels):
             return self if len(self.labels) else other
         alike = self.labels.dtype == other.labels.dtype
         if self.labels is other.labels or (alike and np.array_equal(self.labels, other.labels)):
-            return Seen(self.labels, self.counts + other.counts, self.origin)
+            return Frequencies(self.labels, self.counts + other.counts, self.origin)
         # Parts that declare different orders declare none.
         origins = (self.origin, other.origin)
         origin = "text" if "text" in origins else "digits" if "digits" in origins else "factor"
@@ -45,23 +45,23 @@ class Seen:
             if not alike and has_long(labels):  # NumPy has rounded them
                 labels = held_exactly([*self.labels.tolist(), *other.labels.tolist()])
             distinct, places = np.unique(labels, return_inverse=True)
-            return Seen(
+            return Frequencies(
                 as_labels(distinct),
                 np.bincount(places, counts),
                 "digits" if distinct.dtype == object else origin,
             )
         index: dict[str, int] = {}
         places = np.array([index.setdefault(label_text(label), len(index)) for label in labels.tolist()])
-        return Seen(np.array(list(index), dtype=object), np.bincount(places, counts), origin)
+        return Frequencies(np.array(list(index), dtype=object), np.bincount(places, counts), origin)
 
-    def present(self) -> "Seen":
+    def present(self) -> "Frequencies":
         """The labels that occurred: in their declared order, else by value or code point."""
         places = self.counts.nonzero()[0]
         if self.origin != "declared":
             labels = self.labels.tolist()
             labels = list(map(Decimal, labels)) if self.origin == "digits" else labels
             places = np.array(sorted(places.tolist(), key=labels.__getitem__), dtype=np.intp)
-        return Seen(self.labels[places], self.counts[places], self.origin)
+        return Frequencies(self.labels[places], self.counts[places], self.origin)
 
 
 class Levels:

@@ -7,8 +7,8 @@ import numpy as np
 
 from kaiki.data.source import Source
 from kaiki.data.table import Table, gaps
-from kaiki.design.levels import Levels, Seen
-from kaiki.design.sieve import Dropped, Sieve
+from kaiki.design.complete_cases import CompleteCases, Dropped
+from kaiki.design.levels import Frequencies, Levels
 from kaiki.errors import KaikiError
 from kaiki.formula.evaluate import Learned, blaming, evaluate
 from kaiki.formula.syntax import Name, Node, label, plain_column
@@ -20,13 +20,13 @@ _BLOCK_ROWS = 1 << 16
 
 @dataclass(frozen=True)
 class AllRows:
-    """The rows before the sieve. Each question costs a pass, and a usual fit asks none."""
+    """The rows before any is left out. Each question costs a pass, and a usual fit asks none."""
 
     source: Source
-    sieve: Sieve
+    cases: CompleteCases
     learned: Learned
 
-    def seen(self, node: Node) -> Seen:
+    def seen(self, node: Node) -> Frequencies:
         """How often an expression has each value."""
         seen = self.source.sum(partial(_seen, node, self.learned), _BLOCK_ROWS)
         if seen is None:
@@ -35,7 +35,7 @@ class AllRows:
 
     def one_level(self, node: Node, level: str) -> KaikiError | None:
         """The refusal of a factor that has just this level in the rows used, if it has others or blanks."""
-        found = self.source.sum(partial(_other_levels, node, level, self.sieve, self.learned), _BLOCK_ROWS)
+        found = self.source.sum(partial(_other_levels, node, level, self.cases, self.learned), _BLOCK_ROWS)
         blanks, dropped = found or (0, {})
         if dropped:
             return KaikiError(
@@ -66,7 +66,7 @@ class AllRows:
         )
 
     def _dropped(self) -> Dropped:
-        return self.source.sum(partial(_dropped, self.sieve, self.learned), _BLOCK_ROWS) or {}
+        return self.source.sum(partial(_dropped, self.cases, self.learned), _BLOCK_ROWS) or {}
 
 
 def drop_reasons(dropped: Dropped) -> list[Message]:
@@ -79,19 +79,19 @@ def drop_reasons(dropped: Dropped) -> list[Message]:
     return [words[reason](name, count) for (reason, name), count in sorted(dropped.items())]
 
 
-def _seen(node: Node, learned: Learned, table: Table) -> Seen:
+def _seen(node: Node, learned: Learned, table: Table) -> Frequencies:
     with blaming(node):
-        return Seen.of(as_factor(evaluate(node, table.columns, learned)), None)
+        return Frequencies.of(as_factor(evaluate(node, table.columns, learned)), None)
 
 
-def _dropped(sieve: Sieve, learned: Learned, table: Table) -> Dropped:
-    return sieve.apply(table, learned)[1]
+def _dropped(cases: CompleteCases, learned: Learned, table: Table) -> Dropped:
+    return cases.apply(table, learned)[1]
 
 
 def _other_levels(
-    node: Node, level: str, sieve: Sieve, learned: Learned, table: Table
+    node: Node, level: str, cases: CompleteCases, learned: Learned, table: Table
 ) -> tuple[int, Dropped]:
     """The number of rows with no value, and why those with another value were dropped."""
     factor = as_factor(evaluate(node, table.columns, learned))
     other = np.array([*(name != level for name in Levels(factor.labels).names), False])[factor.codes]
-    return int(gaps(factor).sum()), _dropped(sieve, learned, table.take(np.flatnonzero(other)))
+    return int(gaps(factor).sum()), _dropped(cases, learned, table.take(np.flatnonzero(other)))

@@ -1,4 +1,4 @@
-"""From a formula and a source to the rows of a fit: the survey's findings become a design."""
+"""From a formula and a source to the rows of a fit: what the screening has found becomes a design."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,11 +11,11 @@ from kaiki.data.table import Kind, label_text
 from kaiki.design import text_checks
 from kaiki.design.design import Design, Variable, code_terms
 from kaiki.design.frames import Recipe
-from kaiki.design.levels import Levels, Seen
+from kaiki.design.levels import Frequencies, Levels
 from kaiki.design.lost_rows import AllRows, drop_reasons
 from kaiki.design.response import choose_outcomes, trials_node
 from kaiki.design.rows import Rows
-from kaiki.design.survey import Findings, Survey, Tally
+from kaiki.design.screening import Descriptives, ScreenedRows, Screening
 from kaiki.errors import KaikiError
 from kaiki.formula.codebooks import label_of
 from kaiki.formula.evaluate import argument, codebook_of, evaluate
@@ -30,17 +30,17 @@ _TRUST_FROM_ROWS = 100_000
 _FEW_GROUPS = 12
 
 
-def prepare(survey: Survey, source: Source, reference: Mapping[str, object]) -> tuple[Rows, list[Note]]:
+def prepare(screening: Screening, source: Source, reference: Mapping[str, object]) -> tuple[Rows, list[Note]]:
     """The rows of a fit, and notes on what was assumed of them."""
-    formula = survey.formula
-    _check_request(survey)
-    sieve, learned, tally = survey.run(source)
-    findings = tally.findings
-    assert findings
-    kinds = _kinds(findings, formula.predictor_columns)
-    rows = AllRows(source, sieve, learned)
-    pairs = zip(formula.variables, findings.variables, strict=True)
-    variables = [_variable(*pair, rows, _is_table_of_counts(survey, findings)) for pair in pairs]
+    formula = screening.formula
+    _check_request(screening)
+    cases, learned, screened = screening.run(source)
+    descriptives = screened.descriptives
+    assert descriptives
+    kinds = _kinds(descriptives, formula.predictor_columns)
+    rows = AllRows(source, cases, learned)
+    pairs = zip(formula.variables, descriptives.variables, strict=True)
+    variables = [_variable(*pair, rows, _is_table_of_counts(screening, descriptives)) for pair in pairs]
     for name, level in reference.items():
         _set_baseline(variables, name, level, rows)
     terms = code_terms(formula.terms, variables, formula.intercept)
@@ -53,51 +53,51 @@ def prepare(survey: Survey, source: Source, reference: Mapping[str, object]) -> 
         formula.intercept,
         learned,
         kinds,
-    ).with_forms(_forms(findings))
-    outcomes = _outcomes(survey, findings, rows)
-    recipe = Recipe(design, sieve, survey.roles, outcomes)
-    clusters = Levels(findings.clusters.present().labels) if findings.clusters else None
-    return Rows(source, recipe, _totals(tally, findings, outcomes), clusters), _notes(
-        recipe, tally, findings, survey
+    ).with_forms(_forms(descriptives))
+    outcomes = _outcomes(screening, descriptives, rows)
+    recipe = Recipe(design, cases, screening.roles, outcomes)
+    clusters = Levels(descriptives.clusters.present().labels) if descriptives.clusters else None
+    return Rows(source, recipe, _totals(screened, descriptives, outcomes), clusters), _notes(
+        recipe, screened, descriptives, screening
     )
 
 
-def trusting(survey: Survey, source: Source) -> Survey:
-    """A survey that skips the plain numeric predictors of large data, where a sample of them is complete.
+def trusting(screening: Screening, source: Source) -> Screening:
+    """A screening that skips the plain numeric predictors of large data, where a sample of them is complete.
 
     Searching them would cost a pass. A missing value then shows as a NaN in the first sums, and
-    the fit starts again with a full survey.
+    the fit starts again with a full screening.
     """
-    formula = survey.formula
+    formula = screening.formula
     if isinstance(source, InMemory) and source.size < _TRUST_FROM_ROWS:
-        return survey
+        return screening
     if not isinstance(sample := source.sample(1024), InMemory):
-        return survey
+        return screening
     others = [node for node in (*formula.variables, *formula.offsets) if not isinstance(node, Name)]
-    needed = {*columns_in(*others, *formula.offsets), *formula.response_columns, *survey.roles.columns}
+    needed = {*columns_in(*others, *formula.offsets), *formula.response_columns, *screening.roles.columns}
     columns = sample.table(0, 1 << 14).columns
     plain = (name for name in formula.predictor_columns if name not in needed)
     whole = (name for name in plain if isinstance(c := columns[name], np.ndarray) and np.isfinite(c).all())
     # In a product with a factor, a NaN in a baseline row would never reach X'X.
     crossed = {label(formula.variables[place]) for term in formula.terms if len(term) > 1 for place in term}
-    return replace(survey, trusted={name: columns[name][:1] for name in whole if name not in crossed})
+    return replace(screening, trusted={name: columns[name][:1] for name in whole if name not in crossed})
 
 
-def _check_request(survey: Survey) -> None:
-    response = survey.formula.response
+def _check_request(screening: Screening) -> None:
+    response = screening.formula.response
     if response is None:
         raise KaikiError("The formula has no response. Write it before the ~, as in: y ~ x")
-    if not survey.formula.response_columns:
+    if not screening.formula.response_columns:
         raise KaikiError("The response {name} uses no column of the data.", name=label(response))
-    if trials_node(response) and not survey.likelihood.models_events:
+    if trials_node(response) and not screening.likelihood.models_events:
         raise KaikiError('cbind(successes, failures) needs family="binomial" or "quasibinomial".')
-    if survey.event is not None and (trials_node(response) or not survey.likelihood.models_events):
+    if screening.event is not None and (trials_node(response) or not screening.likelihood.models_events):
         raise KaikiError("event= is only for a binomial response that is one column with two values.")
 
 
-def _kinds(findings: Findings, columns: list[str]) -> dict[str, Kind]:
+def _kinds(descriptives: Descriptives, columns: list[str]) -> dict[str, Kind]:
     kinds: dict[str, Kind] = {}
-    for name, kind, _ in findings.kinds:
+    for name, kind, _ in descriptives.kinds:
         if kinds.setdefault(name, kind) != kind:
             raise KaikiError(
                 "Column {column} has different types in different parts of the data.", column=name
@@ -105,9 +105,9 @@ def _kinds(findings: Findings, columns: list[str]) -> dict[str, Kind]:
     return {name: kinds.get(name, "number") for name in columns}
 
 
-def _forms(findings: Findings) -> dict[str, str]:
+def _forms(descriptives: Descriptives) -> dict[str, str]:
     forms: dict[str, str] = {}
-    for name, kind, form in findings.kinds:
+    for name, kind, form in descriptives.kinds:
         if form and forms.setdefault(name, form) != form and kind != "number":
             raise KaikiError(
                 "Column {column} has different time zones or types in different parts of the data.",
@@ -116,19 +116,20 @@ def _forms(findings: Findings) -> dict[str, str]:
     return forms
 
 
-def _is_table_of_counts(survey: Survey, findings: Findings) -> bool:
+def _is_table_of_counts(screening: Screening, descriptives: Descriptives) -> bool:
     """Whether each row is a group whose own count says how precise it is, as in a textbook's table."""
-    if survey.likelihood.has_dispersion:
+    if screening.likelihood.has_dispersion:
         return False
-    if survey.likelihood.models_events:
+    if screening.likelihood.models_events:
         return bool(
-            survey.roles.weights or (survey.formula.response and trials_node(survey.formula.response))
+            screening.roles.weights
+            or (screening.formula.response and trials_node(screening.formula.response))
         )
-    return bool(survey.formula.offsets) or findings.rows <= _FEW_GROUPS
+    return bool(screening.formula.offsets) or descriptives.rows <= _FEW_GROUPS
 
 
-def _variable(node: Node, found: Seen | First, rows: AllRows, grouped: bool) -> Variable:
-    if not isinstance(found, Seen):
+def _variable(node: Node, found: Frequencies | First, rows: AllRows, grouped: bool) -> Variable:
+    if not isinstance(found, Frequencies):
         width, dtype = found.value
         return Variable(node, None, width, 2.0**-24 if dtype == np.float32 else 2.0**-53)
     if found.labels.dtype == bool and len(found.labels) == 2:
@@ -216,45 +217,47 @@ def _set_baseline(variables: list[Variable], name: str, level: object, rows: All
         variables[place] = replace(variables[place], levels=_with_baseline(levels, level, key, rows))
 
 
-def _outcomes(survey: Survey, findings: Findings, rows: AllRows) -> Levels | None:
-    response, seen = survey.formula.response, findings.outcomes
+def _outcomes(screening: Screening, descriptives: Descriptives, rows: AllRows) -> Levels | None:
+    response, seen = screening.formula.response, descriptives.outcomes
     if seen is None or response is None:
         return None
     present = seen.present()
     constant = len(present.labels) == 1 and present.labels.dtype != bool
     if constant and (refusal := rows.one_level(response, Levels(present.labels).names[0])):
         raise refusal
-    two_valued = survey.likelihood.models_events and len(present.labels) <= 2
+    two_valued = screening.likelihood.models_events and len(present.labels) <= 2
     if seen.origin == "text" and isinstance(response, Name) and not two_valued:
         text_checks.refuse_numbers_as_text(response, present, rows.source)
-    if not survey.likelihood.models_events:
+    if not screening.likelihood.models_events:
         raise KaikiError(
             "The response {name} is text ({values}), and this model needs numbers. "
             'For two values use family="binomial".',
             name=label(response),
             values=present.labels.tolist(),
         )
-    return choose_outcomes(seen, response, label_of(survey.event, codebook_of(response, rows.learned)))
+    return choose_outcomes(seen, response, label_of(screening.event, codebook_of(response, rows.learned)))
 
 
-def _totals(tally: Tally, findings: Findings, outcomes: Levels | None) -> Totals:
-    y_sum, extent = findings.y_sum, findings.y_extent
-    if outcomes and (seen := findings.outcomes):
+def _totals(screened: ScreenedRows, descriptives: Descriptives, outcomes: Levels | None) -> Totals:
+    y_sum, extent = descriptives.y_sum, descriptives.y_extent
+    if outcomes and (seen := descriptives.outcomes):
         y_sum = float(seen.counts[outcomes.encode(Levels(seen.labels).as_column()) == 1].sum())
     return Totals(
-        input_rows=tally.rows,
-        rows=findings.rows,
-        count=findings.repeated_rows,
-        weight=findings.weight,
-        y_mean=y_sum / findings.weight,
+        input_rows=screened.rows,
+        rows=descriptives.rows,
+        count=descriptives.repeated_rows,
+        weight=descriptives.weight,
+        y_mean=y_sum / descriptives.weight,
         y_range=(float(extent.low), float(extent.high)) if extent else (0.0, 1.0),
-        offset_mean=findings.offset_sum / findings.weight,
-        fractional=bool(findings.fractional),
-        zero_one=not findings.graded,
+        offset_mean=descriptives.offset_sum / descriptives.weight,
+        fractional=bool(descriptives.fractional),
+        zero_one=not descriptives.graded,
     )
 
 
-def _notes(recipe: Recipe, tally: Tally, findings: Findings, survey: Survey) -> list[Note]:
+def _notes(
+    recipe: Recipe, screened: ScreenedRows, descriptives: Descriptives, screening: Screening
+) -> list[Note]:
     design, notes = recipe.design, []
     if recipe.outcomes:
         other, event = recipe.outcomes.names
@@ -265,12 +268,12 @@ def _notes(recipe: Recipe, tally: Tally, findings: Findings, survey: Survey) -> 
             other=other,
         )
         notes.append(Note("event", message))
-    if tally.dropped:
+    if screened.dropped:
         message = Message(
-            "{count} of {total} rows were left out: {reasons}.",
-            count=tally.rows - findings.rows,
-            total=tally.rows,
-            reasons=drop_reasons(tally.dropped),
+            "{count} of {total} rows {count:was|were} left out: {reasons}.",
+            count=screened.rows - descriptives.rows,
+            total=screened.rows,
+            reasons=drop_reasons(screened.dropped),
         )
         notes.append(Note("rows_dropped", message))
     contrasted = {place for term in design.terms for place in term.contrasted}
@@ -285,9 +288,9 @@ def _notes(recipe: Recipe, tally: Tally, findings: Findings, survey: Survey) -> 
             )
         if variable.levels and variable.levels.labels.dtype == object:
             notes += text_checks.look_alike_levels(variable.label, variable.levels.names)
-    if findings.clusters and findings.clusters.labels.dtype == object:
+    if descriptives.clusters and descriptives.clusters.labels.dtype == object:
         notes += text_checks.look_alike_levels(
-            str(survey.roles.cluster), findings.clusters.present().labels.tolist()
+            str(screening.roles.cluster), descriptives.clusters.present().labels.tolist()
         )
     as_numbers = {name for variable in design.variables if not variable.levels for name in variable.columns}
     for name, kind in design.kinds.items():
@@ -298,7 +301,7 @@ def _notes(recipe: Recipe, tally: Tally, findings: Findings, survey: Survey) -> 
                     Message("{name} is counted in days: since 1970-01-01, if it is a date.", name=name),
                 )
             )
-    if findings.fractional_totals:
+    if descriptives.fractional_totals:
         message = Message(
             "The response {name} does not give whole counts, so the {family} family has no "
             "likelihood for it and "
@@ -306,7 +309,7 @@ def _notes(recipe: Recipe, tally: Tally, findings: Findings, survey: Survey) -> 
             "put exposure in "
             "offset(), or use a quasi family.",
             name=design.response_label,
-            family=survey.likelihood.name,
+            family=screening.likelihood.name,
         )
         notes.append(Note("fractional_counts", message, warning=True))
     return notes

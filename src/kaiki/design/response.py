@@ -3,9 +3,9 @@
 import numpy as np
 
 from kaiki.data.table import Array, Coded, Table, kind_of, label_text
+from kaiki.design.complete_cases import as_finite_numbers, not_negative, undefined
 from kaiki.design.event import first_is_event
-from kaiki.design.levels import Levels, Seen
-from kaiki.design.sieve import as_finite_numbers, not_negative, undefined
+from kaiki.design.levels import Frequencies, Levels
 from kaiki.errors import KaikiError
 from kaiki.formula.evaluate import Learned, evaluate, operand
 from kaiki.formula.names import fold
@@ -83,7 +83,7 @@ def has_fractions(counts: Array) -> bool:
     return bool(np.maximum.reduce(np.abs(counts - np.rint(counts))) > 1e-3)
 
 
-def choose_outcomes(seen: Seen, response: Node, event: object) -> Levels:
+def choose_outcomes(seen: Frequencies, response: Node, event: object) -> Levels:
     """The response's two values, with the event second."""
     values = Levels(seen.labels if seen.labels.dtype == bool else seen.present().labels)
     facts = {"name": label(response), "values": values.names}

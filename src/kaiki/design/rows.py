@@ -154,12 +154,12 @@ class Rows:
             return self
         if self._in_doubt:
             self._require(self._mark())
-        recipe, sieve = self.recipe, self.recipe.sieve
+        recipe, cases = self.recipe, self.recipe.cases
         design = replace(recipe.design, variables=(), terms=())
         assert design.response
         names = [
-            *columns_in(design.response, *design.offsets, *sieve.ranges),
-            *sieve.columns,
+            *columns_in(design.response, *design.offsets, *cases.ranges),
+            *cases.columns,
             *recipe.roles.columns,
         ]
         return Rows(

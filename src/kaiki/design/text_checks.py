@@ -8,7 +8,7 @@ import numpy as np
 from kaiki.data.source import Source
 from kaiki.data.sums import First
 from kaiki.data.table import Coded, Table
-from kaiki.design.levels import Seen
+from kaiki.design.levels import Frequencies
 from kaiki.errors import KaikiError
 from kaiki.formula.names import fold
 from kaiki.formula.syntax import Name
@@ -20,7 +20,7 @@ _ZEROS = re.compile(r"(?<=[0-9])([.,][0-9]*?)0+$")
 _CODE = re.compile(r"0\d+")
 
 
-def refuse_numbers_as_text(column: Name, seen: Seen, source: Source) -> None:
+def refuse_numbers_as_text(column: Name, seen: Frequencies, source: Source) -> None:
     """Refuse a text column in which over half the cells are numbers. Codes such as 007 are text."""
     labels = seen.labels.tolist()
     if column.name in source.origin.strays:
@@ -55,7 +55,7 @@ def refuse_numbers_as_text(column: Name, seen: Seen, source: Source) -> None:
     raise _stray_cell(column, *found.value)
 
 
-def identifiers(column: Name, seen: Seen) -> KaikiError | None:
+def identifiers(column: Name, seen: Frequencies) -> KaikiError | None:
     """The refusal of a text predictor that is different in every row."""
     if len(seen.counts) > 1 and seen.counts.max() <= 1:
         return KaikiError(

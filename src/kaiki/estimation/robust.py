@@ -44,9 +44,9 @@ def _by_row(rows: Rows, solution: Solution, kind: str) -> tuple[Covariance, floa
     notes = []
     if pinned:
         message = Message(
-            "{count} rows have leverage 1, where {kind} is undefined. "
-            "They were given no part in it, so the standard "
-            "errors that rest on them are too small. Merge levels that have one row, or use HC1.",
+            "{count} {count:row has|rows have} leverage 1, where {kind} is undefined. "
+            "Such a row was given no part in it, so the standard "
+            "errors that rest on it are too small. Merge levels that have one row, or use HC1.",
             count=pinned,
             kind=kind,
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from kaiki.data.table import Array, Coded, Days, Rounded, kind_of, label_text
 from kaiki.data.times import on_clock
-from kaiki.formula.learning import Distribution
+from kaiki.formula.learning import EmpiricalDistribution
 from kaiki.formula.values import (
     TooAlike,
     Unusable,
@@ -47,7 +47,7 @@ def factor(
     return _renamed(as_factor(x), _pairs(wanted, wanted if labels is None else _texts(labels)))
 
 
-def learn_labels(x: Distribution, labels: Value, ordered: Value = False) -> list[tuple[str, str]]:
+def learn_labels(x: EmpiricalDistribution, labels: Value, ordered: Value = False) -> list[tuple[str, str]]:
     """factor(x, labels = ) without levels: the labels go to the values of x in their order."""
     _refuse_ordered(ordered)
     return _pairs(x.levels(), _texts(labels))
@@ -71,7 +71,7 @@ def relevel(x: Value, ref: Value) -> Coded:
 
 
 def learn_cut(
-    x: Distribution,
+    x: EmpiricalDistribution,
     breaks: Value,
     labels: Value | None = None,
     include_lowest: Value = False,
@@ -88,7 +88,7 @@ def learn_cut(
     closed = flag(include_lowest)
     names = _interval_names(edges, flag(right), closed) if labels is None else _texts(labels)
     if len(set(names)) != len(edges) - 1 or len(names) != len(edges) - 1:
-        raise Unusable(Message("it needs {count} different labels", count=len(edges) - 1))
+        raise Unusable(Message("it needs {count} {count:label|different labels}", count=len(edges) - 1))
     return {"breaks": edges, "labels": names, "right": flag(right), "closed": closed}
 
 

@@ -10,7 +10,7 @@ from kaiki.data.table import Column
 from kaiki.errors import KaikiError
 from kaiki.formula.codebooks import Codebook, as_argument, codebook_key
 from kaiki.formula.functions import FUNCTIONS, function_of, given
-from kaiki.formula.learning import Distribution
+from kaiki.formula.learning import EmpiricalDistribution
 from kaiki.formula.syntax import Call, Constant, Name, Node, Sum, columns_in, label, walk
 from kaiki.formula.values import Unusable, Value
 from kaiki.formula.vectors import elementwise
@@ -89,7 +89,7 @@ def learners(nodes: Iterable[Node]) -> list[Call]:
     return list({c.text: c for c in calls if c.function in FUNCTIONS and function_of(c).learn}.values())
 
 
-def learn(call: Call, distribution: Callable[[Node], Distribution], learned: Learned) -> Any:
+def learn(call: Call, distribution: Callable[[Node], EmpiricalDistribution], learned: Learned) -> Any:
     """What one call needs to know of the data. It raises Unusable if it cannot learn that."""
     function, nodes = function_of(call), given(call)
     assert function.learn

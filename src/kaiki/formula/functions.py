@@ -11,7 +11,7 @@ import numpy as np
 
 from kaiki.data.whole import with_gaps
 from kaiki.formula import categories, comparisons, polynomials, splines, vectors
-from kaiki.formula.learning import Distribution
+from kaiki.formula.learning import EmpiricalDistribution
 from kaiki.formula.syntax import Call, Node
 from kaiki.formula.values import (
     TooAlike,
@@ -34,7 +34,7 @@ class Function:
     """`apply` computes a call's value from its arguments.
 
     A function that depends on the data as a whole has `learn` too. That takes the call's arguments,
-    the first as a Distribution, and returns plain JSON values; `apply` then takes those and the
+    the first as a EmpiricalDistribution, and returns plain JSON values; `apply` then takes those and the
     first argument.
     """
 
@@ -126,7 +126,7 @@ def _xor(x: Value, y: Value) -> Value:
     return truth(np.logical_xor(numbers(x), numbers(y)), numbers(x), numbers(y))
 
 
-def _statistic(compute: Callable[[Distribution], Any]) -> Function:
+def _statistic(compute: Callable[[EmpiricalDistribution], Any]) -> Function:
     """One number from a whole column. Missing values are always left out, so `na.rm` changes nothing."""
     return Function(lambda state, x: state, lambda x, na_rm=True: compute(x))
 
@@ -138,7 +138,7 @@ def _log(x: Value, base: Value | None = None) -> Any:
 
 
 def _learn_quantile(
-    x: Distribution, probs: Value | None = None, na_rm: Value = True, names: Value = True
+    x: EmpiricalDistribution, probs: Value | None = None, na_rm: Value = True, names: Value = True
 ) -> Any:
     probs = [0.0, 0.25, 0.5, 0.75, 1.0] if probs is None else probs
     wanted = constants(probs)
@@ -148,7 +148,7 @@ def _learn_quantile(
     return found if isinstance(probs, list) else found[0]
 
 
-def _learn_scale(x: Distribution, center: Value = True, scale: Value = True) -> list[float]:
+def _learn_scale(x: EmpiricalDistribution, center: Value = True, scale: Value = True) -> list[float]:
     """(x - c)/s, where by default c is the mean and s² = Σ(x - c)²/(n - 1)."""
     moments = x.moments()
     shift = moments.mean * center if isinstance(center, bool) else _number(center)

@@ -11,7 +11,7 @@ from kaiki.data.table import Array
 
 
 @dataclass(frozen=True)
-class Distribution:
+class EmpiricalDistribution:
     """The values of an expression over the rows of a fit, with repeated rows counted in full."""
 
     sum: Values
@@ -29,7 +29,7 @@ class Distribution:
     def quantiles(self, probabilities: Array | list[float]) -> list[float]:
         return [float(value) for value in quantiles(self.sum, probabilities)]
 
-    def within(self, low: float, high: float) -> "Distribution":
+    def within(self, low: float, high: float) -> "EmpiricalDistribution":
         """Only the values from `low` to `high`."""
 
         def narrowed(values: Array, repeats: Array | None) -> tuple[Array, Array | None]:

@@ -9,7 +9,7 @@ from kaiki.data.table import Column, gaps
 from kaiki.formula.evaluate import Learned, argument, evaluate
 from kaiki.formula.functions import given
 from kaiki.formula.syntax import Call, Constant, Name, Node, calls, columns_in, is_call, walk
-from kaiki.formula.values import Basis, is_column, numbers
+from kaiki.formula.values import BasisColumns, is_column, numbers
 
 
 def required_columns(nodes: Iterable[Node]) -> list[str]:
@@ -39,7 +39,7 @@ def missing_rows(node: Node, columns: Mapping[str, Column], learned: Learned) ->
         unknown, first, second = (missing_rows(part, columns, learned) for part in (test, yes, no))
         return np.where(np.isnan(holds), unknown, np.where(holds != 0, first, second))
     value = evaluate(node, columns, learned)
-    value = value.columns[0] if isinstance(value, Basis) else value
+    value = value.columns[0] if isinstance(value, BasisColumns) else value
     empty = gaps(value) if is_column(value) else np.bool_(value != value)
     if isinstance(node, Name | Constant) or _drops_values(node) or not empty.any():
         return empty

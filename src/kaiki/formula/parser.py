@@ -51,7 +51,7 @@ class _Token(NamedTuple):
 
 def parse_formula(text: str) -> tuple[Node | None, Node]:
     """The two sides of `response ~ terms`. The response may be left out."""
-    parser = _Parser(text)
+    parser = _FormulaParser(text)
     if not any(token[:2] == ("operator", "~") for token in parser.tokens):
         raise KaikiError(
             'The formula "{formula}" has no ~. Write it as: response ~ terms', formula=text[:200]
@@ -63,7 +63,7 @@ def parse_formula(text: str) -> tuple[Node | None, Node]:
 
 def parse_expression(text: str) -> Node:
     """One expression, with no `~`."""
-    return _Parser(text).to_end()
+    return _FormulaParser(text).to_end()
 
 
 def error_at(text: str, at: int, problem: Message) -> KaikiError:
@@ -77,7 +77,7 @@ def error_at(text: str, at: int, problem: Message) -> KaikiError:
     )
 
 
-class _Parser:
+class _FormulaParser:
     def __init__(self, text: str) -> None:
         if len(text) > MAX_LENGTH:
             raise KaikiError("The formula is longer than the limit of {limit} characters.", limit=MAX_LENGTH)

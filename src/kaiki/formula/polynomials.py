@@ -7,14 +7,14 @@ import numpy as np
 
 from kaiki.data.sums import weighted_sum
 from kaiki.data.table import Array
-from kaiki.formula.learning import Distribution
-from kaiki.formula.values import Basis, TooAlike, Value, column_of_numbers, flag, whole_number
+from kaiki.formula.learning import EmpiricalDistribution
+from kaiki.formula.values import BasisColumns, TooAlike, Value, column_of_numbers, flag, whole_number
 from kaiki.messages import Message
 
 MAX_DEGREE = 50
 
 
-def learn_poly(x: Distribution, degree: Value = 1, raw: Value = False) -> dict[str, Any]:
+def learn_poly(x: EmpiricalDistribution, degree: Value = 1, raw: Value = False) -> dict[str, Any]:
     """The recurrence of the polynomials that are orthonormal on the data.
 
     With u = x - mean: bₖ₊₁ pₖ₊₁ = (u - aₖ) pₖ - bₖ pₖ₋₁, where aₖ = Σ u pₖ² and Σ pₖ² = 1.
@@ -33,12 +33,12 @@ def learn_poly(x: Distribution, degree: Value = 1, raw: Value = False) -> dict[s
     return state
 
 
-def apply_poly(state: dict[str, Any], x: Value) -> Basis:
+def apply_poly(state: dict[str, Any], x: Value) -> BasisColumns:
     """The columns of poly()."""
     values = column_of_numbers(x)
     if "degree" in state:
-        return Basis([values**power for power in range(1, state["degree"] + 1)])
-    return Basis(_orthonormal(values - state["mean"], state["centres"], state["norms"]))
+        return BasisColumns([values**power for power in range(1, state["degree"] + 1)])
+    return BasisColumns(_orthonormal(values - state["mean"], state["centres"], state["norms"]))
 
 
 def _orthonormal(u: Array, centres: list[float], norms: list[float]) -> list[Array]:

@@ -6,15 +6,23 @@ from typing import Any
 import numpy as np
 
 from kaiki.data.table import Array
-from kaiki.formula.learning import Distribution
-from kaiki.formula.values import Basis, TooAlike, Value, column_of_numbers, constants, flag, whole_number
+from kaiki.formula.learning import EmpiricalDistribution
+from kaiki.formula.values import (
+    BasisColumns,
+    TooAlike,
+    Value,
+    column_of_numbers,
+    constants,
+    flag,
+    whole_number,
+)
 from kaiki.messages import Message
 
 MAX_DF = 200
 
 
 def learn_bs(
-    x: Distribution,
+    x: EmpiricalDistribution,
     df: Value | None = None,
     knots: Value | None = None,
     degree: Value = 3,
@@ -28,7 +36,7 @@ def learn_bs(
 
 
 def learn_ns(
-    x: Distribution,
+    x: EmpiricalDistribution,
     df: Value | None = None,
     knots: Value | None = None,
     intercept: Value = False,
@@ -39,7 +47,7 @@ def learn_ns(
     return {"knots": placed, "degree": 3, "intercept": flag(intercept), "natural": True}
 
 
-def apply_spline(state: dict[str, Any], x: Value) -> Basis:
+def apply_spline(state: dict[str, Any], x: Value) -> BasisColumns:
     """The columns of a spline, by Horner's rule within each row's stretch."""
     values = column_of_numbers(x)
     edges, origins, pieces = _pieces(
@@ -57,11 +65,15 @@ def apply_spline(state: dict[str, Any], x: Value) -> Basis:
             column *= local
             column += coefficients.take(stretch)
         columns.append(column)
-    return Basis(columns)
+    return BasisColumns(columns)
 
 
 def _place_knots(
-    x: Distribution, df: Value | None, knots: Value | None, boundary: Value | None, df_without_knots: int
+    x: EmpiricalDistribution,
+    df: Value | None,
+    knots: Value | None,
+    boundary: Value | None,
+    df_without_knots: int,
 ) -> list[float]:
     """The lower boundary, the inner knots and the upper boundary."""
     ends = list(x.extent()) if boundary is None else sorted(constants(boundary))

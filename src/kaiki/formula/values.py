@@ -27,13 +27,13 @@ _NARROW = 4
 
 
 @dataclass(slots=True)
-class Basis:
+class BasisColumns:
     """Several numeric columns from one variable, such as a spline's."""
 
     columns: list[Array]
 
 
-Value: TypeAlias = Array | Coded | Basis | float | bool | str | list[Any]
+Value: TypeAlias = Array | Coded | BasisColumns | float | bool | str | list[Any]
 
 
 class Unusable(Exception):

@@ -72,12 +72,14 @@ def _within_limit(focals: list[Focal], asked: bool) -> list[Focal]:
     ]
     if large and asked:
         raise KaikiError(
-            "{names} has over {limit} levels, too many for effects. Use predict().", names=large, limit=limit
+            "{names} {names:has|have} over {limit} levels, too many for effects. Use predict().",
+            names=large,
+            limit=limit,
         )
     if large:
         message = Message(
             "The effects of {names} were left out, having over {limit} levels. "
-            "Name it in terms= to get them.",
+            "Name {names:it|each} in terms= to get them.",
             names=large,
             limit=MAX_LEVELS,
         )

@@ -15,7 +15,7 @@ from kaiki.data.table import Array, Coded, Column, Days, Table, gaps, locate_by_
 from kaiki.design.conform import as_fitted
 from kaiki.design.design import Design, Variable
 from kaiki.design.frames import Frame, offset_of, variable_values
-from kaiki.design.levels import Levels, Seen
+from kaiki.design.levels import Frequencies, Levels
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.formula.names import ColumnNames
@@ -187,7 +187,7 @@ def _describe(columns: list[str], categorical: set[str], frame: Frame) -> dict[s
     for column in columns:
         if column in categorical:
             factor = as_factor(frame.table.columns[column])
-            found[column] = Seen.of(factor, None), int(gaps(factor).sum())
+            found[column] = Frequencies.of(factor, None), int(gaps(factor).sum())
         elif (known := ~gaps(frame.table.columns[column])).any():  # a formula with is.na() keeps the others
             values = numbers(frame.table.columns[column])[known]
             found[column] = (
@@ -198,7 +198,7 @@ def _describe(columns: list[str], categorical: set[str], frame: Frame) -> dict[s
     return found
 
 
-def _levels_of(design: Design, column: str, seen: Seen, variables: list[Variable]) -> CategoricalFocal:
+def _levels_of(design: Design, column: str, seen: Frequencies, variables: list[Variable]) -> CategoricalFocal:
     """A column's own values, in the order of the factor that is made from it."""
     levels = Levels(seen.labels)
     values = as_fitted(

@@ -30,7 +30,7 @@ def why_no_wald_test(model: Estimates, columns: Array) -> Message:
         return Message("separation leaves a coefficient without a finite estimate")
     if model.clusters and len(columns) >= model.clusters:
         return Message(
-            "{count} clusters can test only {most} coefficients together",
+            "{count} clusters can test only {most} {most:coefficient|coefficients} together",
             count=model.clusters,
             most=model.clusters - 1,
         )

@@ -73,7 +73,7 @@ def robust_errors(model: Estimates) -> Message | None:
     spec = model.spec
     if model.clusters:
         return Message(
-            "clustered by {column} ({count} clusters, {kind}), with t tests on {df} degrees of freedom",
+            "clustered by {column} ({count} clusters, {kind}), with t tests on {df} {df:degree|degrees} of freedom",
             column=clip(spec.roles.cluster or ""),
             count=whole(model.clusters),
             kind=spec.vcov,
@@ -149,7 +149,7 @@ def _rows(model: Estimates) -> Text:
     if not (column := model.spec.roles.frequency):
         return whole(model.nobs)
     return Message(
-        "{count} ({rows} rows, each repeated {column} times)",
+        "{count} ({rows} {rows:row|rows}, each repeated {column} times)",
         count=whole(model.nobs),
         rows=whole(model.rows),
         column=clip(column),
@@ -157,7 +157,7 @@ def _rows(model: Estimates) -> Text:
 
 
 def _on(value: str, df: float) -> Message:
-    return Message("{value} on {df} degrees of freedom", value=value, df=whole(df))
+    return Message("{value} on {df} {df:degree|degrees} of freedom", value=value, df=whole(df))
 
 
 def _least_squares(model: Estimates) -> Iterator[tuple[Text, Text]]:

@@ -54,7 +54,7 @@ def test_1904_dates(workbook):
 
 def test_offset_table_with_title_total_and_late_stray(workbook):
     body = [[None, "a", 1, 2]] * 1200 + [[None, "b", "oops", 2], [None, "合計", None, 2402]]
-    path = workbook(売上=[[], [None, "Survey"], [], [None, "shop", "x", "y"], *body])
+    path = workbook(売上=[[], [None, "Screening"], [], [None, "shop", "x", "y"], *body])
     loaded = load(path)
     assert (loaded.frame.columns, loaded.frame.height) == (["shop", "x", "y"], 1201)
     assert loaded.strays == {"x": (1200, "oops")}

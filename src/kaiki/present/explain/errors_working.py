@@ -116,7 +116,7 @@ def _example(model: Estimates, column: int) -> Iterator[Part]:
     reference = (
         Message("the standard normal distribution")
         if normal
-        else Message("the t distribution on {df} degrees of freedom", df=whole(model.test_df))
+        else Message("the t distribution on {df} {df:degree|degrees} of freedom", df=whole(model.test_df))
     )
     yield Paragraph(
         Message(

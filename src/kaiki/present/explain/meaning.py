@@ -31,7 +31,12 @@ def meaning_parts(regression: Regression) -> list[Part]:
     items = [item for variable in found.variables for item in _variable(model, variable)]
     if found.left_out:
         count = whole(found.left_out)
-        items.append(Message("There are {count} more variables. See tidy() and effects().", count=count))
+        items.append(
+            Message(
+                "There {count:is|are} {count} more {count:variable|variables}. See tidy() and effects().",
+                count=count,
+            )
+        )
     items += [item for mean in means_at_intercept(model) for item in _intercept(model, mean)]
     if not items:
         return []
@@ -70,7 +75,7 @@ def _variable(model: Estimates, variable: VariableEffects) -> Iterator[Message]:
         yield from (_by_coefficient(model, name, estimated) for estimated in variable.comparisons)
         if variable.levels_left_out:
             yield Message(
-                "{name} has {count} more levels. See tidy().",
+                "{name} has {count} more {count:level|levels}. See tidy().",
                 name=name,
                 count=whole(variable.levels_left_out),
             )
@@ -149,8 +154,8 @@ def _slope(model: Estimates, name: str, average: IntervalEstimate, per: Message)
 def _amount(size: float, kind: ChangeKind) -> Message:
     count = whole(size) if size >= 1 else short(size)
     if kind is ChangeKind.DAYS:
-        return Message("1 day") if size == 1 else Message("{count} days", count=count)
-    return Message("1 unit") if size == 1 else Message("{count} units", count=count)
+        return Message("1 day") if size == 1 else Message("{count} {count:day|days}", count=count)
+    return Message("1 unit") if size == 1 else Message("{count} {count:unit|units}", count=count)
 
 
 def _where(comparison: Comparison) -> Message:

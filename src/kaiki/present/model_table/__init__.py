@@ -5,10 +5,8 @@ import re
 from collections.abc import Sequence
 from io import BytesIO
 from math import isnan
-from pathlib import Path
 from typing import Self
 
-from kaiki.errors import KaikiError
 from kaiki.files.output import atomic_write, output_ending, write_csv
 from kaiki.messages import Message
 from kaiki.present.document import Paragraph, Text, say

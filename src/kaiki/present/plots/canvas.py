@@ -68,7 +68,7 @@ class Canvas:
             self.figure = self._axes[0].figure.figure
         else:
             raise KaikiError(
-                "This plot has {count} panel(s), and ax= has {given}. Give an Axes for each, or none.",
+                "This plot has {count} {count:panel|panels}, and ax= has {given}. Give an Axes for each, or none.",
                 count=count,
                 given=len(self._axes),
             )

@@ -195,7 +195,9 @@ class FitChart(Chart):
                 )
             )
         if hidden := np.any([panel.y > data.ceiling for panel in data.panels], axis=0).sum():
-            said.append(Message("{count} adjusted row(s) lie above the scale.", count=int(hidden)))
+            said.append(
+                Message("{count} adjusted {count:row lies|rows lie} above the scale.", count=int(hidden))
+            )
         if not data.is_binary:
             return said + points_caption(data.points, data.rows)
         if any(panel.ticks is None for panel in data.panels):

@@ -10,17 +10,17 @@ import numpy as np
 from kaiki.data.source import Source
 from kaiki.data.sums import Extent, First, product, weighted_sum
 from kaiki.data.table import Array, Coded, Column, Kind, Table, gaps, kind_of
+from kaiki.design.complete_cases import CompleteCases, Dropped, as_finite_numbers, finite_numbers, with_value
 from kaiki.design.conform import form_of
 from kaiki.design.frames import Roles, checked_value
-from kaiki.design.levels import Levels, Seen
+from kaiki.design.levels import Frequencies, Levels
 from kaiki.design.lost_rows import AllRows, drop_reasons
 from kaiki.design.response import check_range, has_fractions, raw_response, trials_node
 from kaiki.design.rows import as_index
-from kaiki.design.sieve import Dropped, Sieve, as_finite_numbers, finite_numbers, with_value
 from kaiki.errors import KaikiError
 from kaiki.formula.codebooks import codebook_key
 from kaiki.formula.evaluate import Learned, cannot_compute, evaluate, learn, learners
-from kaiki.formula.learning import Distribution
+from kaiki.formula.learning import EmpiricalDistribution
 from kaiki.formula.missing import may_be_missing, required_columns
 from kaiki.formula.syntax import Name, Node, columns_in
 from kaiki.formula.terms import Formula
@@ -30,7 +30,7 @@ from kaiki.likelihoods.likelihood import Likelihood
 _BLOCK_CELLS = 2_000_000
 
 
-class Findings(NamedTuple):
+class Descriptives(NamedTuple):
     """Sums over the rows that take part. `repeated_rows` and `weight` include frequencies."""
 
     rows: int
@@ -40,8 +40,8 @@ class Findings(NamedTuple):
     kinds: dict[tuple[str, Kind, str | None], int]
     #: For each variable, its labels or its First((width, dtype)).
     variables: tuple[Any, ...]
-    outcomes: Seen | None
-    clusters: Seen | None
+    outcomes: Frequencies | None
+    clusters: Frequencies | None
     y_sum: float
     y_extent: Extent | None
     offset_sum: float
@@ -51,16 +51,16 @@ class Findings(NamedTuple):
     graded: int
 
 
-class Tally(NamedTuple):
-    """All the rows, those dropped by (reason, name), and the findings on the rest if any are left."""
+class ScreenedRows(NamedTuple):
+    """All the rows, those dropped by (reason, name), and the descriptives of the rest if any are left."""
 
     rows: int
     dropped: Dropped
-    findings: Findings | None
+    descriptives: Descriptives | None
 
 
 @dataclass(frozen=True)
-class Survey:
+class Screening:
     """What a fit asks of its data. `trusted` has one row of each column that it need not read."""
 
     formula: Formula
@@ -77,14 +77,14 @@ class Survey:
 
     @cached_property
     def _has_gaps(self) -> bool:
-        """Whether rows that pass the sieve may still have missing values, for the formula to see to."""
+        """Whether complete cases may still have missing values, for the formula to see to."""
         formula = self.formula
         return any(
             node and may_be_missing(node) for node in (formula.response, *formula.variables, *formula.offsets)
         )
 
-    def run(self, source: Source) -> tuple[Sieve, Learned, Tally]:
-        """Learn what the formula's functions need, and then tally the rows."""
+    def run(self, source: Source) -> tuple[CompleteCases, Learned, ScreenedRows]:
+        """Learn what the formula's functions need, and then screen the rows."""
         formula = self.formula
         used = {*formula.response_columns, *formula.predictor_columns} - {
             self.roles.weights,
@@ -97,58 +97,58 @@ class Survey:
         nodes = [*(trials.arguments if trials else [formula.response]), *formula.variables, *formula.offsets]
         columns = dict.fromkeys([*required_columns(nodes), *self.roles.columns])
         sizes = [Name(name) for name in (self.roles.weights, self.roles.frequency) if name is not None]
-        sieve = Sieve(tuple(name for name in columns if name not in self.trusted), tuple(sizes))
+        cases = CompleteCases(tuple(name for name in columns if name not in self.trusted), tuple(sizes))
         whole = source
         if self.trusted:
             read = dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *self.roles.columns])
             source = source.narrowed([name for name in read if name not in self.trusted])
         if trials:
-            self._learn([trials], source, sieve, learned)
-            sieve = Sieve(sieve.columns, (*sizes, trials))
+            self._learn([trials], source, cases, learned)
+            cases = CompleteCases(cases.columns, (*sizes, trials))
         # Rows that are NA or outside a cut() are dropped before anything else is learned.
         if ranges := list(filter(may_be_missing, nodes)):
-            self._learn(ranges, source, sieve, learned)
-            sieve = Sieve(sieve.columns, sieve.sizes, tuple(ranges))
-        self._learn(nodes, source, sieve, learned)
-        tally = source.sum(partial(self._tally, sieve, learned), self._block_rows)
-        if tally is None or tally.findings is None:
-            raise _no_rows(tally)
-        sieve = sieve.narrowed(tally.dropped)
+            self._learn(ranges, source, cases, learned)
+            cases = CompleteCases(cases.columns, cases.sizes, tuple(ranges))
+        self._learn(nodes, source, cases, learned)
+        screened = source.sum(partial(self._screen, cases, learned), self._block_rows)
+        if screened is None or screened.descriptives is None:
+            raise _no_rows(screened)
+        cases = cases.narrowed(screened.dropped)
         # A gap in a row that is dropped anyway would never show in the sums, but it belongs in the note.
-        if self.trusted and tally.dropped:
-            hidden = whole.sum(partial(self._hidden_gaps, sieve, learned), self._block_rows)
+        if self.trusted and screened.dropped:
+            hidden = whole.sum(partial(self._hidden_gaps, cases, learned), self._block_rows)
             if hidden:
                 return replace(self, trusted={}).run(whole)
-        return sieve, learned, tally
+        return cases, learned, screened
 
-    def _hidden_gaps(self, sieve: Sieve, learned: Learned, table: Table) -> int:
+    def _hidden_gaps(self, cases: CompleteCases, learned: Learned, table: Table) -> int:
         read = {
-            name: table.columns[name] for name in (*sieve.columns, *columns_in(*sieve.sizes, *sieve.ranges))
+            name: table.columns[name] for name in (*cases.columns, *columns_in(*cases.sizes, *cases.ranges))
         }
         dropped = np.ones(len(table), bool)
-        kept, _ = sieve.apply(Table(read, range(len(table)), table.locator), learned)
+        kept, _ = cases.apply(Table(read, range(len(table)), table.locator), learned)
         dropped[as_index(kept.positions)] = False
         rows = np.flatnonzero(dropped)
         return sum(not np.isfinite(numbers(table.columns[name][rows])).all() for name in self.trusted)
 
-    def _learn(self, nodes: Sequence[Node], source: Source, sieve: Sieve, learned: Learned) -> None:
+    def _learn(self, nodes: Sequence[Node], source: Source, cases: CompleteCases, learned: Learned) -> None:
         def sum_over(node: Node, task: Callable[[Array, Array | None], Any]) -> Any:
-            total = source.sum(partial(self._visit, sieve, learned, node, task), self._block_rows)
+            total = source.sum(partial(self._visit, cases, learned, node, task), self._block_rows)
             if total is None:
                 raise _no_rows(
                     source.sum(
-                        partial(_count, replace(sieve, ranges=(*sieve.ranges, node)), learned),
+                        partial(_count, replace(cases, ranges=(*cases.ranges, node)), learned),
                         self._block_rows,
                     )
                 )
             return total
 
-        def distribution(node: Node) -> Distribution:
-            return Distribution(
+        def distribution(node: Node) -> EmpiricalDistribution:
+            return EmpiricalDistribution(
                 partial(sum_over, node), lambda: Levels(rows.seen(node).present().labels).names
             )
 
-        rows = AllRows(source, sieve, learned)
+        rows = AllRows(source, cases, learned)
         for call in learners(nodes):
             if call.text not in learned:
                 try:
@@ -158,19 +158,19 @@ class Survey:
                     raise rows.mentioning(refusal) if isinstance(error, TooAlike) else refusal from None
 
     def _visit(
-        self, sieve: Sieve, learned: Learned, node: Node, task: Callable[..., Any], table: Table
+        self, cases: CompleteCases, learned: Learned, node: Node, task: Callable[..., Any], table: Table
     ) -> Any:
-        table, _ = sieve.apply(table, learned)
+        table, _ = cases.apply(table, learned)
         table = with_value(node, table, learned) if self._has_gaps else table
         return (
             task(finite_numbers(node, table, learned), self.roles.numbers(table)[1]) if len(table) else None
         )
 
-    def _tally(self, sieve: Sieve, learned: Learned, table: Table) -> Tally:
-        kept, dropped = sieve.apply(table, learned)
-        return Tally(len(table), dropped, self._findings(kept, learned) if len(kept) else None)
+    def _screen(self, cases: CompleteCases, learned: Learned, table: Table) -> ScreenedRows:
+        kept, dropped = cases.apply(table, learned)
+        return ScreenedRows(len(table), dropped, self._descriptives(kept, learned) if len(kept) else None)
 
-    def _findings(self, table: Table, learned: Learned) -> Findings:
+    def _descriptives(self, table: Table, learned: Learned) -> Descriptives:
         formula, cluster = self.formula, self.roles.cluster
         assert formula.response
         weights, frequency = self.roles.numbers(table)
@@ -181,7 +181,7 @@ class Survey:
         weight = product(product(weights, trials), frequency)
         outcomes, y_sum, extent, fractional, graded = None, 0.0, None, (False, False), False
         if isinstance(y, Coded) and (self.likelihood.models_events or y.labels.dtype == object):
-            outcomes = Seen.of(y, weight if self.likelihood.models_events else None)
+            outcomes = Frequencies.of(y, weight if self.likelihood.models_events else None)
         else:
             y = as_finite_numbers(formula.response, y, table) if isinstance(y, Coded) else y
             y_sum, extent = weighted_sum(y, weight), Extent.of(y)
@@ -189,7 +189,7 @@ class Survey:
             graded = extent.low < 0 or extent.high > 1 or bool(y.dot(1 - y))
             if graded and self.likelihood.discrete:
                 fractional = self._fractional(y, weights if trials is None else trials)
-        return Findings(
+        return Descriptives(
             rows=len(table),
             repeated_rows=len(table) if frequency is None else float(frequency.sum()),
             weight=len(table) if weight is None else float(weight.sum()),
@@ -198,7 +198,7 @@ class Survey:
                 _describe(checked_value(node, table, learned), frequency) for node in formula.variables
             ),
             outcomes=outcomes,
-            clusters=None if cluster is None else Seen.of(as_factor(table.columns[cluster]), None),
+            clusters=None if cluster is None else Frequencies.of(as_factor(table.columns[cluster]), None),
             y_sum=y_sum,
             y_extent=extent,
             offset_sum=sum(
@@ -230,12 +230,14 @@ class Survey:
         return broken, broken and (sizes is None or has_fractions(sizes * y))
 
 
-def _count(sieve: Sieve, learned: Learned, table: Table) -> Tally:
-    return Tally(len(table), sieve.apply(table, learned)[1], None)
+def _count(cases: CompleteCases, learned: Learned, table: Table) -> ScreenedRows:
+    return ScreenedRows(len(table), cases.apply(table, learned)[1], None)
 
 
-def _describe(value: Coded | list[Array], frequency: Array | None) -> Seen | First:
-    return Seen.of(value, frequency) if isinstance(value, Coded) else First((len(value), value[0].dtype))
+def _describe(value: Coded | list[Array], frequency: Array | None) -> Frequencies | First:
+    return (
+        Frequencies.of(value, frequency) if isinstance(value, Coded) else First((len(value), value[0].dtype))
+    )
 
 
 def _require_whole(frequency: Array, name: str, table: Table) -> None:
@@ -250,11 +252,11 @@ def _require_whole(frequency: Array, name: str, table: Table) -> None:
         )
 
 
-def _no_rows(tally: Tally | None) -> KaikiError:
-    if tally is None:
+def _no_rows(screened: ScreenedRows | None) -> KaikiError:
+    if screened is None:
         return KaikiError("The data has no rows.")
     return KaikiError(
-        "None of the {count} rows can be used: {reasons}.",
-        count=tally.rows,
-        reasons=drop_reasons(tally.dropped),
+        "No row can be used, out of {count}: {reasons}.",
+        count=screened.rows,
+        reasons=drop_reasons(screened.dropped),
     )

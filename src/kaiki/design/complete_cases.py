@@ -18,7 +18,7 @@ Dropped: TypeAlias = dict[tuple[str, str], int]
 
 
 @dataclass(frozen=True)
-class Sieve:
+class CompleteCases:
     """Drops a row where one of `columns` is missing, one of `sizes` is zero, or one of `ranges`
     is missing or has no level.
     """
@@ -40,9 +40,9 @@ class Sieve:
             dropped |= more
         return table, dropped
 
-    def narrowed(self, dropped: Dropped) -> "Sieve":
+    def narrowed(self, dropped: Dropped) -> "CompleteCases":
         """Only the tests that dropped anything, for later passes over the same rows."""
-        return Sieve(
+        return CompleteCases(
             tuple(name for name in self.columns if ("missing", name) in dropped),
             tuple(node for node in self.sizes if ("zero", label(node)) in dropped),
             tuple(node for node in self.ranges if _reason(node) in dropped),
