@@ -6,7 +6,7 @@ from typing import Any
 
 from kaiki.messages import Message
 from kaiki.present import numerals
-from kaiki.present.document import Table, Text, clip
+from kaiki.present.document import Tabular, Text, clip
 
 _HEADINGS: dict[str, Text] = {
     "term": "",
@@ -36,11 +36,11 @@ _FORMATS: dict[str, Callable[[float], str]] = {
 }
 
 
-def readable(columns: Mapping[str, Any], caption: Message) -> Table:
+def readable(columns: Mapping[str, Any], caption: Message) -> Tabular:
     """A table with headings in words. A number that does not exist is left blank."""
     shown = [_cells(name, list(values)) for name, values in columns.items()]
     rows = list(zip(*(cells for cells, _ in shown), strict=True))
-    return Table(
+    return Tabular(
         [_HEADINGS.get(name, name) for name in columns], rows, "".join(side for _, side in shown), caption
     )
 

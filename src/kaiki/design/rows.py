@@ -155,12 +155,12 @@ class Rows:
             return self
         if self._in_doubt:
             self._require(self._mark())
-        recipe, sieve = self.recipe, self.recipe.sieve
         design, *sides = (replace(own, variables=(), terms=()) for own in recipe.designs)
+        recipe, cases = self.recipe, self.recipe.cases
         assert design.response
         names = [
-            *columns_in(design.response, *design.offsets, *sieve.ranges),
-            *sieve.columns,
+            *columns_in(design.response, *design.offsets, *cases.ranges),
+            *cases.columns,
             *recipe.roles.columns,
         ]
         return Rows(

@@ -8,7 +8,7 @@ import numpy as np
 from kaiki.data.source import Source
 from kaiki.data.sums import First
 from kaiki.data.table import Coded, Table
-from kaiki.design.levels import Seen
+from kaiki.design.levels import Frequencies
 from kaiki.errors import KaikiError
 from kaiki.formula.names import fold
 from kaiki.formula.syntax import Name
@@ -16,10 +16,11 @@ from kaiki.messages import Message
 from kaiki.notes import Note
 
 _NUMBER = re.compile(r"\s*[-+−]?[$€£¥]?(\d+([,.]\d{3})*([.,]\d*)?|\.\d+)([eE][-+]?\d+)?%?\s*")
+_ZEROS = re.compile(r"(?<=[0-9])([.,][0-9]*?)0+$")
 _CODE = re.compile(r"0\d+")
 
 
-def refuse_numbers_as_text(column: Name, seen: Seen, source: Source) -> None:
+def refuse_numbers_as_text(column: Name, seen: Frequencies, source: Source) -> None:
     """Refuse a text column in which over half the cells are numbers. Codes such as 007 are text."""
     labels = seen.labels.tolist()
     if column.name in source.origin.strays:
@@ -54,7 +55,7 @@ def refuse_numbers_as_text(column: Name, seen: Seen, source: Source) -> None:
     raise _stray_cell(column, *found.value)
 
 
-def identifiers(column: Name, seen: Seen) -> KaikiError | None:
+def identifiers(column: Name, seen: Frequencies) -> KaikiError | None:
     """The refusal of a text predictor that is different in every row."""
     if len(seen.counts) > 1 and seen.counts.max() <= 1:
         return KaikiError(
@@ -69,16 +70,17 @@ def identifiers(column: Name, seen: Seen) -> KaikiError | None:
 
 
 def look_alike_levels(name: str, levels: list[str]) -> list[Note]:
-    """A warning about levels that differ only in letter case, width or outer spaces."""
+    """A warning about levels that differ only in letter case, width, outer spaces or the zeros of 1.10."""
     groups: dict[str, list[str]] = {}
     for level in levels:
-        groups.setdefault(" ".join(fold(level).rstrip(".。").split()), []).append(level)
+        plain = _ZEROS.sub(r"\1", fold(level))
+        groups.setdefault(" ".join(plain.rstrip(".,。").split()), []).append(level)
     alike = [" / ".join(f'"{level}"' for level in group) for group in groups.values() if len(group) > 1]
     if not alike:
         return []
     message = Message(
-        "{name} has levels that differ only in case, width or spaces: {levels}. They were kept apart. "
-        "If they mean the same, spell them alike.",
+        "{name} has levels that differ only in case, width, spaces or zeros: {levels}. "
+        "They were kept apart. If they mean the same, spell them alike.",
         name=name,
         levels=alike,
     )

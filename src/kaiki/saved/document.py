@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any, cast
 
 from kaiki.errors import KaikiError
-from kaiki.files.output import atomic_write
+from kaiki.files.output import atomic_write, output_ending
 from kaiki.saved.schema import FORMAT, VERSION, ModelRecord
 
 
 def write_document(record: ModelRecord, path: str | os.PathLike[str], inputs: Sequence[str]) -> None:
     """Write a line for each key, and replace `path` only when all is written."""
+    output_ending(path, (".json",))
     lines = _lines(record)
     head = _lines({"format": FORMAT, "version": VERSION, "checksum": _checksum(lines, VERSION)})
     text = "{\n" + ",\n".join(f'"{key}": {line}' for key, line in (head | lines).items()) + "\n}\n"
-    with atomic_write(path) as file:
+    with atomic_write(path, inputs) as file:
         file.write(text.encode("utf-8", "backslashreplace"))
 
 
