@@ -53,7 +53,7 @@ def _draw(progress: ProgressLine, console: Console, finished: threading.Event) -
     import rich.console
     import rich.progress
 
-    bar = rich.progress.ProgressLine(
+    bar = rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
         rich.progress.TextColumn("{task.fields[seconds]:.0f} s"),

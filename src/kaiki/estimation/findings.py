@@ -40,7 +40,8 @@ def of_solution(spec: Spec, rows: Rows, solution: Solution, equation: Equation) 
         )
     if totals.count <= solution.rank and (likelihood.has_dispersion or spec.is_robust):
         message = Message(
-            "There are no residual degrees of freedom: {count} {count:row fixes|rows fix} {rank} {rank:coefficient|coefficients} "
+            "There are no residual degrees of freedom: "
+            "{count} {count:row fixes|rows fix} {rank} {rank:coefficient|coefficients} "
             "exactly, so there are "
             "no standard errors. Use more rows or fewer terms.",
             count=totals.count,
@@ -85,7 +86,8 @@ def without_errors(estimates: Estimates) -> list[Note]:
         and estimates.clusters
     ):
         message = Message(
-            "There is no overall F test: {count} clusters can test only {most} {most:coefficient|coefficients} together.",
+            "There is no overall F test: {count} clusters can test only {most} "
+            "{most:coefficient|coefficients} together.",
             count=estimates.clusters,
             most=estimates.clusters - 1,
         )

@@ -119,7 +119,8 @@ def _type_3_doubts(regression: Regression) -> Iterator[Note]:
     ]
     if aliased and (gappy := [term for term, span in crossed if np.isin(aliased.columns, span).any()]):
         message = Message(
-            "{terms} {terms:has|have} empty cells or aliased columns, so the averages that type 3 compares cannot all be "
+            "{terms} {terms:has|have} empty cells or aliased columns, "
+            "so the averages that type 3 compares cannot all be "
             "estimated, and the terms within it are tested only in part. Use type 2.",
             terms=[design.term_label(term) for term in gappy],
         )

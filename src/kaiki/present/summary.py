@@ -73,7 +73,8 @@ def robust_errors(model: Estimates) -> Message | None:
     spec = model.spec
     if model.clusters:
         return Message(
-            "clustered by {column} ({count} clusters, {kind}), with t tests on {df} {df:degree|degrees} of freedom",
+            "clustered by {column} ({count} clusters, {kind}), "
+            "with t tests on {df} {df:degree|degrees} of freedom",
             column=clip(spec.roles.cluster or ""),
             count=whole(model.clusters),
             kind=spec.vcov,

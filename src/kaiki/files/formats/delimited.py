@@ -202,7 +202,8 @@ class _DelimitedFile:
                 if self.spaced or "".join(outline.split(self.separator)[width:]).strip():
                     values = {"count": count, "place": self.location.at(line), "width": width}
                     raise KaikiError(
-                        "There {count:is|are} {count} {count:cell|cells} on {place}, but {width} in the header. Put quotes around a "
+                        "There {count:is|are} {count} {count:cell|cells} on {place}, "
+                        "but {width} in the header. Put quotes around a "
                         "cell that holds the separator, write NA for a missing one, or set separator.",
                         **values,
                     )

@@ -53,7 +53,8 @@ def _setting(model: Estimates, count: int) -> Iterator[Message]:
     if model.design.offsets:
         name = Message("{name} less the offset", name=name)
     yield Message(
-        "Let y be {name}. From n = {rows} observations, the p = {count} {count:coefficient is|coefficients are} chosen to make "
+        "Let y be {name}. From n = {rows} observations, "
+        "the p = {count} {count:coefficient is|coefficients are} chosen to make "
         "the sum of "
         "squared residuals least.",
         name=name,

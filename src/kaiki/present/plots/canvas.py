@@ -68,7 +68,8 @@ class Canvas:
             self.figure = self._axes[0].figure.figure
         else:
             raise KaikiError(
-                "This plot has {count} {count:panel|panels}, and ax= has {given}. Give an Axes for each, or none.",
+                "This plot has {count} {count:panel|panels}, and ax= has {given}. Give an Axes for each, "
+                "or none.",
                 count=count,
                 given=len(self._axes),
             )
@@ -167,6 +168,6 @@ def _style(axes: Axes) -> None:
         if isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
             formatter.set_useOffset(False)
             formatter.set_useMathText(False)
-            formatter._usetex = False  # set_usetex is newer than the oldest Matplotlib that we take
+            formatter.set_usetex(False)
             formatter.set_powerlimits((-5, 12))
             axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10]))

@@ -72,7 +72,8 @@ class CalibrationChart(_ClassificationChart):
         worst = np.abs(bins.observed - bins.predicted).argmax()
         return [
             Message(
-                "The observed share of events against the fitted probability, in {count} {count:group|groups} of rows. "
+                "The observed share of events against the fitted probability, "
+                "in {count} {count:group|groups} of rows. "
                 "The widest gap is a share of {observed} where {predicted} was fitted.",
                 count=len(bins.size),
                 observed=brief(bins.observed[worst]),
