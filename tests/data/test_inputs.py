@@ -55,7 +55,7 @@ def test_every_kind_of_frame_with_missing_values(kind, deferred, monkeypatch):
 
 def test_blocks_that_span_the_chunks_of_a_polars_frame(monkeypatch):
     monkeypatch.setattr(from_polars, "CONVERT_WHOLE_ROWS", 0)
-    monkeypatch.setattr("kaiki.design.rows.block_rows", lambda design: 20)
+    monkeypatch.setattr("kaiki.design.rows.block_rows", lambda *_: 20)
     parts = [pl.from_pandas(DATA[start:stop]) for start, stop in ((0, 20), (20, 23), (23, 30), (30, 80))]
     frame, rows = pl.concat(parts, rechunk=False), np.array([0, 19, 20, 31, 79])
     assert values(kk.lm(FORMULA, frame).coef) == pytest.approx(least_squares(DATA))

@@ -64,7 +64,7 @@ def test_levels_clusters_and_tests(source, gap, deferred, monkeypatch, tmp_path)
     if deferred:
         monkeypatch.setattr(from_pandas, "CONVERT_WHOLE_ROWS", 0)
         monkeypatch.setattr(from_polars, "CONVERT_WHOLE_ROWS", 0)
-        monkeypatch.setattr("kaiki.design.rows.block_rows", lambda design: 7)
+        monkeypatch.setattr("kaiki.design.rows.block_rows", lambda *_: 7)
     data, expected = SOURCES[source](identifiers(gap=gap)), means(gap)
     fit = kk.lm("y ~ factor(id)", data, reference={"id": FIRST + 1})
     assert values(fit.coef) == pytest.approx([expected[1], *(expected[[0, 2, 3]] - expected[1])])

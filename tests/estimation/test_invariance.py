@@ -51,7 +51,7 @@ def test_block_size_and_thread_count(model, seed, size):
     data = survey(120, seed)
     whole, results = fit(model, data), []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rows, "block_rows", lambda design: size)
+        patch.setattr(rows, "block_rows", lambda *_: size)
         patch.setattr(rows, "_EXPANDED_CELLS", 0)
         for threads in ("1", "3"):
             patch.setenv("KAIKI_THREADS", threads)

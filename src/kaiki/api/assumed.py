@@ -37,6 +37,11 @@ def assumed_estimates(
 ) -> Estimates:
     """The estimates of an equation that was not fitted here. Factors' levels are read from the names."""
     formula, likelihood = bind_formula(text, None), choose_likelihood(family, link)
+    if likelihood.models_categories:
+        raise KaikiError(
+            "A given equation cannot have the {family} family, whose categories come from data.",
+            family=likelihood.name,
+        )
     if likelihood.edge:
         raise KaikiError("Give the negative binomial's theta: family=kk.NegativeBinomial(theta).")
     if calls := learners([*formula.variables, *formula.offsets]):

@@ -10,9 +10,11 @@ from kaiki.data.source import Source
 from kaiki.data.table import Table
 from kaiki.design.frames import Roles
 from kaiki.errors import KaikiError
+from kaiki.estimation.spec import Spec
+from kaiki.formula.declared import levels_by_column
 from kaiki.formula.names import ColumnNames
 from kaiki.formula.syntax import Call, Name, plain_column, walk
-from kaiki.formula.terms import Formula, bind_formula
+from kaiki.formula.terms import Formula, bind_formula, with_side
 from kaiki.formula.values import numbers
 from kaiki.messages import Message
 from kaiki.notes import Note
@@ -21,8 +23,8 @@ from kaiki.notes import Note
 class Binder:
     """Matches a formula and the other column arguments to the data's names, once those are known."""
 
-    def __init__(self, text: str, roles: Roles) -> None:
-        self.text, self.roles = text, roles
+    def __init__(self, spec: Spec) -> None:
+        self.spec, self.roles, self.levels = spec, spec.roles, spec.levels
         self.notes: list[Note] = []
         self.formula: Formula
         self._factors: set[str] = set()
@@ -44,7 +46,14 @@ class Binder:
             wanted = (self.roles.weights, self.roles.frequency, self.roles.cluster)
             self.roles = Roles(*(None if name is None else columns.require(name) for name in wanted))
             self.notes = list(columns.notes.values())
-        formula = self.formula = bind_formula(self.text, names, [*self.roles.columns, *unlisted])
+        likelihood, reserved = self.spec.likelihood, [*self.roles.columns, *unlisted]
+        formula = bind_formula(self.spec.formula, names, reserved)
+        for text in likelihood.side_formulas:
+            formula = with_side(formula, text, names, reserved)
+        # As in R, a model whose intercept stands for a threshold cannot do without it.
+        self.formula = replace(formula, intercept=True) if likelihood.intercept_name is not None else formula
+        if self.levels:
+            self.levels = levels_by_column(self.levels, names)
         self._factors.update(_as_written(formula, self.roles))
         return self._columns()
 

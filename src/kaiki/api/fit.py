@@ -11,10 +11,11 @@ from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.diagnostics import influence
 from kaiki.estimation.records import Columns, Regression
+from kaiki.inference import prediction
 
 
 class Fit(Model):
-    """A `Model` with the rows that it was fitted on. Lazy edits to the data do not change it."""
+    """A `Model` with the rows that it was fitted on. Later edits to the data do not change it."""
 
     def __init__(self, regression: Regression) -> None:
         super().__init__(regression.estimates, regression.rows.source.origin.pandas)
@@ -28,10 +29,9 @@ class Fit(Model):
 
     @cached_property
     def fitted(self) -> Array:
-        """The fitted mean of each input row, NaN for the rows left out."""
+        """The fitted mean of each input row, or its row of probabilities. NaN for the rows left out."""
         with Arithmetic():
-            values: Array = self.regression.rows.per_row(self.estimates.equation.mean)[0]
-        return values
+            return prediction.fitted(self.regression)
 
     @Arithmetic()
     def residuals(self, kind: str = "response", seed: int = 0) -> Array:

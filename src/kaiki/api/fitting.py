@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -23,6 +23,7 @@ from kaiki.estimation.fingerprint import fingerprint_of
 from kaiki.estimation.penalties import PENALTIES
 from kaiki.estimation.records import Regression
 from kaiki.estimation.spec import Spec
+from kaiki.formula.declared import checked_levels
 from kaiki.formula.terms import require_text
 from kaiki.likelihoods.choose import choose_likelihood
 from kaiki.likelihoods.family import Family
@@ -40,6 +41,7 @@ def lm(
     weights: str | None = None,
     frequency: str | None = None,
     reference: Mapping[str, object] | None = None,
+    levels: Mapping[str, Sequence[object]] | None = None,
     vcov: str = "model",
     cluster: str | None = None,
 ) -> Fit:
@@ -51,11 +53,23 @@ def lm(
         weights: The column of prior weights: each row's precision.
         frequency: The column of repeat counts. Every result is that of the repeated rows.
         reference: The baseline level of some factors, such as `{"race": "white"}`.
+        levels: The values of some columns in their order, such as `{"size": ["S", "M", "L"]}`. Each
+            becomes a factor, and any other value is refused.
         vcov: `"model"`, or `"HC0"` to `"HC3"` for errors that are robust to uneven variance.
         cluster: The column that groups rows which are not independent.
     """
     roles, kind = Roles(weights, frequency, cluster), _covariance_kind(vcov, cluster, "HC1")
-    return _fit(Spec(formula, choose_likelihood("gaussian"), None, roles, kind, _baselines(reference)), data)
+    spec = Spec(
+        formula,
+        choose_likelihood("gaussian"),
+        None,
+        roles,
+        kind,
+        _baselines(reference),
+        None,
+        checked_levels(levels),
+    )
+    return _fit(spec, data)
 
 
 def glm(
@@ -65,10 +79,13 @@ def glm(
     *,
     link: str | Link | None = None,
     event: object = None,
+    zero: str | None = None,
+    hurdle: str | None = None,
     method: str = "ml",
     weights: str | None = None,
     frequency: str | None = None,
     reference: Mapping[str, object] | None = None,
+    levels: Mapping[str, Sequence[object]] | None = None,
     vcov: str = "model",
     cluster: str | None = None,
 ) -> Fit:
@@ -76,19 +93,26 @@ def glm(
 
     Args:
         family: `"gaussian"`, `"binomial"`, `"poisson"`, `"quasibinomial"`, `"quasipoisson"`, `"negbin"`,
-            `"gamma"`, `"inverse_gaussian"`, or an object such as `Tweedie(1.5)`.
+            `"gamma"`, `"inverse_gaussian"`, `"ordinal"`, `"multinomial"`, or an object
+            such as `Tweedie(1.5)`.
         link: `"identity"`, `"log"`, `"logit"`, `"probit"`, `"cloglog"`, `"cauchit"`, `"inverse"`,
             `"inverse_squared"`, `"sqrt"`, or a `Link`. By default the family's usual one.
         event: The value of a two-valued response that counts as 1.
+        zero: For a zero-inflated count model, the formula of the extra zeros, such as `"~ age"`.
+        hurdle: For a hurdle count model, the formula of whether the count is above 0.
         method: `"ml"`, or `"firth"` for estimates that stay finite under separation.
         weights: The column of prior weights: precision, or the trials behind a proportion.
     """
     if method not in ("ml", *PENALTIES):
         raise KaikiError('method= must be "ml" or "firth", not "{value}".', value=method)
-    likelihood, roles = choose_likelihood(family, link), Roles(weights, frequency, cluster)
+    likelihood, roles = (
+        choose_likelihood(family, link, zero=zero, hurdle=hurdle),
+        Roles(weights, frequency, cluster),
+    )
     kind = _covariance_kind(vcov, cluster, "HC0")
+    penalty, baselines = PENALTIES.get(method), _baselines(reference)
     return _fit(
-        Spec(formula, likelihood, PENALTIES.get(method), roles, kind, _baselines(reference), event), data
+        Spec(formula, likelihood, penalty, roles, kind, baselines, event, checked_levels(levels)), data
     )
 
 
@@ -98,22 +122,22 @@ def compare(*fits: Fit) -> Any:
     Fits on different rows are refused. Poisson against negative binomial has the boundary correction.
     Where there is no test, `no_test` says why.
     """
-    from kaiki.inference.compare import compare as compare_studies
+    from kaiki.inference.compare import compare as compare_regressions
 
     if not all(isinstance(fit, Fit) for fit in fits):
         raise KaikiError("compare() needs fits that know their rows, each as an argument of its own.")
     with Arithmetic():
-        table = compare_studies([fit.regression for fit in fits])
+        table = compare_regressions([fit.regression for fit in fits])
     table["no_test"] = [reason and str(reason) for reason in table["no_test"]]
     return as_frame(table, fits[0]._pandas)
 
 
 def _fit(spec: Spec, data: Any) -> Fit:
     require_text(spec.formula)
-    binder = Binder(spec.formula, spec.roles)
+    binder = Binder(spec)
     source = binder.open(data)
-    spec = replace(spec, roles=binder.roles)
-    screening = Screening(binder.formula, spec.roles, spec.likelihood, spec.event)
+    spec = replace(spec, roles=binder.roles, levels=binder.levels)
+    screening = Screening(binder.formula, spec.roles, spec.likelihood, spec.event, spec.levels)
     notes = [*source.origin.notes, *binder.notes, *binder.formula.notes]
     with Arithmetic():
         try:

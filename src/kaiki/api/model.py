@@ -17,7 +17,6 @@ from kaiki.inference import prediction, tables
 from kaiki.inference.hypotheses import unknown_coefficient, wald_test
 from kaiki.inference.new_rows import Matcher, NewRows
 from kaiki.likelihoods.family import Family
-from kaiki.likelihoods.glm import GLM
 from kaiki.likelihoods.links import Link
 from kaiki.notes import Note, warn
 
@@ -83,7 +82,12 @@ class Model:
     @property
     def family(self) -> Family:
         """The distribution of the response."""
-        return cast(GLM, self.estimates.likelihood).family
+        return cast(Family, self.estimates.likelihood.family)
+
+    @property
+    def categories(self) -> list[Any]:
+        """The values of an ordinal or multinomial response, in the order of `predict`'s columns."""
+        return list(self.estimates.likelihood.categories)
 
     @property
     def link(self) -> Link:
@@ -93,12 +97,12 @@ class Model:
     @cached_property
     def coef(self) -> dict[str, float]:
         """The coefficients, in R's order: NaN if aliased, ±inf under separation."""
-        return dict(zip(self.estimates.names, self.estimates.equation.estimates.tolist(), strict=True))
+        return self._by_name(self.estimates.equation.estimates)
 
     @cached_property
     def se(self) -> dict[str, float]:
         """The coefficients' standard errors."""
-        return dict(zip(self.estimates.names, self.estimates.standard_errors.tolist(), strict=True))
+        return self._by_name(self.estimates.standard_errors)
 
     @property
     def notes(self) -> list[Note]:
@@ -157,7 +161,10 @@ class Model:
 
     @Arithmetic()
     def predict(self, data: Any, scale: str = "response") -> Array:
-        """One float for each row of `data`, NaN where a predictor is missing. `scale` may be "link"."""
+        """The mean of each row of `data`, NaN where a predictor is missing. `scale` may be "link".
+
+        With categories, each row gets their probabilities, or with `scale="class"` the likeliest.
+        """
         return prediction.predict(self.estimates.equation, self._new_rows(data), scale)
 
     @Arithmetic()
@@ -168,7 +175,8 @@ class Model:
         )
         origin = rows.source.origin
         pandas = origin.pandas or (self._pandas and isinstance(data, Mapping))
-        return as_frame(prediction.predict_interval(self.estimates, rows, kind, level), pandas, origin.index)
+        index = None if origin.index is None else origin.index.repeat(len(self.categories) or 1)
+        return as_frame(prediction.predict_interval(self.estimates, rows, kind, level), pandas, index)
 
     @Arithmetic()
     def simulate(self, data: Any, seed: int | np.random.Generator | None = None) -> Array:
@@ -192,14 +200,16 @@ class Model:
     def _profile_limits(self, level: float) -> Columns:
         raise KaikiError("Profile intervals need the data, which only a fit has.")
 
+    def _by_name(self, values: Array) -> dict[str, float]:
+        names, numbers = self.estimates.names, values.tolist()
+        return {names[place]: numbers[place] for place in self.estimates.equation.listed}
+
     def _columns(self, wanted: Sequence[str] | None) -> Array:
-        design = self.estimates.design
+        equation = self.estimates.equation
         if wanted is None:
-            return np.arange(len(self.estimates.names))
-        known: dict[str, Sequence[int]] = {name: [column] for column, name in enumerate(self.estimates.names)}
-        known |= {
-            design.term_label(term): span for term, span in zip(design.terms, design.spans, strict=True)
-        }
+            return np.array(equation.listed, dtype=np.intp)
+        known: dict[str, Any] = {equation.names[column]: [column] for column in equation.listed}
+        known |= {term.label: term.columns for term in equation.terms}
         for name in wanted:
             if name not in known:
                 raise unknown_coefficient(str(name), list(known))

@@ -62,7 +62,7 @@ def column_from_pandas(name: str, series: Any) -> Sliceable:
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return column_from_array(name, series.values)
     if dtype.name == "category":
-        return _categories(name, series.array.codes, dtype.categories)
+        return _categories(name, series.array.codes, dtype.categories, dtype.ordered)
     if dtype.kind in "fiu":
         return (
             Deferred(series.array, _numbers) if len(series) > CONVERT_WHOLE_ROWS else _numbers(series.array)
@@ -89,15 +89,16 @@ def _numbers(array: Any) -> Array:
     return with_gaps(np.asarray(array.fillna(0), dtype=plain), missing)
 
 
-def _categories(name: str, codes: Array, categories: Any) -> Coded:
+def _categories(name: str, codes: Array, categories: Any, ordered: bool) -> Coded:
     items = categories.tolist()
+    origin: Any = "sorted" if not ordered and categories.is_monotonic_increasing else "declared"
     if categories.dtype.kind in "iub":
-        return Coded(codes, np.array(items, np.uint64 if categories.dtype == np.uint64 else None), "declared")
+        return Coded(codes, np.array(items, np.uint64 if categories.dtype == np.uint64 else None), origin)
     if categories.dtype.kind == "f":
-        return Coded(codes, categories.to_numpy().astype(str).astype(float), "declared")
+        return Coded(codes, categories.to_numpy().astype(str).astype(float), origin)
     if categories.inferred_type in ("datetime64", "datetime", "date"):
         times = column_from_pandas(name, categories.to_series())
         if isinstance(times, Days):
             each = named(times)
-            return Coded(codes, each.labels[each.codes], "declared", times)
-    return Coded(codes, np.array([i if type(i) is str else label_text(i) for i in items], object), "declared")
+            return Coded(codes, each.labels[each.codes], origin, times)
+    return Coded(codes, np.array([i if type(i) is str else label_text(i) for i in items], object), origin)

@@ -58,12 +58,13 @@ class Coded:
 
     `origin` is "text" for plain strings, "factor" where the user has asked for categories, "digits"
     where those are numbers that only text can hold, and "declared" where the order of the labels is the
-    user's too. `times` are what the labels stand for, if they name times.
+    user's too. "sorted" labels were listed by a library, in an order that says nothing.
+    `times` are what the labels stand for, if they name times.
     """
 
     codes: Array
     labels: Array
-    origin: Literal["text", "factor", "digits", "declared"]
+    origin: Literal["text", "factor", "digits", "sorted", "declared"]
     times: Days | None = None
 
     def __getitem__(self, rows: slice | Array) -> "Coded":

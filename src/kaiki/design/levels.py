@@ -54,10 +54,15 @@ class Frequencies:
         places = np.array([index.setdefault(label_text(label), len(index)) for label in labels.tolist()])
         return Frequencies(np.array(list(index), dtype=object), np.bincount(places, counts), origin)
 
+    @property
+    def has_listed_labels(self) -> bool:
+        """Whether the labels came as a list of their own, and not from the values that occur."""
+        return self.origin in ("declared", "sorted")
+
     def present(self) -> "Frequencies":
         """The labels that occurred: in their declared order, else by value or code point."""
         places = self.counts.nonzero()[0]
-        if self.origin != "declared":
+        if not self.has_listed_labels:
             labels = self.labels.tolist()
             labels = list(map(Decimal, labels)) if self.origin == "digits" else labels
             places = np.array(sorted(places.tolist(), key=labels.__getitem__), dtype=np.intp)

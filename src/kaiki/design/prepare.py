@@ -9,6 +9,7 @@ from kaiki.data.source import InMemory, Source
 from kaiki.data.sums import First
 from kaiki.data.table import Kind, label_text
 from kaiki.design import text_checks
+from kaiki.design.categories import category_notes, choose_categories
 from kaiki.design.design import Design, Variable, code_terms
 from kaiki.design.frames import Recipe
 from kaiki.design.levels import Frequencies, Levels
@@ -22,6 +23,7 @@ from kaiki.formula.evaluate import argument, codebook_of, evaluate
 from kaiki.formula.missing import has_range
 from kaiki.formula.names import ColumnNames
 from kaiki.formula.syntax import Call, Name, Node, columns_in, is_call, label, plain_column
+from kaiki.formula.terms import Formula
 from kaiki.likelihoods.loss import Totals
 from kaiki.messages import Message
 from kaiki.notes import Note
@@ -41,8 +43,13 @@ def prepare(screening: Screening, source: Source, reference: Mapping[str, object
     rows = AllRows(source, cases, learned)
     pairs = zip(formula.variables, descriptives.variables, strict=True)
     variables = [_variable(*pair, rows, _is_table_of_counts(screening, descriptives)) for pair in pairs]
+    outcomes = _outcomes(screening, descriptives, rows)
     for name, level in reference.items():
-        _set_baseline(variables, name, level, rows)
+        if outcomes and _names_a_choice(screening, name):
+            level = label_of(level, codebook_of(formula.response or Name(name), learned))
+            outcomes = _with_baseline(outcomes, level, name, rows)
+        else:
+            _set_baseline(variables, name, level, rows)
     terms = code_terms(formula.terms, variables, formula.intercept)
     design = Design(
         formula.text,
@@ -54,12 +61,29 @@ def prepare(screening: Screening, source: Source, reference: Mapping[str, object
         learned,
         kinds,
     ).with_forms(_forms(descriptives))
-    outcomes = _outcomes(screening, descriptives, rows)
-    recipe = Recipe(design, cases, screening.roles, outcomes)
+    sides = tuple(_side(design, side) for side in formula.sides)
+    recipe = Recipe(design, cases, screening.roles, outcomes, sides)
     clusters = Levels(descriptives.clusters.present().labels) if descriptives.clusters else None
     return Rows(source, recipe, _totals(screened, descriptives, outcomes), clusters), _notes(
         recipe, screened, descriptives, screening
     )
+
+
+def _side(first: Design, formula: Formula) -> Design:
+    """The design of a second formula."""
+    for variable in first.variables:
+        if variable.node in formula.offsets and (variable.levels or variable.width > 1):
+            raise KaikiError("The offset {name} must be one number in each row.", name=variable.label)
+    terms = code_terms(formula.terms, first.variables, formula.intercept)
+    return replace(first, terms=terms, offsets=formula.offsets, intercept=formula.intercept, is_side=True)
+
+
+def _names_a_choice(screening: Screening, name: str) -> bool:
+    """Whether a name in `reference=` is that of a response whose categories have no order."""
+    likelihood, response = screening.likelihood, screening.formula.response
+    if not likelihood.models_categories or likelihood.is_ordered or response is None:
+        return False
+    return ColumnNames([label(response), *screening.formula.response_columns]).find(str(name)) is not None
 
 
 def trusting(screening: Screening, source: Source) -> Screening:
@@ -74,12 +98,18 @@ def trusting(screening: Screening, source: Source) -> Screening:
     if not isinstance(sample := source.sample(1024), InMemory):
         return screening
     others = [node for node in (*formula.variables, *formula.offsets) if not isinstance(node, Name)]
-    needed = {*columns_in(*others, *formula.offsets), *formula.response_columns, *screening.roles.columns}
+    needed = {
+        *columns_in(*others, *formula.offsets),
+        *formula.response_columns,
+        *screening.roles.columns,
+        *screening.levels,
+    }
     columns = sample.table(0, 1 << 14).columns
     plain = (name for name in formula.predictor_columns if name not in needed)
     whole = (name for name in plain if isinstance(c := columns[name], np.ndarray) and np.isfinite(c).all())
     # In a product with a factor, a NaN in a baseline row would never reach X'X.
-    crossed = {label(formula.variables[place]) for term in formula.terms if len(term) > 1 for place in term}
+    terms = [term for own in (formula, *formula.sides) for term in own.terms]
+    crossed = {label(formula.variables[place]) for term in terms if len(term) > 1 for place in term}
     return replace(screening, trusted={name: columns[name][:1] for name in whole if name not in crossed})
 
 
@@ -120,6 +150,8 @@ def _is_table_of_counts(screening: Screening, descriptives: Descriptives) -> boo
     """Whether each row is a group whose own count says how precise it is, as in a textbook's table."""
     if screening.likelihood.has_dispersion:
         return False
+    if screening.likelihood.models_categories:
+        return bool(screening.roles.weights)
     if screening.likelihood.models_events:
         return bool(
             screening.roles.weights
@@ -166,7 +198,7 @@ def _releveled(node: Node, levels: Levels, rows: AllRows) -> Levels:
 def _level_at(position: float, node: Node, rows: AllRows) -> str:
     """As in R, the levels of rows that are left out count, and so do those that are only declared."""
     seen = rows.seen(node)
-    declared = seen.origin == "declared" and not (is_call(node, "factor") and not has_range(node))
+    declared = seen.has_listed_labels and not (is_call(node, "factor") and not has_range(node))
     names = _releveled(node, Levels(seen.labels if declared else seen.present().labels), rows).names
     if position not in range(1, len(names) + 1):
         raise KaikiError(
@@ -225,33 +257,41 @@ def _outcomes(screening: Screening, descriptives: Descriptives, rows: AllRows) -
     constant = len(present.labels) == 1 and present.labels.dtype != bool
     if constant and (refusal := rows.one_level(response, Levels(present.labels).names[0])):
         raise refusal
+    if screening.likelihood.models_categories:
+        return choose_categories(seen, response, screening.likelihood.is_ordered)
     two_valued = screening.likelihood.models_events and len(present.labels) <= 2
     if seen.origin == "text" and isinstance(response, Name) and not two_valued:
         text_checks.refuse_numbers_as_text(response, present, rows.source)
     if not screening.likelihood.models_events:
         raise KaikiError(
             "The response {name} is text ({values}), and this model needs numbers. "
-            'For two values use family="binomial".',
+            'Use family="binomial" for two values, and "ordinal" or "multinomial" for more.',
             name=label(response),
             values=present.labels.tolist(),
         )
-    return choose_outcomes(seen, response, label_of(screening.event, codebook_of(response, rows.learned)))
+    event = screening.event
+    if event is None and plain_column(response) in screening.levels:
+        event = present.labels[-1]
+    return choose_outcomes(seen, response, label_of(event, codebook_of(response, rows.learned)))
 
 
 def _totals(screened: ScreenedRows, descriptives: Descriptives, outcomes: Levels | None) -> Totals:
-    y_sum, extent = descriptives.y_sum, descriptives.y_extent
+    y_sum, extent, shares = descriptives.y_sum, descriptives.y_extent, np.empty(0)
     if outcomes and (seen := descriptives.outcomes):
-        y_sum = float(seen.counts[outcomes.encode(Levels(seen.labels).as_column()) == 1].sum())
+        places = outcomes.encode(Levels(seen.labels).as_column())
+        counts = np.bincount(places[places >= 0], seen.counts[places >= 0], len(outcomes))
+        y_sum, shares = float(counts @ np.arange(len(outcomes))), counts / descriptives.weight
     return Totals(
         input_rows=screened.rows,
         rows=descriptives.rows,
         count=descriptives.repeated_rows,
         weight=descriptives.weight,
         y_mean=y_sum / descriptives.weight,
-        y_range=(float(extent.low), float(extent.high)) if extent else (0.0, 1.0),
+        y_range=(float(extent.low), float(extent.high)) if extent else (0.0, len(shares) - 1.0),
         offset_mean=descriptives.offset_sum / descriptives.weight,
         fractional=bool(descriptives.fractional),
-        zero_one=not descriptives.graded,
+        zero_one=not descriptives.graded and len(shares) <= 2,
+        shares=tuple(shares.tolist()),
     )
 
 
@@ -259,7 +299,12 @@ def _notes(
     recipe: Recipe, screened: ScreenedRows, descriptives: Descriptives, screening: Screening
 ) -> list[Note]:
     design, notes = recipe.design, []
-    if recipe.outcomes:
+    if recipe.outcomes and descriptives.outcomes and screening.likelihood.models_categories:
+        name, is_ordered = design.response_label, screening.likelihood.is_ordered
+        notes += category_notes(descriptives.outcomes, recipe.outcomes, name, is_ordered)
+        if recipe.outcomes.labels.dtype == object:
+            notes += text_checks.look_alike_levels(name, recipe.outcomes.names)
+    elif recipe.outcomes:
         other, event = recipe.outcomes.names
         message = Message(
             'The event is {name} = "{event}", against "{other}".',
@@ -276,7 +321,7 @@ def _notes(
             reasons=drop_reasons(screened.dropped),
         )
         notes.append(Note("rows_dropped", message))
-    contrasted = {place for term in design.terms for place in term.contrasted}
+    contrasted = {place for own in recipe.designs for term in own.terms for place in term.contrasted}
     for place, variable in enumerate(design.variables):
         if variable.levels and place in contrasted:
             level = label_text(variable.levels.labels[0])

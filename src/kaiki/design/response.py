@@ -96,7 +96,8 @@ def choose_outcomes(seen: Frequencies, response: Node, event: object) -> Levels:
     if len(values) > 2:
         raise KaikiError(
             "The response {name} has {count} different values ({values}), and a binomial one needs two. "
-            'Compare it with one of them, as in: I({name} == "{first}") ~ ...',
+            'Use family="ordinal" or "multinomial", or compare it with one of them: '
+            'I({name} == "{first}") ~ ...',
             count=len(values),
             first=values.names[0],
             **facts,

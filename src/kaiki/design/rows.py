@@ -155,8 +155,8 @@ class Rows:
             return self
         if self._in_doubt:
             self._require(self._mark())
-        design, *sides = (replace(own, variables=(), terms=()) for own in recipe.designs)
         recipe, cases = self.recipe, self.recipe.cases
+        design, *sides = (replace(own, variables=(), terms=()) for own in recipe.designs)
         assert design.response
         names = [
             *columns_in(design.response, *design.offsets, *cases.ranges),
@@ -164,7 +164,9 @@ class Rows:
             *recipe.roles.columns,
         ]
         return Rows(
-            self.source.narrowed(list(dict.fromkeys(names))), replace(recipe, design=design, sides=tuple(sides)), self.totals
+            self.source.narrowed(list(dict.fromkeys(names))),
+            replace(recipe, design=design, sides=tuple(sides)),
+            self.totals,
         )
 
     def _sample(self, size: int) -> "Rows | None":
@@ -213,8 +215,10 @@ class Rows:
 
 def block_rows(designs: Sequence[Design], categories: int = 0) -> int:
     """Few enough rows for a block's numbers to stay in the cache, and more than a large factor has levels."""
-    numeric, cells = 4 + 20 * (len(designs) - 1) + categories * (categories + 4), 0
-    for design, term, span in ((own, *pair) for own in designs for pair in zip(own.terms, own.spans, strict=True)):
+    numeric, cells = 4 + 20 * (len(designs) - 1) + (categories - 2) * (categories + 8) * (categories > 2), 0
+    for design, term, span in (
+        (own, *pair) for own in designs for pair in zip(own.terms, own.spans, strict=True)
+    ):
         if design.factors_of(term):
             numeric += prod(design.variables[place].width for place in term.variables) - 1
             cells = max(cells, len(span))

@@ -10,15 +10,18 @@ import numpy as np
 from kaiki.data.source import Source
 from kaiki.data.sums import Extent, First, product, weighted_sum
 from kaiki.data.table import Array, Coded, Column, Kind, Table, gaps, kind_of
+from kaiki.design.categories import require_few
 from kaiki.design.complete_cases import CompleteCases, Dropped, as_finite_numbers, finite_numbers, with_value
 from kaiki.design.conform import form_of
 from kaiki.design.frames import Roles, checked_value
 from kaiki.design.levels import Frequencies, Levels
 from kaiki.design.lost_rows import AllRows, drop_reasons
+from kaiki.design.ranks import declared_by_the_data
 from kaiki.design.response import check_range, has_fractions, raw_response, trials_node
 from kaiki.design.rows import as_index
 from kaiki.errors import KaikiError
 from kaiki.formula.codebooks import codebook_key
+from kaiki.formula.declared import levels_key
 from kaiki.formula.evaluate import Learned, cannot_compute, evaluate, learn, learners
 from kaiki.formula.learning import EmpiricalDistribution
 from kaiki.formula.missing import may_be_missing, required_columns
@@ -67,6 +70,7 @@ class Screening:
     roles: Roles
     likelihood: Likelihood
     event: object = None
+    levels: Mapping[str, Sequence[object]] = field(default_factory=dict)
     trusted: Mapping[str, Column] = field(default_factory=dict)
 
     @cached_property
@@ -95,6 +99,9 @@ class Screening:
         assert formula.response
         trials = trials_node(formula.response)
         nodes = [*(trials.arguments if trials else [formula.response]), *formula.variables, *formula.offsets]
+        levels = {name: own for name, own in self.levels.items() if name in used}
+        levels |= declared_by_the_data(nodes, source, [*levels, *books])
+        learned |= {levels_key(name): list(own) for name, own in levels.items()}
         columns = dict.fromkeys([*required_columns(nodes), *self.roles.columns])
         sizes = [Name(name) for name in (self.roles.weights, self.roles.frequency) if name is not None]
         cases = CompleteCases(tuple(name for name in columns if name not in self.trusted), tuple(sizes))
@@ -177,10 +184,12 @@ class Screening:
         table = table.replace(dict(self.trusted))
         if frequency is not None:
             _require_whole(frequency, str(self.roles.frequency), table)
-        y, trials = raw_response(formula.response, table, learned, self._two_valued(table, learned))
+        y, trials = raw_response(formula.response, table, learned, self._has_categories(table, learned))
         weight = product(product(weights, trials), frequency)
         outcomes, y_sum, extent, fractional, graded = None, 0.0, None, (False, False), False
-        if isinstance(y, Coded) and (self.likelihood.models_events or y.labels.dtype == object):
+        if isinstance(y, Coded) and self.likelihood.models_categories:
+            require_few(outcomes := Frequencies.of(y, weight), formula.response)
+        elif isinstance(y, Coded) and (self.likelihood.models_events or y.labels.dtype == object):
             outcomes = Frequencies.of(y, weight if self.likelihood.models_events else None)
         else:
             y = as_finite_numbers(formula.response, y, table) if isinstance(y, Coded) else y
@@ -214,11 +223,11 @@ class Screening:
         columns = ((name, table.columns[name]) for name in self.formula.predictor_columns)
         return {(n, kind_of(c), form_of(c)): 1 for n, c in columns if not (self._has_gaps and gaps(c).all())}
 
-    def _two_valued(self, table: Table, learned: Learned) -> bool:
+    def _has_categories(self, table: Table, learned: Learned) -> bool:
         """Whether the response is to be read as categories."""
         response = self.formula.response
         if not self.likelihood.models_events or response is None or trials_node(response):
-            return False
+            return self.likelihood.models_categories
         return self.event is not None or isinstance(evaluate(response, table.columns, learned), Coded)
 
     def _fractional(self, y: Array, sizes: Array | None) -> tuple[bool, bool]:

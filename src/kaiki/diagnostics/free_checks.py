@@ -164,6 +164,8 @@ def _dispersion_remedy(diagnosis: Diagnosis, ratio: float) -> Message:
 def _events(regression: Regression) -> float:
     """The total count, or the number of the rarer outcome. Weights scaled to a small sum hide no events."""
     likelihood, totals = regression.estimates.equation.likelihood, regression.rows.totals
+    if likelihood.models_categories:
+        return np.nan
     if likelihood.models_events:
         return min(totals.y_mean, 1 - totals.y_mean) * max(totals.weight, totals.count)
     return totals.y_mean * max(totals.weight, totals.count) if likelihood.discrete else np.nan

@@ -1,6 +1,5 @@
 """The directions that move no row the wrong way, searched by linear programs on a working set of rows."""
 
-from kaiki.linalg.combinations import Combinations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -16,6 +15,7 @@ from kaiki.design.frames import Frame
 from kaiki.design.layout import Layout
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
+from kaiki.linalg.combinations import Combinations
 from kaiki.linalg.null_space import Direction, NullSpace
 
 # For each row of a frame, the way that its η may go: 1, -1, or 0 for a row that is not in question.

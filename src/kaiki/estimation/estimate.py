@@ -1,6 +1,5 @@
 """From the rows of a fit to its records: solve, choose the covariance, and note what was found."""
 
-from kaiki.errors import KaikiError
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kaiki.design.rows import Rows
+from kaiki.errors import KaikiError
 from kaiki.estimation import findings, goodness
 from kaiki.estimation.records import Equation, Estimates, Lazy, Regression
 from kaiki.estimation.solution import Solution
@@ -65,10 +65,13 @@ def _suited(spec: Spec, rows: Rows) -> Spec:
         spec = replace(spec, likelihood=likelihood)
     if likelihood.has_margins and spec.vcov in ("HC2", "HC3"):
         raise KaikiError(
-            "{kind} needs one leverage for each row, and this model has several linear predictors. Use HC0 or HC1.",
+            "{kind} needs one leverage for each row, and this model has several linear predictors. "
+            "Use HC0 or HC1.",
             kind=spec.vcov,
         )
-    if (count := sum(recipe.designs[own].width for own in likelihood.formulas[1:])) > MAX_FURTHER_COEFFICIENTS:
+    if (
+        count := sum(recipe.designs[own].width for own in likelihood.formulas[1:])
+    ) > MAX_FURTHER_COEFFICIENTS:
         raise KaikiError(
             "The model would have {count} coefficients besides those of its first linear predictor, and the "
             "limit is {limit}. Merge categories or levels.",

@@ -11,6 +11,7 @@ from kaiki.estimation.records import Equation, Estimates
 from kaiki.estimation.solution import Solution
 from kaiki.estimation.spec import Spec
 from kaiki.linalg.null_space import NullSpace
+from kaiki.linalg.predictors import Predictors
 from kaiki.messages import LONGEST_LIST, Message
 from kaiki.notes import Note
 
@@ -19,8 +20,12 @@ def of_solution(spec: Spec, rows: Rows, solution: Solution, equation: Equation) 
     """Everything about a solution that its numbers alone do not say."""
     likelihood, totals, notes = equation.likelihood, rows.totals, []
     if solution.aliased:
-        notes += _aliased(solution.aliased, solution.problem.layout)
-    if solution.unbounded:
+        notes += _aliased_parts(solution.aliased, equation, solution.problem.predictors)
+    if solution.unbounded and likelihood.has_margins:
+        from kaiki.estimation.margin_notes import at_the_limit
+
+        notes += at_the_limit(rows, solution, equation)
+    elif solution.unbounded:
         notes.append(_separation(spec, rows, solution, equation))
     if solution.on_boundary:
         message = Message(
@@ -95,8 +100,26 @@ def without_errors(estimates: Estimates) -> list[Note]:
     return notes
 
 
-def _aliased(nulls: NullSpace, layout: Layout) -> list[Note]:
-    names, notes = layout.design.names, []
+def _aliased_parts(nulls: NullSpace, equation: Equation, predictors: Predictors) -> list[Note]:
+    """Linear predictors that share a formula share its aliased columns, which are named once."""
+    notes = []
+    for formula, basis in enumerate(predictors.bases):
+        span = predictors.spans[predictors.formulas.index(formula)]
+        own, names = nulls.within(span), equation.names[span] if formula else basis.layout.design.names
+        if len(own) and equation.likelihood.bears_on(formula, np.zeros(1)) is not None:
+            message = Message(
+                "No estimate for {names}: only the counts above 0 bear on {names:it|them}, and there "
+                "{names:it is|they are} constant or aliased.",
+                names=[names[column] for column in np.sort(own.columns)],
+            )
+            notes.append(Note("aliased", message))
+        elif len(own):
+            notes += _aliased(own, basis.layout, names)
+    return notes
+
+
+def _aliased(nulls: NullSpace, layout: Layout, names: list[str]) -> list[Note]:
+    notes = []
     constant = np.zeros(len(nulls.empty), bool) if layout.shift is None else layout.shift[nulls.empty] != 0
     if not constant.all():
         message = Message(

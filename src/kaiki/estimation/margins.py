@@ -65,13 +65,15 @@ def go_to_the_limit(search: Search) -> bool:
 
 def cone_at_the_limit(rows: Rows, problem: Problem, parameters: Array, unbounded: NullSpace) -> Cone:
     """All the directions that lead to the problem's limit."""
-    moved = partial(_moved, problem, parameters, *problem.limits)
+    moved = partial(_moved, problem, parameters, problem.limits[0])
     return Cone(rows, partial(_in_question, problem.predictors.centred, moved), unbounded)
 
 
 def rows_at_the_limit(problem: Problem, parameters: Array, frame: Frame) -> Array:
     """Whether any of each row's margins has run off."""
-    return np.asarray(np.any([own for _, own in _moved(problem, parameters, problem.limits[0], frame)], axis=0))
+    return np.asarray(
+        np.any([own for _, own in _moved(problem, parameters, problem.limits[0], frame)], axis=0)
+    )
 
 
 def _is_loose(search: Search) -> bool:

@@ -126,4 +126,6 @@ def _held(rows: Rows, solution: Solution, joint: Likelihood, tolerance: Toleranc
     likelihood = joint.holding(solution.working[count:])
     problem = problem.with_likelihood(likelihood, likelihood.start(rows.totals))
     kept, held = np.split(solution.working, [problem.predictors.width])
-    return replace(conclude(resume(rows, solution, problem, kept, tolerance)), history=solution.history, held=held)
+    return replace(
+        conclude(resume(rows, solution, problem, kept, tolerance)), history=solution.history, held=held
+    )

@@ -1,6 +1,5 @@
 """A likelihood on working columns, and what it makes of one frame."""
 
-from kaiki.data.sums import product
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kaiki.data.sums import product
 from kaiki.data.table import Array
 from kaiki.design.block import Block
 from kaiki.design.frames import Frame

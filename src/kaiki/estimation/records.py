@@ -1,9 +1,9 @@
 """The frozen records of a fit, which everything above the solver reads."""
 
-from itertools import accumulate
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -90,7 +90,9 @@ class Equation:
             prefix = f"{likelihood.prefixes[likelihood.formulas.index(formula)]}~" if formula else ""
             for term, span in zip(design.terms, design.spans, strict=True):
                 columns = [np.add(span, start) for own, start in parts if own == formula]
-                found.append(ModelTerm(prefix + design.term_label(term), formula, term, np.concatenate(columns)))
+                found.append(
+                    ModelTerm(prefix + design.term_label(term), formula, term, np.concatenate(columns))
+                )
         return found
 
     @cached_property
@@ -126,7 +128,9 @@ class Equation:
         doubtful = np.zeros(len(stack), bool)
         for value, slopes in zip(*means, strict=True):
             change = sum(slope * move for slope, move in zip(slopes, moves, strict=True))
-            doubtful |= np.isfinite(value) & (np.abs(change) > slack * np.maximum(sum(map(np.abs, slopes)), 1))
+            doubtful |= np.isfinite(value) & (
+                np.abs(change) > slack * np.maximum(sum(map(np.abs, slopes)), 1)
+            )
         if self.limits:
             wary = self._etas(stack, [replace(own, noise=0.999 * own.least) for own in self.limits])
             doubtful |= ~np.isclose(self.likelihood.linked_means(wary).values, means.values, 1e-9).all(axis=0)

@@ -4,7 +4,6 @@ Each recovery looks at a search that has stopped. If its trouble is there, it ch
 returns True, and the search goes on.
 """
 
-from kaiki.likelihoods.likelihood import Likelihood
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -18,6 +17,7 @@ from kaiki.estimation.losses import Barrier, WithoutFittedRows
 from kaiki.estimation.problem import Problem, measure
 from kaiki.estimation.search import Search
 from kaiki.estimation.start import from_constant
+from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.linalg.null_space import NullSpace
 from kaiki.linalg.rank import MAX_INFLATION, find_rank, inflation, recondition
 from kaiki.optimize.newton import Newton, Outcome
@@ -127,7 +127,11 @@ def recondition_columns(search: Search, outcome: Outcome) -> bool:
     if outcome is Outcome.PAUSED or not newton.point.curvature or search.on_boundary:
         return False
     worst = inflation(newton.point.curvature, newton.curvature.factorization, problem.predictors)
-    if worst <= 10 * MAX_INFLATION or search.tolerance.resolution is not None or len(problem.predictors.parts) > 1:
+    if (
+        worst <= 10 * MAX_INFLATION
+        or search.tolerance.resolution is not None
+        or len(problem.predictors.parts) > 1
+    ):
         return False
     active = None if problem.active is None else problem.active[problem.predictors.spans[0]]
     weigh = partial(problem.information, newton.point.parameters)
@@ -154,9 +158,7 @@ def may_separate(likelihood: Likelihood) -> bool:
 def needs_a_look(search: Search, newton: Newton) -> bool:
     """Whether a running search shows a trouble that a recovery knows."""
     likelihood, progress = search.problem.likelihood, newton.progress
-    return (progress.is_slow and may_separate(likelihood)) or (
-        progress.is_blocked and likelihood.is_bounded
-    )
+    return (progress.is_slow and may_separate(likelihood)) or (progress.is_blocked and likelihood.is_bounded)
 
 
 def is_blocked(search: Search, outcome: Outcome) -> bool:

@@ -4,12 +4,10 @@ The iterates only name suspects. A separating direction must leave all other row
 in their null space; whether one there moves every suspect the right way is a linear program.
 """
 
-from typing import Any
-from kaiki.linalg.predictors import Predictors
-from kaiki.estimation.margins import cone_at_the_limit
 from dataclasses import dataclass
 from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -21,9 +19,11 @@ from kaiki.design.frames import Frame
 from kaiki.design.layout import cell_codes
 from kaiki.design.rows import Rows
 from kaiki.estimation.cone import Cone, Signs, cancelled, fingerprints, signed_rows
+from kaiki.estimation.margins import cone_at_the_limit
 from kaiki.estimation.problem import Problem, measure
 from kaiki.estimation.search import Search
 from kaiki.linalg.null_space import Direction, NullSpace
+from kaiki.linalg.predictors import Predictors
 from kaiki.linalg.rank import find_rank
 
 # A row is a suspect once its mean is this near its response, against the mean response's distance from it.
@@ -134,7 +134,9 @@ def separated_rows(rows: Rows, problem: Problem) -> float:
     return rows.sum(lambda frame: weighted_sum(np.abs(_limit_signs(problem, frame)), frame.frequency))
 
 
-def limiting_values(rows: Rows, problem: Problem, parameters: Array, unbounded: NullSpace) -> dict[int, float]:
+def limiting_values(
+    rows: Rows, problem: Problem, parameters: Array, unbounded: NullSpace
+) -> dict[int, float]:
     """The limit of each coefficient that separation leaves unbounded.
 
     It is ±inf if every separating direction agrees on the sign, and NaN if they do not.

@@ -1,8 +1,9 @@
 """What a search returns."""
 
-import numpy as np
 from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.design.rows import Rows
@@ -71,7 +72,7 @@ class Solution:
         """As a start for another search. A limit of margins may be right for this optimum alone."""
         if not (self.unbounded and self.problem.likelihood.has_margins):
             return self
-        active = self.aliased and ~np.isin(np.arange(len(self.working)), self.aliased.columns)
+        active = ~np.isin(np.arange(len(self.working)), self.aliased.columns) if self.aliased else None
         return replace(self, problem=replace(self.problem, limits=(), active=active), unbounded=None)
 
     def objective(self, rows: Rows) -> Objective:

@@ -1,8 +1,8 @@
 """All that decides a fit besides its rows. Every submodel and refit is a changed copy."""
 
-from itertools import count
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 from kaiki.design.design import Design
 from kaiki.design.frames import Roles
@@ -58,4 +58,6 @@ class Spec:
         if not self.omitted:
             return designs
         places = count()
-        return [replace(d, terms=tuple(t for t in d.terms if next(places) not in self.omitted)) for d in designs]
+        return [
+            replace(d, terms=tuple(t for t in d.terms if next(places) not in self.omitted)) for d in designs
+        ]

@@ -34,6 +34,10 @@ from kaiki.messages import Message
 _TRUTHS = dict.fromkeys(["TRUE", "True", "true", "T"], 1.0) | dict.fromkeys(
     ["FALSE", "False", "false", "F"], 0.0
 )
+UNCLEAR_RANKS = Message(
+    "it is unclear whether the labels or the ranks of the levels are meant. "
+    "For ranks, give their order in levels="
+)
 
 
 def factor(
@@ -131,11 +135,13 @@ def ifelse(test: Value, yes: Value, no: Value) -> Value:
 
 
 def as_numeric(x: Value) -> Any:
-    """Numbers from numbers, times, truth values or text."""
+    """Numbers from numbers, times, truth values or text, and the ranks of levels whose order was declared."""
     if not isinstance(x, Coded) or kind_of(x) == "boolean":
         return x if isinstance(x, np.ndarray) and long_integers(x) else like(numbers(x), x)
+    if x.origin == "declared":
+        return np.where(x.codes < 0, np.nan, x.codes + 1.0)
     if x.origin != "text":
-        raise Unusable(Message("it is unclear whether the labels or the ranks of the levels are meant"))
+        raise Unusable(UNCLEAR_RANKS)
     return _read_labels(x, float)
 
 

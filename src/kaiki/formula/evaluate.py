@@ -9,6 +9,7 @@ import numpy as np
 from kaiki.data.table import Column
 from kaiki.errors import KaikiError
 from kaiki.formula.codebooks import Codebook, as_argument, codebook_key
+from kaiki.formula.declared import declared, levels_key
 from kaiki.formula.functions import FUNCTIONS, function_of, given
 from kaiki.formula.learning import EmpiricalDistribution
 from kaiki.formula.syntax import Call, Constant, Name, Node, Sum, columns_in, label, walk
@@ -23,7 +24,8 @@ Learned: TypeAlias = dict[str, Any]
 def evaluate(node: Node, columns: Mapping[str, Column], learned: Learned) -> Value:
     """An expression's value for each row, or a constant."""
     if isinstance(node, Name):
-        return columns[node.name]
+        levels = learned and learned.get(levels_key(node.name))
+        return declared(node.name, columns[node.name], levels) if levels else columns[node.name]
     if isinstance(node, Constant):
         return node.value
     with blaming(node):

@@ -62,7 +62,9 @@ def with_side(formula: Formula, text: str, columns: Iterable[str], reserved: Ite
     """A formula with a second one that has no response, such as "~ age"."""
     side = bind_formula(text if "~" in text else f"~ {text}", columns, [*reserved, *formula.response_columns])
     if side.response or not set(side.predictor_columns).isdisjoint(formula.response_columns):
-        raise KaikiError('The second formula, "{text}", must not hold a response. Write it like "~ age".', text=text)
+        raise KaikiError(
+            'The second formula, "{text}", must not hold a response. Write it like "~ age".', text=text
+        )
     variables = {node.text: node for node in (*formula.variables, *side.variables, *side.offsets)}
     places = [list(variables).index(node.text) for node in side.variables]
     side = replace(side, terms=tuple(tuple(places[own] for own in term) for term in side.terms))

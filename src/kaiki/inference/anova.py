@@ -11,7 +11,7 @@ from kaiki.design.design import Design
 from kaiki.errors import KaikiError
 from kaiki.estimation.estimate import estimate
 from kaiki.estimation.failure import NoOptimum
-from kaiki.estimation.records import Columns, Estimates, Regression
+from kaiki.estimation.records import Columns, Estimates, ModelTerm, Regression
 from kaiki.estimation.solve import solve
 from kaiki.estimation.spec import Spec
 from kaiki.formula.syntax import Name
@@ -38,17 +38,18 @@ def anova(regression: Regression, kind: int) -> Columns:
         raise KaikiError("type= must be 1, 2 or 3, not {value}.", value=kind)
     if kind == 3:
         warn(_type_3_doubts(regression))
-    if kind == 3 and _coding_matters(regression.estimates):
-        _check_contrast_size(regression.estimates.design)
+    if kind == 3 and any(map(_coding_matters, designs := regression.estimates.equation.designs)):
+        for design in designs:
+            _check_contrast_size(design)
         regression = estimate(replace(_refit_spec(regression.estimates), sum_coded=True), regression.rows)
-    model, design, test = regression.estimates, regression.estimates.design, _choose_test(regression)
-    absences = [_absent(design, place, kind) for place in range(len(design.terms))]
+    model, terms, test = regression.estimates, regression.estimates.equation.terms, _choose_test(regression)
+    absences = [_absent(terms, place, kind) for place in range(len(terms))]
     results = [test(absent, place) for place, absent in enumerate(absences)]
     chi_squared, df = np.array(results, dtype=float).reshape(-1, 2).T
     statistic, p_value = np.array([joint_test(x, n, model.test_df) for x, n in results]).reshape(-1, 2).T
     robust = model.spec.is_robust
     table: Columns = {
-        "term": [design.term_label(term) for term in design.terms],
+        "term": [term.label for term in terms],
         "df": df.astype(int),
         "sum_sq" if model.likelihood.is_least_squares else "deviance": np.maximum(chi_squared, 0)
         * (np.nan if robust else _scale(model)),
@@ -56,7 +57,7 @@ def anova(regression: Regression, kind: int) -> Columns:
         "p_value": p_value if model.dispersion > 0 else p_value * np.nan,
     }
     reasons = {
-        design.term_label(design.terms[place]): _reason(regression, absences[place], place, df[place])
+        terms[place].label: _reason(regression, absences[place], place, df[place])
         for place in np.isnan(table["p_value"]).nonzero()[0].tolist()
     }
     warn_of_missing_tests(reasons)
@@ -77,29 +78,22 @@ def wald_after(model: Estimates, absent: Array, columns: Array) -> float:
 
 def _columns_of(regression: Regression, terms: frozenset[int] | set[int]) -> Array:
     """The columns of some terms, less the aliased ones."""
-    equation, aliased = regression.estimates.equation, regression.solution.aliased
-    starts = [
-        span.start
-        for span, formula in zip(equation.predictors.spans, equation.likelihood.formulas, strict=False)
-        if not formula
-    ]
-    spans = [equation.design.spans[place] for place in sorted(terms)]
-    columns = np.array(
-        [start + column for start in starts for span in spans for column in span], dtype=np.intp
-    )
+    known, aliased = regression.estimates.equation.terms, regression.solution.aliased
+    columns = np.concatenate([np.empty(0, np.intp), *(known[place].columns for place in sorted(terms))])
     return np.setdiff1d(columns, aliased.columns) if aliased else columns
 
 
-def _absent(design: Design, place: int, kind: int) -> frozenset[int]:
-    """The terms that are left out of both models when one is tested."""
-    own, later = set(design.terms[place].variables), range(place + 1, len(design.terms))
-    containing = (other for other in later if own < set(design.terms[other].variables))
+def _absent(terms: list[ModelTerm], place: int, kind: int) -> frozenset[int]:
+    """The terms that are left out of both models when one is tested. Another formula's all stay."""
+    own = set(terms[place].term.variables)
+    later = [other for other in range(place + 1, len(terms)) if terms[other].formula == terms[place].formula]
+    containing = (other for other in later if own < set(terms[other].term.variables))
     return frozenset(later if kind == 1 else containing if kind == 2 else ())
 
 
 def _refit_spec(model: Estimates) -> Spec:
-    """As in R, an estimated θ stays what it is."""
-    return replace(model.spec, likelihood=model.likelihood)
+    """As in R, a GLM's estimated θ stays what it is."""
+    return model.spec if model.likelihood.has_margins else replace(model.spec, likelihood=model.likelihood)
 
 
 def _reason(regression: Regression, absent: frozenset[int], place: int, df: float) -> Message:
@@ -114,18 +108,16 @@ def _reason(regression: Regression, absent: frozenset[int], place: int, df: floa
 def _type_3_doubts(regression: Regression) -> Iterator[Note]:
     """A term within an interaction is tested on average over other factors, and at 0 of other numbers."""
     design, aliased = regression.estimates.design, regression.solution.aliased
-    crossed = [
-        (term, span) for term, span in zip(design.terms, design.spans, strict=True) if len(term.variables) > 1
-    ]
-    if aliased and (gappy := [term for term, span in crossed if np.isin(aliased.columns, span).any()]):
+    crossed = [own for own in regression.estimates.equation.terms if len(own.term.variables) > 1]
+    if aliased and (gappy := [own.label for own in crossed if np.isin(aliased.columns, own.columns).any()]):
         message = Message(
             "{terms} {terms:has|have} empty cells or aliased columns, "
             "so the averages that type 3 compares cannot all be "
             "estimated, and the terms within it are tested only in part. Use type 2.",
-            terms=[design.term_label(term) for term in gappy],
+            terms=gappy,
         )
         yield Note("type_3_not_estimable", message, warning=True)
-    variables = (design.variables[place] for term, _ in crossed for place in term.variables)
+    variables = (design.variables[place] for own in crossed for place in own.term.variables)
     numeric = list(dict.fromkeys(v.node.name for v in variables if isinstance(v.node, Name) and not v.levels))
     for focal in focals_of(regression.rows, numeric) if numeric else ():
         if isinstance(focal, CategoricalFocal) or focal.least > 0:
@@ -137,8 +129,7 @@ def _type_3_doubts(regression: Regression) -> Iterator[Note]:
             yield Note("type_3_at_zero", message, warning=True)
 
 
-def _coding_matters(model: Estimates) -> bool:
-    design = model.design
+def _coding_matters(design: Design) -> bool:
     return any(term.contrasted and (len(term.variables) > 1 or not design.intercept) for term in design.terms)
 
 
@@ -193,13 +184,13 @@ def _by_refitting(regression: Regression) -> _Test:
     @cache
     def without(absent: frozenset[int]) -> tuple[float, float]:
         if not absent:
-            return model.deviance, model.rank
+            return model.deviance, model.rank - len(model.likelihood.extra)
         try:
             solution = solve(spec.without(absent), rows, tolerance)
         except NoOptimum:
             # Without an intercept, what is left may have no valid means.
-            return np.nan, model.rank - len(_columns_of(regression, absent))
-        return solution.deviance, solution.rank
+            return np.nan, without(frozenset())[1] - len(_columns_of(regression, absent))
+        return solution.deviance, solution.rank - solution.problem.predictors.extra
 
     def test(absent: frozenset[int], place: int) -> tuple[float, float]:
         (larger, larger_rank), (smaller, smaller_rank) = without(absent), without(absent | {place})

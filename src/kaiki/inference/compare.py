@@ -8,14 +8,17 @@ from typing import TypeAlias
 import numpy as np
 
 from kaiki.data.table import Array
-from kaiki.design.frames import Frame, new_frame
+from kaiki.design.frames import Frame, new_frame, offset_in
 from kaiki.design.rows import as_index
 from kaiki.errors import KaikiError
+from kaiki.estimation.problem import measure
 from kaiki.estimation.records import Columns, Equation, Estimates, Regression
 from kaiki.inference.anova import wald_after
 from kaiki.inference.constrained import value_without
 from kaiki.inference.distributions import joint_test
 from kaiki.inference.reasons import why_no_variance
+from kaiki.likelihoods.likelihood import Likelihood
+from kaiki.linalg.rank import find_rank
 from kaiki.messages import Message
 
 # The degrees of freedom, the statistic and the p-value; or why there are none.
@@ -87,14 +90,16 @@ def _test(first: Regression, second: Regression, models: list[Estimates]) -> _Re
     small, big = sorted((first, second), key=lambda regression: regression.estimates.parameters)
     less, more = small.estimates, big.estimates
     df, edge = more.parameters - less.parameters, more.spec.likelihood.edge
-    leaves_edge = bool(edge and "family" not in edge.differs_in(less.spec.likelihood))
-    if not (_same_family(less, more) or leaves_edge) or not _alike(less, more):
+    leaves_edge = bool(edge and _same_family(edge, less.spec.likelihood))
+    if not (_same_family(less.spec.likelihood, more.spec.likelihood) or leaves_edge) or not _alike(
+        less, more
+    ):
         return Message("the two differ in family, link or method")
     if not df or not _nested(small, big):
         return Message("neither model lies within the other")
     if more.spec.is_robust or more.spec.penalty:
         result = None if leaves_edge else _test_within(less, big)
-    elif more.held:
+    elif edge:
         chi_squared = max(2 * (more.loglik - less.loglik), 0.0)
         p_value = joint_test(chi_squared, df, np.inf)[1]
         if leaves_edge:
@@ -104,7 +109,10 @@ def _test(first: Regression, second: Regression, models: list[Estimates]) -> _Re
             ) / 2
         result = df, chi_squared, p_value
     else:
-        largest = min((m for m in models if _same_family(m, more)), key=lambda model: model.df_residual)
+        largest = min(
+            (m for m in models if _same_family(m.spec.likelihood, more.spec.likelihood)),
+            key=lambda model: model.df_residual,
+        )
         result = (
             df,
             *joint_test(np.divide(less.deviance - more.deviance, largest.dispersion), df, largest.test_df),
@@ -115,15 +123,14 @@ def _test(first: Regression, second: Regression, models: list[Estimates]) -> _Re
         )
     if np.isnan(result[2]):
         return (
-            Message("there is no likelihood")
-            if more.held and not more.spec.is_robust
-            else why_no_variance(more)
+            Message("there is no likelihood") if edge and not more.spec.is_robust else why_no_variance(more)
         )
     return result
 
 
-def _same_family(one: Estimates, other: Estimates) -> bool:
-    return "family" not in one.spec.likelihood.differs_in(other.spec.likelihood)
+def _same_family(one: Likelihood, other: Likelihood) -> bool:
+    """A zero part makes another family: without it the model is on a boundary, where no χ² holds."""
+    return one.options.keys() == other.options.keys() and "family" not in one.differs_in(other)
 
 
 def _alike(one: Estimates, other: Estimates) -> bool:
@@ -142,7 +149,7 @@ def _test_within(less: Estimates, big: Regression) -> tuple[float, float, float]
     )
     if (
         len(extra) != more.rank - less.rank
-        or less.design.offsets != more.design.offsets
+        or _offsets(less) != _offsets(more)
         or 0 in extra[: more.design.intercept]
     ):
         return None
@@ -151,50 +158,53 @@ def _test_within(less: Estimates, big: Regression) -> tuple[float, float, float]
     return len(extra), *joint_test(value_without(big, extra) - big.solution.value, len(extra), np.inf)
 
 
+def _offsets(model: Estimates) -> list[object]:
+    return [design.offsets for design in model.equation.designs]
+
+
 def _nested(small: Regression, big: Regression) -> bool:
     """Whether the larger model can give every η that the smaller one can.
 
     One η with generic coefficients stands for them all, so that `x` is seen to lie in `poly(x, 2)`.
     """
     less, more = small.estimates, big.estimates
-    same_offsets = less.design.offsets == more.design.offsets
+    same_offsets = _offsets(less) == _offsets(more)
     same_learning = all(more.design.learned.get(call) == state for call, state in less.design.learned.items())
     if set(less.names) <= set(more.names) and same_offsets and same_learning:
         return True
     generic = small.solution.unscaled.draw(np.random.default_rng(0)) * small.rows.totals.weight**0.5
     equation = Equation(less.equation.designs, less.likelihood, generic, less.equation.shifts)
+    places = {formula: place for place, formula in enumerate(less.likelihood.formulas)}.values()
     if set(less.design.kinds) <= set(more.design.kinds):
-        return _in_span(big, partial(_eta_on_other_rows, equation))
-    if not (
-        small.rows.in_memory
-        and big.rows.in_memory
-        and small.rows.totals.input_rows == big.rows.totals.input_rows
-    ):
+        return all(_in_span(big, place, partial(_eta_on_other_rows, equation, place)) for place in places)
+    if not (small.rows.in_memory and big.rows.in_memory):
         return False
-    etas = small.rows.per_row(equation.eta)[0]
-    return _in_span(big, lambda frame: etas[as_index(frame.table.positions)])
+    if small.rows.totals.input_rows != big.rows.totals.input_rows:
+        return False
+    count = len(less.likelihood.formulas)
+    etas = small.rows.per_row(lambda frame: np.array(equation.etas(frame)[1][:count]), count)
+    return all(_in_span(big, place, partial(_at_rows, etas[place])) for place in places)
 
 
-def _eta_on_other_rows(equation: Equation, frame: Frame) -> Array:
+def _at_rows(values: Array, frame: Frame) -> Array:
+    return values[as_index(frame.table.positions)]
+
+
+def _eta_on_other_rows(equation: Equation, place: int, frame: Frame) -> Array:
     own = new_frame(equation.design, frame.table)
-    return equation.eta(own) if own and len(own) == len(frame) else np.full(len(frame), np.nan)
+    return np.asarray(equation.etas(own)[1][place] if own and len(own) == len(frame) else frame.y * np.nan)
 
 
-def _in_span(regression: Regression, eta_of: Callable[[Frame], Array]) -> bool:
-    """Whether least squares on the fit's own columns, weights and offset leaves nothing of some η."""
-    problem, fitted = regression.solution.problem, regression.solution.working
+def _in_span(regression: Regression, place: int, eta_of: Callable[[Frame], Array]) -> bool:
+    """Whether least squares on the columns and offset of one linear predictor leaves nothing of some η."""
+    layout = regression.solution.problem.predictors.parts[place][0].layout
+    rank = find_rank(layout, measure(regression.rows, lambda _: None))
+    basis = rank.basis
 
     def residual_sums(coefficients: Array, frame: Frame) -> tuple[Array, float]:
-        stack, _, derivatives = problem.derivatives(frame, fitted)
-        residuals = eta_of(frame) - stack.etas(coefficients)[0]
-        weighted, others = (
-            derivatives.information[0, 0] * residuals,
-            [0 * residuals] * (len(derivatives.scores) - 1),
-        )
-        return stack.transpose_times([weighted, *others]), float(weighted @ residuals)
+        block, offset = basis.block(frame), offset_in(layout.design, frame)
+        residuals = eta_of(frame) - block.times(coefficients) - (0.0 if offset is None else offset)
+        return block.transpose_times(residuals), float(residuals @ residuals)
 
-    gradient, total = regression.rows.sum(partial(residual_sums, 0 * fitted))
-    return (
-        regression.rows.sum(partial(residual_sums, regression.solution.factorization.solve(gradient)))[1]
-        <= 1e-13 * total
-    )
+    gradient, total = regression.rows.sum(partial(residual_sums, np.zeros(layout.shape.width)))
+    return regression.rows.sum(partial(residual_sums, rank.factorization.solve(gradient)))[1] <= 1e-13 * total

@@ -14,11 +14,11 @@ from kaiki.linalg.predictors import Stack
 
 
 class Total(NamedTuple):
-    """For each mean: a sum over the rows and its gradient in the coefficients. Then the rows at a limit."""
+    """For each mean: a sum over the rows, its gradient in the coefficients, and the rows at a limit."""
 
     value: Array
     gradient: Array
-    at_limit: int
+    at_limit: Any
 
 
 def total_of_means(equation: Equation, frame: Frame) -> Total:
@@ -27,9 +27,8 @@ def total_of_means(equation: Equation, frame: Frame) -> Total:
     means = equation.likelihood.means(etas)
     values = [weighted_sum(mu, frame.frequency) for mu in means.values]
     gradients = [stack.transpose_times([repeated(s, frame) for s in own]) for own in means.slopes]
-    return Total(
-        np.array(values), np.array(gradients), int(np.isinf(etas[0]).sum()) if equation.limits else 0
-    )
+    at_limit = np.isinf(equation.likelihood.linked_means(etas).values).sum(axis=1) if equation.limits else 0
+    return Total(np.array(values), np.array(gradients), at_limit)
 
 
 def repeated(values: Array, frame: Frame) -> Array:
@@ -50,7 +49,7 @@ def mean_intervals(
     equation: Equation, covariance: Covariance, critical: float, stack: Stack, etas: list[Any]
 ) -> Array:
     """By [field, mean, row]: μ, its standard error, and the limits g⁻¹(g(μ) ± critical · SE)."""
-    link, (linked, slopes) = equation.likelihood.link, equation.likelihood.linked_means(etas)
+    link, (linked, slopes) = equation.likelihood.mean_link, equation.likelihood.linked_means(etas)
     fields = []
     for value, variance in zip(linked, covariance.of_rows(stack, slopes), strict=True):
         error = np.where(np.isinf(value), np.nan, np.sqrt(variance))

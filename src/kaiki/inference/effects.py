@@ -35,7 +35,8 @@ def effects(
     one more unit.
     """
     model, design = regression.estimates, regression.estimates.design
-    columns = columns_in(*(variable.node for variable in design.variables))
+    used = sorted({place for own in model.equation.terms for place in own.term.variables})
+    columns = columns_in(*(design.variables[place].node for place in used))
     if terms is not None:
         columns = [
             ColumnNames(columns).require(name) for name in ([terms] if isinstance(terms, str) else terms)
@@ -47,9 +48,11 @@ def effects(
     ]
     own, points = [effect for effect, _ in found], [point for _, point in found]
     estimates, errors = np.array([(effect.estimate, effect.error) for effect in own]).reshape(-1, 2).T
+    categories = model.likelihood.categories
     table = {
         "term": [effect.focal.column for effect in own],
         "contrast": [_contrast_name(effect, ratio) for effect in own],
+        **({"category": [categories[effect.mean] for effect in own]} if categories else {}),
         **wald_columns(estimates, errors, model.test_df, level),
     }
     for lead, lost in (

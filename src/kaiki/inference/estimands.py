@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kaiki.data.table import Array, Column
-from kaiki.design.frames import Frame
+from kaiki.design.frames import Frame, offset_in
 from kaiki.design.layout import Layout
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
@@ -86,7 +86,9 @@ class Estimand:
             yield None, base.value / count, base.gradient / count
         for level, other in enumerate(others, 1):
             # The delta method knows nothing of the uncertainty in an estimate that is infinite.
-            trust = 1.0 if other.at_limit == base.at_limit < count else np.nan
+            trust = np.where((other.at_limit == base.at_limit) & (base.at_limit < count), 1.0, np.nan)[
+                ..., None
+            ]
             if self.ratio:
                 gradient = other.gradient / other.value[:, None] - base.gradient / base.value[:, None]
                 yield level, np.log(other.value / base.value), gradient * trust
@@ -157,14 +159,14 @@ class _Slopes:
         widths = np.where(np.isnan(values), np.inf, sides[1] - sides[0])  # a missing value does not move
         try:
             low, high = (
-                with_values(layout.design, self.frame, {focal.column: side}, hold_factors=True)
+                with_values(self.equation.design, self.frame, {focal.column: side}, hold_factors=True)
                 for side in sides
             )
         except KaikiError:
             return widths * np.nan, np.nan  # sqrt(x) has no slope at 0
         below, above = layout.block(low), layout.block(high)
         rises = above.times(coefficients) - below.times(coefficients)
-        if low.offset is not None and high.offset is not None:
-            rises += high.offset - low.offset
+        if (offset := offset_in(layout.design, high)) is not None:
+            rises += offset - offset_in(layout.design, low)
         weights = (own / widths for own in slopes)
         return rises / widths, [above.transpose_times(own) - below.transpose_times(own) for own in weights]

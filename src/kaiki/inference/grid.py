@@ -18,8 +18,10 @@ from kaiki.design.frames import Frame, offset_of, variable_values
 from kaiki.design.levels import Frequencies, Levels
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
+from kaiki.formula.declared import levels_key
+from kaiki.formula.evaluate import Learned, evaluate
 from kaiki.formula.names import ColumnNames
-from kaiki.formula.syntax import plain_column
+from kaiki.formula.syntax import Name, plain_column
 from kaiki.formula.values import as_factor, numbers
 
 MAX_POINTS = 1000
@@ -144,9 +146,10 @@ def focals_of(rows: Rows, columns: list[str]) -> list[Focal]:
         column
         for column, places in users.items()
         if design.kinds[column] in ("text", "boolean")
+        or levels_key(column) in design.learned
         or any(_is_factor_of_column(design.variables[p]) for p in places)
     }
-    found = rows.sum(partial(_describe, columns, categorical))
+    found = rows.sum(partial(_describe, columns, categorical, design.learned))
     focals: list[Focal] = []
     for column in columns:
         variables = [design.variables[place] for place in users[column]]
@@ -182,11 +185,11 @@ def _is_factor_of_column(variable: Variable) -> bool:
     return bool(variable.levels) and plain_column(variable.node) is not None
 
 
-def _describe(columns: list[str], categorical: set[str], frame: Frame) -> dict[str, Any]:
+def _describe(columns: list[str], categorical: set[str], learned: Learned, frame: Frame) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for column in columns:
         if column in categorical:
-            factor = as_factor(frame.table.columns[column])
+            factor = as_factor(evaluate(Name(column), frame.table.columns, learned))
             found[column] = Frequencies.of(factor, None), int(gaps(factor).sum())
         elif (known := ~gaps(frame.table.columns[column])).any():  # a formula with is.na() keeps the others
             values = numbers(frame.table.columns[column])[known]

@@ -75,7 +75,9 @@ class NewRows:
     def map(self, equation: Equation, task: _Task, width: int) -> Array:
         """`width` values for each row, from its frame, its row of X and its η; NaN if it is incomplete."""
         visit = partial(_visit, equation, self.names, self.source.origin, task, width)
-        pieces, doubts = self.source.sum(visit, block_rows(equation.design)) or ([np.empty((width, 0))], {})
+        pieces, doubts = self.source.sum(
+            visit, block_rows(equation.designs, len(equation.likelihood.categories))
+        ) or ([np.empty((width, 0))], {})
         warn(_doubt(code, count, first.value, equation.likelihood) for code, (count, first) in doubts.items())
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
 
@@ -120,7 +122,7 @@ def _visit(
         values[:, as_index(np.asarray(frame.table.positions) - table.positions[0])] = found
     doubts = {}
     if equation.undetermined:
-        doubts["not_estimable"] = equation.is_undetermined(stack, etas[0])
+        doubts["not_estimable"] = equation.is_undetermined(stack, etas)
     if equation.likelihood.is_bounded:
         low, high = equation.likelihood.eta_range
         doubts["impossible_mean"] = (etas[0] < low) | (etas[0] > high)

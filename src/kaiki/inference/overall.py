@@ -26,7 +26,7 @@ class SaturatedModel(NamedTuple):
 
 def null_test(model: Estimates) -> NullTest | None:
     """All terms against none, by (D₀ - D)/φ. None where the fall in deviance gives no test."""
-    df = model.rank - model.design.intercept
+    df = model.rank - model.null_rank
     if model.likelihood.is_least_squares:
         statistic, p = model.f_statistic, f_test_p_value(model)
     elif not model.spec.penalty and not model.spec.is_robust and model.dispersion > 0:

@@ -9,13 +9,14 @@ from kaiki.design.conform import conform
 from kaiki.design.frames import Frame
 from kaiki.design.response import trials_node
 from kaiki.errors import KaikiError
-from kaiki.estimation.records import Columns, Equation, Estimates
+from kaiki.estimation.records import Columns, Equation, Estimates, Regression
 from kaiki.formula.evaluate import evaluate
 from kaiki.formula.syntax import columns_in
 from kaiki.formula.values import numbers
 from kaiki.inference.delta import mean_intervals
 from kaiki.inference.distributions import critical_value
 from kaiki.inference.new_rows import NewRows
+from kaiki.likelihoods.likelihood import FAR, Likelihood
 from kaiki.linalg.predictors import Stack
 
 
@@ -38,19 +39,49 @@ def optional_columns(model: Estimates) -> list[str]:
 
 
 def predict(equation: Equation, rows: NewRows, scale: str) -> Array:
-    """μ or η for each row."""
-    if scale not in ("response", "link"):
-        raise KaikiError('scale= must be "response" or "link", not "{value}".', value=scale)
+    """μ or η for each row, or a row of them where there are several; or the likeliest category."""
     likelihood = equation.likelihood
-    return np.asarray(
-        rows.map(
-            equation, lambda _, __, etas: etas[0] if scale == "link" else likelihood.predict(etas)[0], 1
-        )[0]
+    if scale not in (scales := ["response", "link", *(["class"] if likelihood.categories else [])]):
+        raise KaikiError('scale= must be one of {known}, not "{value}".', known=scales, value=scale)
+    if scale != "link":
+        width = len(likelihood.categories) or 1
+        means = rows.map(equation, lambda _, __, etas: np.asarray(likelihood.predict(etas)), width)
+        if scale == "class":
+            return categories_at(likelihood, np.where(np.isnan(means[0]), np.nan, means.argmax(axis=0)))
+        return _by_row(means)
+    width = len(likelihood.linear_predictors([np.zeros(1)] * len(equation.predictors.spans)))
+    etas = rows.map(equation, lambda _, __, etas: np.asarray(likelihood.linear_predictors(etas)), width)
+    if equation.limits and likelihood.has_margins:
+        etas = np.where(np.abs(etas) > FAR / 2, etas * np.inf, etas)
+    return _by_row(etas)
+
+
+def fitted(regression: Regression) -> Array:
+    """`predict` for the fit's own input rows."""
+    equation = regression.estimates.equation
+    likelihood = equation.likelihood
+    width = len(likelihood.categories) or 1
+    return _by_row(
+        regression.rows.per_row(lambda f: np.asarray(likelihood.predict(equation.etas(f)[1])), width)
     )
 
 
+def categories_at(likelihood: Likelihood, places: Array) -> Array:
+    """The categories in these places. Where the place is NaN, numbers get NaN and other values None."""
+    is_text, lost = isinstance(likelihood.categories[0], str | bool), np.isnan(places)
+    values = [*likelihood.categories, *([None if is_text else np.nan] if lost.any() else [])]
+    return np.array(values, dtype=object if is_text else None)[np.where(lost, -1, places).astype(np.intp)]
+
+
+def _by_row(values: Array) -> Array:
+    return np.asarray(values[0] if len(values) == 1 else values.T)
+
+
 def predict_interval(model: Estimates, rows: NewRows, kind: str, level: float) -> Columns:
-    """Limits for the mean, made on the link scale, or for a new observation."""
+    """Limits for the mean, made on the link scale, or for a new observation.
+
+    With categories, each row of the data gives a row for each.
+    """
     if kind not in ("confidence", "prediction"):
         raise KaikiError('kind= must be "confidence" or "prediction", not "{value}".', value=kind)
     equation, covariance, likelihood = model.equation, model.covariance, model.likelihood
@@ -65,16 +96,22 @@ def predict_interval(model: Estimates, rows: NewRows, kind: str, level: float) -
     weights, dispersion = model.spec.roles.weights, model.dispersion
 
     def task(frame: Frame, stack: Stack, etas: list[Any]) -> Array:
-        intervals = mean_intervals(equation, covariance, critical, stack, etas)[:, 0]
+        intervals = mean_intervals(equation, covariance, critical, stack, etas)
         if kind == "confidence":
             return intervals
+        intervals = intervals[:, 0]
         distribution = likelihood.distribution(etas, dispersion / _row_weights(frame, weights), 1.0)
         variance = distribution.variance + intervals[1] ** 2
         return np.array([intervals[0], np.sqrt(variance), *distribution.limits(critical, variance)])
 
-    return dict(
-        zip(("estimate", "std_error", "conf_low", "conf_high"), rows.map(equation, task, 4), strict=True)
-    )
+    count = len(likelihood.categories) or 1
+    values = rows.map(equation, task, 4 * count).reshape(4, count, -1)
+    fields = values.transpose(0, 2, 1).reshape(4, -1)
+    table: Columns = dict(zip(("estimate", "std_error", "conf_low", "conf_high"), fields, strict=True))
+    if not likelihood.categories:
+        return table
+    size = values.shape[2]
+    return {"row": np.arange(size).repeat(count), "category": list(likelihood.categories) * size} | table
 
 
 def simulate(model: Estimates, rows: NewRows, seed: int | np.random.Generator | None) -> Array:
@@ -100,23 +137,24 @@ def simulate(model: Estimates, rows: NewRows, seed: int | np.random.Generator | 
         return np.array(np.broadcast_arrays(sizes, *etas))
 
     sizes, *etas = rows.map(equation, task, 1 + len(equation.predictors.spans))
+    known = np.flatnonzero(~np.isnan(etas[0]) & (sizes > 0))
+    etas = [eta[known] for eta in etas]
     mu = likelihood.predict(etas)[0]
-    known = np.flatnonzero(~np.isnan(mu) & (sizes > 0))
     low, high = likelihood.mean_range
-    if (outside := (mu[known] < low) | (mu[known] > high) | np.isinf(mu[known])).any():
+    if (outside := (mu < low) | (mu > high) | np.isinf(mu)).any():
         row = int(known[outside.argmax()])
         raise KaikiError(
             "The mean is {value} in {row}, which the {family} family cannot have.",
-            value=mu[row],
+            value=mu[outside.argmax()],
             row=rows.source.origin.locator(row),
             family=likelihood.name,
         )
     sizes, drawn = sizes[known], np.where(sizes == 0, 0.0 if trials else np.nan, np.nan)
     whole = np.where(sizes == np.rint(sizes), sizes, 1.0)
-    distribution = likelihood.distribution([eta[known] for eta in etas], model.dispersion / sizes, whole)
+    distribution = likelihood.distribution(etas, model.dispersion / sizes, whole)
     values = distribution.draw(np.random.default_rng(checked_seed(seed)))
     drawn[known] = np.rint(values * whole) if trials else values
-    return drawn
+    return categories_at(likelihood, drawn) if likelihood.categories else drawn
 
 
 def _row_weights(frame: Frame, column: str | None) -> Array | float:

@@ -37,16 +37,18 @@ def profile_limits(regression: Regression, level: float) -> Columns:
         )
     critical = critical_value(level, np.inf)
     limits = np.full((2, len(model.names)), np.nan)
-    for column in np.flatnonzero(model.standard_errors > 0).tolist():
+    listed = model.equation.listed
+    wanted = [column for column in listed if model.standard_errors[column] > 0]
+    for column in wanted:
         fixed = working_rows(regression, np.array([column]))
         limits[:, column] = [_limit(regression, fixed, column, side * critical) for side in (-1, 1)]
-    if len(lost := np.flatnonzero(np.isnan(limits).any(axis=0) & (model.standard_errors > 0))):
+    if lost := [column for column in wanted if np.isnan(limits[:, column]).any()]:
         message = Message(
             "A profile limit of {names} could not be reached: the profile leaves the valid means.",
             names=[model.names[column] for column in lost],
         )
         warn([Note("profile_incomplete", message, warning=True)])
-    return {"conf_low": limits[0], "conf_high": limits[1]}
+    return {"conf_low": limits[0, listed], "conf_high": limits[1, listed]}
 
 
 def _limit(regression: Regression, fixed: Array, column: int, target: float) -> float:

@@ -38,10 +38,11 @@ def wald_critical_value(model: Estimates) -> float:
 
 def coefficient_table(model: Estimates, level: float = LEVEL) -> Columns:
     """A row for each coefficient, with Wald tests and intervals."""
+    listed = model.equation.listed
     columns = wald_columns(
-        model.equation.estimates.copy(), model.standard_errors.copy(), model.test_df, level
+        model.equation.estimates[listed], model.standard_errors[listed], model.test_df, level
     )
-    return {"term": list(model.names), **columns}
+    return {"term": [model.names[place] for place in listed], **columns}
 
 
 def exponentiated(table: Columns) -> Columns:

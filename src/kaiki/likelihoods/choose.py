@@ -1,9 +1,5 @@
 """The likelihood that a user has asked for, by names or by objects."""
 
-from kaiki.likelihoods.hurdle import Hurdle
-from kaiki.likelihoods.multinomial import Multinomial
-from kaiki.likelihoods.ordinal import Ordinal
-from kaiki.likelihoods.zero_inflated import ZeroInflated
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -16,9 +12,13 @@ from kaiki.likelihoods.continuous import Gamma, Gaussian, InverseGaussian
 from kaiki.likelihoods.counts import Poisson, QuasiPoisson
 from kaiki.likelihoods.family import Family
 from kaiki.likelihoods.glm import GLM
+from kaiki.likelihoods.hurdle import Hurdle
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.likelihoods.links import LINKS, Link
+from kaiki.likelihoods.multinomial import Multinomial
 from kaiki.likelihoods.negative_binomial import NegativeBinomialGLM
+from kaiki.likelihoods.ordinal import Ordinal
+from kaiki.likelihoods.zero_inflated import ZeroInflated
 
 
 def _glm(family: Family, link: Link | None) -> GLM:

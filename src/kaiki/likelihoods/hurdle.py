@@ -56,7 +56,9 @@ class Hurdle(TwoPart):
             information = self.truncated_information(zero, [first, *others], is_positive)
         else:
             information = {
-                (k, m): (known[k, m] + zero.odds * zero.information[k, m] - pulls[k] * (zero.scores[m] + pulls[m]))
+                (k, m): (
+                    known[k, m] + zero.odds * zero.information[k, m] - pulls[k] * (zero.scores[m] + pulls[m])
+                )
                 * is_positive
                 for k, m in self.pairs
             }
@@ -76,14 +78,21 @@ class Hurdle(TwoPart):
 
     def distribution(self, etas: Etas, dispersion: Any, trials: Any) -> Distribution:
         lift = max([0.0, *(_LEAST_FOR_A_TAIL - np.max(extra) for extra in etas[2:])])
-        count = np.maximum(etas[0] + lift, _LEAST_FOR_A_TAIL + min([0.0, *(np.max(e) + lift for e in etas[2:])]))
-        return super().distribution([count, etas[1], *(extra + lift for extra in etas[2:])], dispersion, trials)
+        count = np.maximum(
+            etas[0] + lift, _LEAST_FOR_A_TAIL + min([0.0, *(np.max(e) + lift for e in etas[2:])])
+        )
+        return super().distribution(
+            [count, etas[1], *(extra + lift for extra in etas[2:])], dispersion, trials
+        )
 
     def edge_sums(self, y: Array, etas: Etas) -> Sequence[Array]:
+        assert self.edge
         is_positive = y > 0.5
         eta = np.maximum(etas[0] * is_positive, LEAST_ETA)
         excess, squares = self.count.edge_sums(y, [eta])
-        return (excess + self.at_zero([eta, etas[1]]).odds * squares) * is_positive, squares * is_positive
+        return (
+            excess + self.edge.at_zero([eta, etas[1]]).odds * squares
+        ) * is_positive, squares * is_positive
 
     def margins(self, y: Array, etas: Etas) -> list[Margin]:
         """Either side of the hurdle may become certain, and so may a count of 1. θ may go to 0 with μ."""
@@ -99,6 +108,10 @@ class Hurdle(TwoPart):
     def at_limit(self, etas: Etas, moves: Etas, slack: Array) -> list[Any]:
         count, count_move, extra = etas[0], moves[0], list(etas[2:])
         if extra and moves[2] < -slack.max():
-            count, count_move, extra = count + _LEAST_LOG_THETA - etas[2], moves[0] - moves[2], [_LEAST_LOG_THETA]
+            count, count_move, extra = (
+                count + _LEAST_LOG_THETA - etas[2],
+                moves[0] - moves[2],
+                [_LEAST_LOG_THETA],
+            )
         pairs = (count, count_move), (etas[1], moves[1])
         return [*(np.where(np.abs(move) > slack, np.sign(move) * FAR, own) for own, move in pairs), *extra]

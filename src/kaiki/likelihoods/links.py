@@ -17,7 +17,7 @@ class Mean(NamedTuple):
 
     value: Array
     slope: Array
-    complement: Array | None = None
+    complement: Any = None
 
 
 class Scale(Enum):

@@ -54,7 +54,8 @@ class Multinomial(Categorical):
         """The log odds of the row's own category against each other one."""
         p, owns = self.predict(etas), [1.0 * (y == k + 1) for k in range(len(etas))]
         return [
-            Margin({k: (own - (k + 1 == j)) * (y != j) for k, own in enumerate(owns)}, p[j]) for j in range(len(p))
+            Margin({k: (own - (k + 1 == j)) * (y != j) for k, own in enumerate(owns)}, p[j])
+            for j in range(len(p))
         ]
 
     def at_limit(self, etas: Etas, moves: Etas, slack: Array) -> list[Any]:
@@ -67,7 +68,7 @@ class Multinomial(Categorical):
 
 
 def _softmax(etas: Etas) -> tuple[Array, Array, Array]:
-    """By [category, row], η less the row's greatest, and the probabilities. Then the sum of the first's exp."""
+    """By [category, row]: η less the row's greatest, and the probabilities. Then their normalizer."""
     lowered = np.zeros((len(etas) + 1, len(etas[0])))
     lowered[1:] = etas
     lowered -= lowered.max(axis=0)

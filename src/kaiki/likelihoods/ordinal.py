@@ -40,7 +40,7 @@ class Ordinal(Categorical):
     def listed(self, width: int) -> Array:
         """The slopes, and then the thresholds."""
         columns = width - len(self.extra)
-        return np.r_[1:columns, 0, columns:width]
+        return np.array([*range(1, columns), 0, *range(columns, width)])
 
     def start(self, totals: Totals) -> list[float]:
         first, *others = self.link.link(np.cumsum(totals.shares[:-1])).tolist()
@@ -92,7 +92,10 @@ class Ordinal(Categorical):
     def means(self, etas: Etas) -> Means:
         pairs, places = list(pairwise(self._cumulative(etas))), range(1, len(etas))
         slopes = [
-            [low.slope - high.slope, *(high.slope if k == j else -low.slope if k == j - 1 else 0.0 for k in places)]
+            [
+                low.slope - high.slope,
+                *(high.slope if k == j else -low.slope if k == j - 1 else 0.0 for k in places),
+            ]
             for j, (low, high) in enumerate(pairs)
         ]
         return Means([_between(*pair) for pair in pairs], slopes)
@@ -101,17 +104,20 @@ class Ordinal(Categorical):
         """With the two open ends. A bound that has run off gives exactly 0 or 1."""
         zeros, ones = np.zeros(len(etas[0])), np.ones(len(etas[0]))
         inner = ((self.link.mean(own), own < FAR / 2, own > -FAR / 2) for own in self.linear_predictors(etas))
-        exact = [Mean(f * above, slope * (below & above), rest * below) for (f, slope, rest), below, above in inner]
+        exact = [
+            Mean(f * above, slope * (below & above), rest * below) for (f, slope, rest), below, above in inner
+        ]
         return [Mean(zeros, zeros, ones), *exact, Mean(ones, zeros, zeros)]
 
     def margins(self, y: Array, etas: Etas) -> list[Margin]:
         """The distances from η up to the row's upper threshold, and down to its lower one."""
         upper, lower = (np.clip(bound, -FAR, FAR) for bound in _bounds(y, etas))
         places, above = range(1, len(etas)), self.link.mean(upper).complement
-        assert above is not None
         return [
             Margin({0: -1.0 * (y < len(etas))} | {k: 1.0 * (y == k) for k in places}, above),
-            Margin({0: 1.0 * (y > 0)} | {k: -1.0 * (y == k + 1) for k in places}, self.link.mean(lower).value),
+            Margin(
+                {0: 1.0 * (y > 0)} | {k: -1.0 * (y == k + 1) for k in places}, self.link.mean(lower).value
+            ),
         ]
 
     def at_limit(self, etas: Etas, moves: Etas, slack: Array) -> list[Any]:
@@ -134,5 +140,4 @@ def _bounds(y: Array, etas: Etas) -> tuple[Array, Array]:
 
 def _between(low: Mean, high: Mean) -> Array:
     """F(a) - F(b) as F(a)(1 - F(b)) - F(b)(1 - F(a)), which keeps its digits in both tails."""
-    assert low.complement is not None and high.complement is not None
     return np.asarray(high.value * low.complement - low.value * high.complement)

@@ -46,14 +46,17 @@ class TwoPart(Likelihood):
     reported_order = Order.OBSERVED
 
     def __init__(self, count: Likelihood, formula: str) -> None:
-        if not (isinstance(count, GLM) and count.family.is_built_in and count.models_counts) or count.has_dispersion:
+        if (
+            not (isinstance(count, GLM) and count.family.is_built_in and count.models_counts)
+            or count.has_dispersion
+        ):
             raise KaikiError('{option}= needs family="poisson" or "negbin".', option=self.option)
         if count.link.scale is not Scale.LOG_MEAN:
             raise KaikiError("{option}= needs the log link.", option=self.option)
         self.count, self.side_formulas, self.prefixes = count, (formula,), ("", self.option)
         self.name, self.link, self.extra = count.name, count.link, count.extra
         self.theta = np.nan if count.extra else count.theta
-        self.edge = count.edge and type(self)(count.edge, formula)
+        self.edge: TwoPart | None = type(self)(count.edge, formula) if count.edge else None
         self.is_poisson = not count.extra and not count.theta < np.inf
         #: The places of the count part's own parameters among the η.
         self.places = (0, 2)[: 1 + len(count.extra)]
@@ -112,9 +115,13 @@ class TwoPart(Likelihood):
     def at_zero(self, etas: Etas, order: Order = Order.SCORE) -> AtZero:
         deviance, scores, information = self._count_derivatives(np.zeros(len(etas[0])), etas, order)
         chance, complement = np.exp(deviance / -2), -np.expm1(deviance / -2)
-        return AtZero(chance, complement, chance / complement, dict(zip(self.places, scores, strict=True)), information)
+        return AtZero(
+            chance, complement, chance / complement, dict(zip(self.places, scores, strict=True)), information
+        )
 
-    def truncated_information(self, zero: AtZero, scores: Sequence[Array], is_positive: Array) -> dict[Any, Array]:
+    def truncated_information(
+        self, zero: AtZero, scores: Sequence[Array], is_positive: Array
+    ) -> dict[Any, Array]:
         """A positive count's expected information, (1 + r)g(1 - rg) with g = -∂ log f₀/∂η.
 
         Its squared score stands for that of θ.
@@ -163,4 +170,6 @@ class ScaledCounts(Distribution):
     def _quantile(self, probability: Any, more_variance: Any) -> Array:
         own = 1 - (1 - probability) / (self.factor + TINY)
         variance = self.mu * (1 + self.mu / self.theta) + more_variance
-        return np.where((own <= 0) | (self.mu == 0), 0.0, count_quantile(np.maximum(own, 1e-9), self.mu, variance))
+        return np.where(
+            (own <= 0) | (self.mu == 0), 0.0, count_quantile(np.maximum(own, 1e-9), self.mu, variance)
+        )

@@ -42,7 +42,11 @@ class ZeroInflated(TwoPart):
         chance = structural + drawn
         w, rest = structural / chance, drawn / chance
         deviance = deviance - as_zero - 2 * np.log(chance)
-        scores = [rest * counted[0], w * second.complement - rest * second.value, *(rest * u for u in counted[1:])]
+        scores = [
+            rest * counted[0],
+            w * second.complement - rest * second.value,
+            *(rest * u for u in counted[1:]),
+        ]
         if order is Order.SCORE:
             return Derivatives(deviance, scores, {})
         if order is Order.EXPECTED:
@@ -69,7 +73,8 @@ class ZeroInflated(TwoPart):
         return Means([mean], [[mean, -mean * self.second_part(etas).value, *(0.0 for _ in self.extra)]])
 
     def edge_sums(self, y: Array, etas: Etas) -> Sequence[Array]:
-        second, zero = self.second_part(etas), self.at_zero(etas)
+        assert self.edge
+        second, zero = self.second_part(etas), self.edge.at_zero(etas)
         drawn = second.complement * zero.chance
         rest = np.where(y < 0.5, drawn / (second.value + drawn), 1.0)
         return [np.where(rest > 0, rest * own, 0.0) for own in self.count.edge_sums(y, etas[:1])]
@@ -97,7 +102,11 @@ class ZeroInflated(TwoPart):
     def at_limit(self, etas: Etas, moves: Etas, slack: Array) -> list[Any]:
         count, second = (np.sign(move) * (np.abs(move) > slack) for move in moves[:2])
         is_moved = (count < 0) | ((count > 0) & (second <= 0))
-        return [np.where(is_moved, count * FAR, etas[0]), np.where(second != 0, second * FAR, etas[1]), *etas[2:]]
+        return [
+            np.where(is_moved, count * FAR, etas[0]),
+            np.where(second != 0, second * FAR, etas[1]),
+            *etas[2:],
+        ]
 
     def is_simpler_at(self, etas: Etas) -> Array:
         return np.asarray((etas[1] <= -FAR) & (etas[0] > -FAR))

@@ -36,7 +36,9 @@ class Combinations:
         from scipy import sparse
 
         count = len(self.stack.blocks)
-        parts = [sparse.diags_array(c) @ b.sparse() for c, b in zip(self.weights, self.stack.blocks, strict=False)]
+        parts = [
+            sparse.diags_array(c) @ b.sparse() for c, b in zip(self.weights, self.stack.blocks, strict=False)
+        ]
         return sparse.hstack([*parts, sparse.csr_array(self.weights[count:].T)], format="csr")
 
 

@@ -77,7 +77,10 @@ class Covariance:
 
     def of_rows(self, stack: Stack, slopes: Sequence[Sequence[Any]]) -> list[Array]:
         """The variance of Σ sₖηₖ in each row, for each set of slopes s."""
-        pairs, noises = self.of_predictors(stack), None if self.noise is None else stack.magnitudes(self.noise)
+        pairs, noises = (
+            self.of_predictors(stack),
+            None if self.noise is None else stack.magnitudes(self.noise),
+        )
         return [
             _beyond(
                 None if noises is None else sum(np.abs(s) * own for s, own in zip(each, noises, strict=True)),

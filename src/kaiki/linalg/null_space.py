@@ -96,6 +96,12 @@ class NullSpace:
             self.empty + columns.start, self.dependent + columns.start, vectors, self.noise, norms
         )
 
+    def within(self, columns: slice) -> "NullSpace":
+        """What `placed` has put at these columns."""
+        empty, own = ((columns.start <= own) & (own < columns.stop) for own in (self.empty, self.dependent))
+        places = (self.empty[empty] - columns.start, self.dependent[own] - columns.start)
+        return NullSpace(*places, self.vectors[own, columns], self.noise[own], self.norms[columns])
+
     def __add__(self, other: "NullSpace") -> "NullSpace":
         """Both, if they have no column in common."""
         names = ("empty", "dependent", "vectors", "noise")

@@ -1,7 +1,5 @@
 """A model's linear predictors side by side: one vector of parameters, and the products with it."""
 
-from kaiki.likelihoods.loss import Loss
-from kaiki.linalg.null_space import Direction
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +13,9 @@ from kaiki.design.frames import Frame, offset_in
 from kaiki.design.gram import Gram, GramSums, assemble
 from kaiki.design.layout import Layout
 from kaiki.design.shape import Partition
+from kaiki.likelihoods.loss import Loss
 from kaiki.linalg.basis import Basis
+from kaiki.linalg.null_space import Direction
 
 #: A number for each row, for each pair (k, l) of predictors with k ≤ l. What is left out is zero.
 Pairs: TypeAlias = dict[tuple[int, int], Any]

@@ -15,7 +15,7 @@ from kaiki.estimation.spec import Spec
 from kaiki.formula.parser import parse_expression
 from kaiki.formula.syntax import Node
 from kaiki.formula.terms import resolve, resolve_response
-from kaiki.likelihoods.choose import choose_likelihood
+from kaiki.likelihoods.choose import TWO_PARTS, choose_likelihood
 from kaiki.likelihoods.continuous import Tweedie
 from kaiki.likelihoods.counts import NegativeBinomial
 from kaiki.likelihoods.family import Family
@@ -76,26 +76,33 @@ def _likelihood(record: schema.ModelRecord, family: Family | None, link: Link | 
         chosen = NegativeBinomial(float(saved["theta"]))
     elif "power" in saved:
         chosen = Tweedie(float(saved["power"]))
-    return choose_likelihood(chosen, link if record["link"]["own"] else record["link"]["name"])
+    likelihood = choose_likelihood(
+        chosen, link if record["link"]["own"] else record["link"]["name"], **_second(saved)
+    )
+    return likelihood.with_categories(saved.get("categories", ()))
+
+
+def _second(saved: schema.FamilyRecord) -> dict[str, Any]:
+    return {option: text for option, text in saved.items() if option in TWO_PARTS}
 
 
 def _spec(record: schema.ModelRecord, likelihood: Likelihood) -> Spec:
     spec = record["spec"]
     if spec["theta_estimated"]:
-        likelihood = choose_likelihood(likelihood.name, likelihood.link)
+        likelihood = choose_likelihood(likelihood.name, likelihood.link, **_second(record["family"]))
     roles = Roles(spec["weights"], spec["frequency"], spec["cluster"])
     penalty = None if spec["method"] == "ml" else PENALTIES[spec["method"]]
     return Spec(record["formula"], likelihood, penalty, roles, spec["vcov"])
 
 
 def _equation(record: schema.ModelRecord, likelihood: Likelihood) -> Equation:
-    own, reported = record["equation"], record["coefficients"]["estimates"]
+    own = record["equation"]
     equation = Equation(
         _designs(record["formula"], record["design"]),
         likelihood,
         np.array(own["centred"], dtype=float),
         tuple(_floats(part["shift"]) for part in record["design"]["parts"]),
-        {column: float(reported[column]) for column in own["shown"]},
+        dict(zip(own["shown"], map(float, own["shown_as"]), strict=True)),
         tuple(map(_direction, own["limits"])),
         _direction(own["undetermined"]) if own["undetermined"] else None,
     )
@@ -117,8 +124,9 @@ def _designs(formula: str, record: schema.DesignRecord) -> tuple[Design, ...]:
             part["intercept"],
             record["learned"],
             dict(record["kinds"]),
+            is_side=place > 0,
         )
-        for part in record["parts"]
+        for place, part in enumerate(record["parts"])
     )
 
 

@@ -19,6 +19,9 @@ class FamilyRecord(TypedDict):
     own: bool
     theta: NotRequired[Number]
     power: NotRequired[Number]
+    categories: NotRequired[list[Any]]
+    zero: NotRequired[str]
+    hurdle: NotRequired[str]
 
 
 class LinkRecord(TypedDict):
@@ -116,6 +119,7 @@ class DirectionRecord(TypedDict):
 class EquationRecord(TypedDict):
     centred: Vector
     shown: list[int]
+    shown_as: Vector
     limits: list[DirectionRecord]
     undetermined: DirectionRecord | None
 

@@ -13,6 +13,7 @@ def upgrade(old: dict[str, Any]) -> ModelRecord:
     """The same model as version 2 has it."""
     setup, design, equation, covariance = old["setup"], old["design"], old["equation"], old["covariance"]
     part: Any = {key: design[key] for key in ("terms", "intercept", "offsets")} | {"shift": equation["shift"]}
+    shown = {"shown_as": [old["coefficients"]["estimates"][column] for column in equation["shown"]]}
     new: Any = {key: old[key] for key in ("formula", "family", "link", "coefficients")} | {
         "numbers": {key: value for key, value in old["numbers"].items() if key != "steps"},
         "spec": {key: setup[key] for key in ("method", "vcov", "theta_estimated")} | setup["roles"],
@@ -22,7 +23,7 @@ def upgrade(old: dict[str, Any]) -> ModelRecord:
         ],
         "design": {key: design[key] for key in ("response", "variables", "kinds", "learned")}
         | {"parts": [part]},
-        "equation": {key: equation[key] for key in ("centred", "shown", "limits", "undetermined")},
+        "equation": {key: equation[key] for key in ("centred", "shown", "limits", "undetermined")} | shown,
         "covariance": covariance and covariance | {"noise": None},
     }
     record: ModelRecord = new

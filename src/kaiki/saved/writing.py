@@ -6,6 +6,7 @@ import numpy as np
 
 from kaiki.design.design import Design, Variable
 from kaiki.estimation.records import Equation, Estimates
+from kaiki.likelihoods.choose import TWO_PARTS
 from kaiki.likelihoods.family import Family
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.linalg.covariance import Covariance
@@ -27,9 +28,9 @@ def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
             "own": not isinstance(model.likelihood.options["link"], str),
         },
         "coefficients": {
-            "names": model.names,
-            "estimates": _plain(equation.estimates),
-            "errors": _plain(model.standard_errors),
+            "names": [model.names[place] for place in equation.listed],
+            "estimates": _plain(equation.estimates[equation.listed]),
+            "errors": _plain(model.standard_errors[equation.listed]),
         },
         "numbers": {
             "nobs": _plain(model.nobs),
@@ -49,7 +50,7 @@ def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
             "weights": spec.roles.weights,
             "frequency": spec.roles.frequency,
             "cluster": spec.roles.cluster,
-            "theta_estimated": bool(model.held),
+            "theta_estimated": model.spec.likelihood.edge is not None,
         },
         "data": {
             "input_rows": model.input_rows,
@@ -66,6 +67,7 @@ def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
         "equation": {
             "centred": _plain(equation.centred),
             "shown": list(equation.shown),
+            "shown_as": _plain(list(equation.shown.values())),
             "limits": [_direction(direction) for direction in equation.limits],
             "undetermined": _direction(equation.undetermined) if equation.undetermined else None,
         },
@@ -78,6 +80,9 @@ def _family(likelihood: Likelihood) -> schema.FamilyRecord:
     record: Any = {"name": likelihood.name, "own": isinstance(family, Family) and not family.is_built_in}
     if isinstance(family, Family) and family.is_built_in:
         record |= _plain(family.settings)
+    record |= {option: text for option, text in likelihood.options.items() if option in TWO_PARTS}
+    if likelihood.categories:
+        record["categories"] = _plain(likelihood.categories)
     result: schema.FamilyRecord = record
     return result
 
