@@ -114,7 +114,7 @@ def test_a_rare_gap_is_found_whether_or_not_the_sample_is_trusted(family, trust_
     }
     data["x"][-1] = np.nan
     fit = kk.glm("y ~ x + is.na(m)", data | {"y": data["y"] + np.arange(6000) // 6 % 2 * 2}, family)
-    assert (fit.nobs, fit.notes[0].text) == (5999, "1 of 6000 rows were left out: x is missing in 1.")
+    assert (fit.nobs, fit.notes[0].text) == (5999, "1 of 6000 rows was left out: x is missing in 1.")
     hidden = kk.glm("y ~ x", data | {"y": np.append(np.arange(5999) % 5, np.nan)}, family)
     assert hidden.notes[0].text.endswith("x is missing in 1, y is missing in 1.")
     data["x"][-1] = np.inf

@@ -170,7 +170,7 @@ def test_dates_are_days_since_1970():
         (list("abcdef"), "differs in every row"),
         (["a"] * 6, "in every row"),
         ([1, 2, np.inf, 4, 5, 6], "infinite in row 3"),
-        ([None] * 6, "None of the 6 rows"),
+        ([None] * 6, "No row can be used, out of 6"),
         ([1, 2], "differ in length"),
         ([1e200, 1, 2, 3, 4, 5], "too large"),
         ([[1, 2]] * 6, "one value in each row"),

@@ -95,9 +95,11 @@ def awkward_tables():
     }
 
 
-def reason_to_refuse(rows, terms, options):
+def reason_to_refuse(rows, terms, response, family, options):
     """Every other fit must succeed."""
-    if rows == "two rows" and "g" in terms.split():
+    counts = family in ("poisson", "negbin") or isinstance(family, kk.NegativeBinomial)
+    trials = family == "binomial" and ("weights" in options or response.startswith("cbind"))
+    if rows == "two rows" and "g" in terms.split() and not (counts or trials):
         return "Column g is text that differs in every row"
     if (rows, terms, options) == ("seven rows", "g * x", {"link": "identity"}):
         # Seven coefficients fit the seven counts exactly, and one count is 0, which is no valid mean.
@@ -111,7 +113,7 @@ def test_awkward_fits_give_only_real_numbers(rows, response, family, options):
     data = awkward_tables()[rows]
     for terms in ("1", "0 + offset(w)", "0 + g", "x + I(2 * x) + g", "factor(id)", "g * x", "ns(x, 2)"):
         formula = f"{response} ~ {terms}"
-        if reason := reason_to_refuse(rows, terms, options):
+        if reason := reason_to_refuse(rows, terms, response, family, options):
             with pytest.raises(kk.KaikiError, match=reason):
                 kk.glm(formula, data, family, **options)
         else:

@@ -151,7 +151,7 @@ def test_a_value_without_a_label_is_refused_in_new_data():
     [
         ("ifelse(age == 999, NA, log(x - 22))", "undefined in row 5"),
         ("ifelse(is.na(m), 0, sqrt(m - 1))", "undefined in row 4"),
-        ("scale(ifelse(age > 0, NA, x))", "None of the 16 rows"),
+        ("scale(ifelse(age > 0, NA, x))", "No row can be used, out of 16"),
         ("C(g, contr.sum)", "contrasts"),
         ("C(g, Sum)", "contrasts"),
         ("C(g, contr.treatment(4, base = 2))", "contrasts"),

@@ -329,7 +329,7 @@ def test_a_far_adjusted_count_is_reported_and_does_not_flatten_the_curve():
     years = np.append(1e-4, np.ones(199))
     rows = {"x": random.normal(size=200), "years": years, "y": np.append(1, random.poisson(3, 199))}
     figure = kk.glm("y ~ x + offset(log(years))", rows, "poisson").plot()
-    assert figure.axes[0].get_ylim()[1] < 20 and "1 adjusted row(s) lie above" in words(figure)
+    assert figure.axes[0].get_ylim()[1] < 20 and "1 adjusted row lies above" in words(figure)
 
 
 @pytest.mark.parametrize("order", [1, -1])

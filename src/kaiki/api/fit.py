@@ -117,7 +117,7 @@ class Fit(Model):
         """
         from kaiki.present.report import write_report
 
-        write_report(self.regression, path, lang, command)
+        write_report(self.regression, path, lang, command, self._inputs)
 
     @Arithmetic()
     def _profile_limits(self, level: float) -> Columns:

@@ -118,7 +118,7 @@ def _forms(descriptives: Descriptives) -> dict[str, str]:
 
 def _is_table_of_counts(screening: Screening, descriptives: Descriptives) -> bool:
     """Whether each row is a group whose own count says how precise it is, as in a textbook's table."""
-    if screening.likelihood.has_dispersion:
+    if screening.likelihood.has_dispersion or not screening.likelihood.discrete:
         return False
     if screening.likelihood.models_events:
         return bool(

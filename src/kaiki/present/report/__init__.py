@@ -2,6 +2,7 @@
 
 import os
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
 from importlib.metadata import version
@@ -55,13 +56,20 @@ class ReportSection(NamedTuple):
 
 
 def write_report(
-    regression: Regression, path: str | os.PathLike[str], lang: str | None = None, command: str | None = None
+    regression: Regression,
+    path: str | os.PathLike[str],
+    lang: str | None = None,
+    command: str | None = None,
+    inputs: Sequence[str] = (),
 ) -> None:
-    """Write the report. `command` replaces the Python call that it shows for reproducing the fit."""
+    """Write the report. `command` replaces the Python call that it shows for reproducing the fit.
+
+    It never replaces one of the `inputs`.
+    """
     lang = choose_language(lang)
     output_ending(path, (".html", ".htm"))
     # The file is opened first, so that a bad path is refused before any work is done.
-    with atomic_write(path, regression.rows.source.origin.paths) as file:
+    with atomic_write(path, inputs) as file:
         page = _page(regression.estimates, _sections(regression, lang, command), lang)
         file.write(page.encode(errors="backslashreplace"))
 
