@@ -25,7 +25,7 @@ def declared_by_the_data(nodes: Sequence[Node], source: Source, known: Collectio
             orders = source.sum(partial(_order, column), 1 << 20) or {}
             if len(orders) > 1:
                 raise cannot_compute(call, Unusable(UNCLEAR_RANKS))
-            levels |= {column: order for order in orders}
+            levels.update((column, order) for order in orders)
     return levels
 
 
