@@ -1,6 +1,6 @@
 """Some rows of X, known only by their products."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -12,6 +12,8 @@ from kaiki.design.gram import GramSums, between
 from kaiki.design.shape import Dummies, Shape
 
 _SYMMETRIC_FROM_COLUMNS = 10
+# The products of each two columns are formed once for several weights, while they take little room.
+_SHARED_FROM_WEIGHTS, _MOST_SHARED_CELLS = 3, 2_000_000
 
 
 class Block:
@@ -135,6 +137,21 @@ class Block:
                 own.append(np.bincount(codes, product(values, multiplier), group.size))
         pairs = (_cross_table(*pair, weights) for pair in combinations(self.coded(), 2))
         return GramSums(total, core, tuple(with_dense), tuple(own), tuple(pairs))
+
+    def grams(self, weights: Sequence[Array]) -> list[GramSums]:
+        """X′WX for each of several weights."""
+        dense = self.dense
+        if self.codes or len(weights) < _SHARED_FROM_WEIGHTS or dense.size * len(dense) > 2 * _MOST_SHARED_CELLS:
+            self.disposable &= len(weights) == 1
+            return [self.gram(own, signed=True) for own in weights]
+        first, second = np.tri(len(dense), dtype=bool).T.nonzero()
+        stacked, products = np.array(weights), np.empty((len(first), len(self)))
+        for j, start in enumerate(np.flatnonzero(first == second).tolist()):
+            np.multiply(dense[j:], dense[j], out=products[start : start + len(dense) - j])
+        cores = np.empty((len(weights), len(dense), len(dense)))
+        cores[:, first, second] = cores[:, second, first] = (products @ stacked.T).T
+        totals = cores[:, 0, 0] if self.shape.intercept else stacked.sum(axis=1)
+        return [GramSums(total, core, (), (), ()) for total, core in zip(totals, cores, strict=True)]
 
     def sparse(self) -> Any:
         """The rows as a SciPy sparse matrix, for the few rows that need to be seen one by one."""

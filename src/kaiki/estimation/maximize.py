@@ -1,5 +1,6 @@
 """The best estimates that a likelihood has on some rows."""
 
+from functools import partial
 from dataclasses import replace
 
 import numpy as np
@@ -75,7 +76,7 @@ class _Attempt:
 
 def _best(rows: Rows, problem: Problem, best: _Attempt, tolerance: Tolerance) -> Solution:
     """The lowest of the optima. If the lowest point found is no optimum, there is none."""
-    from kaiki.estimation.multistart import rival_starts
+    from kaiki.estimation.multistart import has_joined, rival_starts
 
     for seed in range(_MOST_ROUNDS):
         first, known = best, best.solution.released
@@ -84,9 +85,9 @@ def _best(rows: Rows, problem: Problem, best: _Attempt, tolerance: Tolerance) ->
             search = resume(
                 rows, known, joint, start, Tolerance(_RIVAL_PRECISION / max(rows.totals.count, 1e3))
             )
-            if (
-                search.newton.run() is Outcome.CONVERGED
-                and search.newton.point.value >= best.solution.deviance
+            outcome = search.newton.run(until=partial(has_joined, known=best.solution.deviance))
+            if outcome is Outcome.PAUSED or (
+                outcome is Outcome.CONVERGED and search.newton.point.value >= best.solution.deviance
             ):
                 continue
             rival = _Attempt(resume(rows, known, joint, search.newton.point.parameters, tolerance))

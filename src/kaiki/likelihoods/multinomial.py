@@ -12,6 +12,9 @@ from kaiki.likelihoods.links import Link
 from kaiki.likelihoods.loss import Derivatives, Etas, Order, Totals
 from kaiki.messages import Message
 
+# Up to this η, nothing need be taken off before exp().
+_MODERATE = 30.0
+
 
 class Multinomial(Categorical):
     """log(pₖ/p₀) = ηₖ for each category but the first."""
@@ -68,11 +71,15 @@ class Multinomial(Categorical):
 
 
 def _softmax(etas: Etas) -> tuple[Array, Array, Array]:
-    """By [category, row]: η less the row's greatest, and the probabilities. Then their normalizer."""
+    """By [category, row]: η less a constant of the row, and the probabilities. Then their normalizer."""
     lowered = np.zeros((len(etas) + 1, len(etas[0])))
     lowered[1:] = etas
-    lowered -= lowered.max(axis=0)
-    p = np.exp(lowered)
+    if lowered.max() < _MODERATE:
+        p = np.ones_like(lowered)
+        np.exp(lowered[1:], out=p[1:])
+    else:
+        lowered -= lowered.max(axis=0)
+        p = np.exp(lowered)
     total = p.sum(axis=0)
     p *= 1 / total
     return lowered, p, total

@@ -140,6 +140,11 @@ class Stack:
     def __len__(self) -> int:
         return len(self.blocks[0])
 
+    @property
+    def first(self) -> "Stack":
+        """The first linear predictor alone."""
+        return Stack(Predictors(self.predictors.bases[:1]), self.blocks[:1], self.offsets[:1])
+
     def rows(self, which: slice | Array) -> "Stack":
         blocks = {id(block): block for block in self.blocks}
         blocks = {key: block.rows(which) for key, block in blocks.items()}
@@ -206,10 +211,7 @@ class Stack:
                 sums[k, m] = blocks[k].transpose_times(own)[:, None]
             elif blocks[k] is not blocks[m]:
                 sums[k, m] = blocks[k].cross(blocks[m], own)
-        for block in blocks:
-            block.disposable &= len(blocks) == 1
-        return sums | {
-            (k, m): blocks[k].gram(own, signed or k != m)
-            for (k, m), own in weights.items()
-            if (k, m) not in sums
-        }
+        for block in {id(block): block for block in blocks}.values():
+            pairs = [(k, m) for k, m in weights if (k, m) not in sums and blocks[k] is block]
+            sums |= zip(pairs, block.grams([weights[pair] for pair in pairs]), strict=True)
+        return sums
