@@ -50,7 +50,9 @@ def make_case(kind: str, seed: int, number: int) -> ResponseCase:
     terms, second, strength = rng.choice(_TERMS), rng.choice(_SECOND), rng.choice([0.3, 0.7, 2.0])
 
     def effect(text: str, size: float) -> np.ndarray:
-        parts = (rng.normal(0, size, 4)[c] if n == "g" else rng.normal(0, size) * c for n, c in columns.items())
+        parts = (
+            rng.normal(0, size, 4)[c] if n == "g" else rng.normal(0, size) * c for n, c in columns.items()
+        )
         return sum((part for name, part in zip("xzgh", parts, strict=False) if name in text), np.zeros(rows))
 
     family, link = kind, "logit"
@@ -71,4 +73,6 @@ def make_case(kind: str, seed: int, number: int) -> ResponseCase:
     labels = {"g": np.array(list("abcd"))[columns["g"]], "h": np.array(["no", "yes"])[columns["h"]]}
     formula = f"y ~ {terms}" + " + offset(o)" * bool(columns["o"].any())
     data, has_second = pl.DataFrame(columns | labels | {"y": y}), kind in ("zero", "hurdle")
-    return ResponseCase(f"{kind}-{seed}-{number}", kind, str(family), str(link), formula, str(second) * has_second, data)
+    return ResponseCase(
+        f"{kind}-{seed}-{number}", kind, str(family), str(link), formula, str(second) * has_second, data
+    )

@@ -62,7 +62,9 @@ def errors_by_differences(case: ResponseCase, fit: kk.Fit) -> np.ndarray:
     def at(move: np.ndarray) -> float:
         b = (centre + move)[: len(names)]
         shape = np.exp((centre + move)[-1]) if theta else np.inf
-        return two_part_loglik(case, x @ (b * ~is_second) + case.data["o"].to_numpy(), x @ (b * is_second), shape)
+        return two_part_loglik(
+            case, x @ (b * ~is_second) + case.data["o"].to_numpy(), x @ (b * is_second), shape
+        )
 
     information = [[at(s - t) + at(t - s) - at(s + t) - at(-s - t) for s in steps.T] for t in steps.T]
     return np.sqrt(np.diag(4 * steps @ np.linalg.inv(information) @ steps.T))[: len(names)]
@@ -90,12 +92,25 @@ def judge(case: ResponseCase, answer: dict) -> tuple[str, str]:
     except kk.KaikiError as error:
         nothing_to_fit = case.data["y"].n_unique() < 2
         return "both refuse" if nothing_to_fit and "error" in answer else UNRESOLVED, str(error)
-    coef, se, codes = np.array([*fit.coef.values()]), np.array([*fit.se.values()]), {n.code for n in fit.notes}
-    theirs = {key: np.array(answer.get(key) or [np.nan], float) for key in ("coef", "se", "loglik", "default")}
-    gain, detail = fit.loglik - theirs["loglik"][0], f"{fit.loglik} {fit.coef} theta {fit.theta} {codes}; R: {answer}"
+    coef, se, codes = (
+        np.array([*fit.coef.values()]),
+        np.array([*fit.se.values()]),
+        {n.code for n in fit.notes},
+    )
+    theirs = {
+        key: np.array(answer.get(key) or [np.nan], float) for key in ("coef", "se", "loglik", "default")
+    }
+    gain, detail = (
+        fit.loglik - theirs["loglik"][0],
+        f"{fit.loglik} {fit.coef} theta {fit.theta} {codes}; R: {answer}",
+    )
     if gain < -_LOGLIK or not abs(loglik_of_predictions(case, fit) - fit.loglik) < 1e-6 * (1 - fit.loglik):
         return UNRESOLVED, detail
-    if fit.categories and len(case.data) <= 2000 and is_separated(case, list(fit.coef)) != ("separation" in codes):
+    if (
+        fit.categories
+        and len(case.data) <= 2000
+        and is_separated(case, list(fit.coef)) != ("separation" in codes)
+    ):
         return UNRESOLVED, f"separation: {detail}"
     for code in ("separation", "zero_part_unneeded", "aliased"):
         if code in codes:
@@ -135,7 +150,9 @@ def main() -> int:
     parser.add_argument("--rscript", default=os.environ.get("KAIKI_RSCRIPT"), help="or set KAIKI_RSCRIPT")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    cases = [make_case(kind, options.seed, number) for kind in options.kinds for number in range(options.count)]
+    cases = [
+        make_case(kind, options.seed, number) for kind in options.kinds for number in range(options.count)
+    ]
     outcomes: Counter = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         ask_r(cases, folder := options.folder or Path(scratch), options.rscript, options.starts)

@@ -141,7 +141,11 @@ class Block:
     def grams(self, weights: Sequence[Array]) -> list[GramSums]:
         """X′WX for each of several weights."""
         dense = self.dense
-        if self.codes or len(weights) < _SHARED_FROM_WEIGHTS or dense.size * len(dense) > 2 * _MOST_SHARED_CELLS:
+        if (
+            self.codes
+            or len(weights) < _SHARED_FROM_WEIGHTS
+            or dense.size * len(dense) > 2 * _MOST_SHARED_CELLS
+        ):
             self.disposable &= len(weights) == 1
             return [self.gram(own, signed=True) for own in weights]
         first, second = np.tri(len(dense), dtype=bool).T.nonzero()

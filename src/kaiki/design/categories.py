@@ -41,11 +41,18 @@ def choose_categories(seen: Frequencies, response: Node, is_ordered: bool) -> Le
         return categories
     if (numbers := _leading_numbers(categories.names)) is not None:
         return Levels(categories.labels[np.argsort(numbers)])
+    if plain_column(response) is None:
+        raise KaikiError(
+            "The order of {name} is not known. List its values from the lowest to the highest, by "
+            "rearranging this: factor({name}, levels = c({levels}))",
+            name=label(response),
+            levels=json.dumps(categories.names, ensure_ascii=False)[1:-1],
+        )
     raise KaikiError(
         "The response {name} is text, and its order is not known. List its values from the lowest to the "
         "highest, by rearranging this: levels={levels}",
         name=label(response),
-        levels=json.dumps({plain_column(response) or label(response): categories.names}, ensure_ascii=False),
+        levels=json.dumps({plain_column(response): categories.names}, ensure_ascii=False),
     )
 
 

@@ -18,7 +18,7 @@ from kaiki.optimize.objective import Objective, Point, Traits
 
 # Below this many cells of X, the fixed cost of a pass hides that of a curvature.
 _FREE_CURVATURE_CELLS = 100_000
-# An extra parameter such as log θ has a flat tail, which a longer step could land on.
+# Toward its edge, an extra parameter such as log θ has a flat tail, which a longer step could land on.
 _LONGEST_EXTRA_STEP = 2.0
 _LONGEST_FALL = 5.0
 
@@ -63,7 +63,7 @@ class Deviance(Objective):
         Among thousands of levels some always overshoot, and the rest would pay for it in the line search.
         """
         problem = self.problem
-        if problem.predictors.extra:
+        if problem.likelihood.edge:
             step = step / max(np.abs(step[problem.coefficient_count :]).max() / _LONGEST_EXTRA_STEP, 1.0)
         levels = problem.basis.shape.partition.eliminated
         if (

@@ -106,8 +106,7 @@ def _equation(rows: Rows, solution: Solution) -> Equation:
         from kaiki.estimation.separation import limiting_values
 
         shown |= limiting_values(rows, problem, solution.working, solution.unbounded)
-    # A space may have been found before the extra parameters came in.
-    probes = [space.placed(slice(0, len(space.norms)), problem.predictors.width).probe() for space in spaces]
+    probes = [space.probe() for space in spaces]
     probe = Direction(np.sum([p.vector for p in probes], axis=0), sum(p.noise for p in probes))
     return replace(equation, shown=shown, limits=problem.limits, undetermined=probe)
 

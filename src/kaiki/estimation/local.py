@@ -60,7 +60,7 @@ def conclude(search: Search) -> Solution:
         elif outcome is Outcome.FAILED or recoveries.is_blocked(search, outcome):
             raise not_converged(search.problem.likelihood)
         else:
-            search.newton.progress.crawls = 0
+            search.newton.progress.crawls, search.was_slow = 0, True
 
 
 def _solution(search: Search) -> Solution:

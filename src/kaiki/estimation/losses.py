@@ -45,8 +45,11 @@ class WithoutFittedRows(_Altered):
 
     def derivatives(self, y: Array, etas: Etas, order: Order) -> Derivatives:
         deviance, scores, information = self.likelihood.derivatives(y, etas, order)
-        unfitted = np.maximum(np.abs(scores[0]), information[0, 0]) > self._FITTED
-        return Derivatives(deviance, scores, information | {(0, 0): information[0, 0] * unfitted})
+        if not information:
+            return Derivatives(deviance, scores, information)
+        unfitted = [np.maximum(np.abs(own), information[k, k]) > self._FITTED for k, own in enumerate(scores)]
+        kept = {(k, m): own * (unfitted[k] & unfitted[m]) for (k, m), own in information.items()}
+        return Derivatives(deviance, scores, kept)
 
 
 class DistanceFromInterval(Loss):

@@ -42,21 +42,26 @@ def at_the_limit(rows: Rows, solution: Solution, equation: Equation) -> list[Not
             "The other estimates are their values at that limit. Merge sparse levels or categories, or use "
             "fewer terms.",
             count=separated,
-            causes=_causes(rows, equation, terms),
+            causes=_causes(rows, solution, equation, terms),
             **facts,
         )
         notes.append(Note("separation", message, warning=True))
     return notes
 
 
-def _counts(solution: Solution, frame: Frame) -> tuple[float, float]:
+def _moved_rows(solution: Solution, frame: Frame) -> tuple[Array, Array]:
+    """Those that are separated, and those that only do without a part of the model."""
     problem = solution.problem
     simpler = problem.likelihood.is_simpler_at(problem.etas(frame, solution.working)[1])
-    separated = rows_at_the_limit(problem, solution.working, frame) & ~simpler
+    return rows_at_the_limit(problem, solution.working, frame) & ~simpler, simpler
+
+
+def _counts(solution: Solution, frame: Frame) -> tuple[float, float]:
+    separated, simpler = _moved_rows(solution, frame)
     return weighted_sum(1.0 * separated, frame.frequency), weighted_sum(1.0 * simpler, frame.frequency)
 
 
-def _causes(rows: Rows, equation: Equation, terms: list[ModelTerm]) -> list[Message]:
+def _causes(rows: Rows, solution: Solution, equation: Equation, terms: list[ModelTerm]) -> list[Message]:
     """The levels that lack some responses, and the other terms that have run off."""
     design, response = equation.design, equation.design.response_label
     if "theta" in equation.likelihood.extra and len(equation.names) - 1 in equation.shown:
@@ -68,15 +73,16 @@ def _causes(rows: Rows, equation: Equation, terms: list[ModelTerm]) -> list[Mess
         if len(places) > 1 or not levels:
             others.append(label)
             continue
-        counts = rows.sum(partial(_cross_table, places[0], len(levels), len(classes)))
-        for pattern in np.unique(counts == 0, axis=0):
+        counts, moved = rows.sum(partial(_cross_table, solution, places[0], len(levels), len(classes)))
+        lacking = (counts == 0) & (moved > 0)[:, None]
+        for pattern in np.unique(lacking, axis=0):
             if pattern.any():
                 message = Message(
                     "{response} is never {values} where {term} is {levels}",
                     response=response,
                     values=" / ".join(np.array(classes)[pattern]),
                     term=label,
-                    levels=np.array(levels.names)[((counts == 0) == pattern).all(axis=1)].tolist(),
+                    levels=np.array(levels.names)[(lacking == pattern).all(axis=1)].tolist(),
                 )
                 causes.append(message)
     if causes or not terms:
@@ -90,6 +96,11 @@ def _causes(rows: Rows, equation: Equation, terms: list[ModelTerm]) -> list[Mess
     ]
 
 
-def _cross_table(place: int, levels: int, classes: int, frame: Frame) -> Array:
-    cells = frame.values[place].astype(np.intp) * classes + np.minimum(frame.y, classes - 1).astype(np.intp)
-    return np.bincount(cells, minlength=levels * classes).reshape(levels, classes)
+def _cross_table(
+    solution: Solution, place: int, levels: int, classes: int, frame: Frame
+) -> tuple[Array, Array]:
+    """The rows by level and class of response, and the separated rows by level."""
+    codes = frame.values[place].astype(np.intp)
+    cells = codes * classes + np.minimum(frame.y, classes - 1).astype(np.intp)
+    table = np.bincount(cells, minlength=levels * classes).reshape(levels, classes)
+    return table, np.bincount(codes, _moved_rows(solution, frame)[0], levels)

@@ -31,6 +31,8 @@ from kaiki.linalg.rank import null_space_of
 _LOOSE = 1e4
 # A limit may be higher than the point that it is reached from by this share, for rounding.
 _NO_WORSE = 1e-11
+# How far an earlier limit's margins are taken out, to stand for it in a guess.
+_FAR_ALONG = 1e3
 
 #: For a frame, its margins, and for each of them the rows that are in question.
 _Question: TypeAlias = Callable[[Frame], list[tuple[Margin, Array]]]
@@ -47,16 +49,27 @@ def go_to_the_limit(search: Search) -> bool:
     if (nulls := _left_open(rows, problem, suspects, estimable)) is None or len(nulls) <= known:
         return False
     cone = Cone(rows, partial(_in_question, problem.predictors.centred, suspects), _centred(problem, nulls))
-    if (direction := cone.widest()) is None:
+    # Newton's own heading usually is a direction, which saves the linear program.
+    heading = start + sum(
+        _FAR_ALONG / d.least * problem.predictors.from_design(d.vector) for d in problem.limits
+    )
+    guesses = (cone.separating(guess[nulls.columns]) for guess in (heading, newton.step))
+    return any(_take(search, own, estimable) for own in guesses) or _take(search, cone.widest(), estimable)
+
+
+def _take(search: Search, direction: Direction | None, estimable: Array | None) -> bool:
+    """Go to a direction's limit, if that leaves more undetermined than before and is no worse."""
+    rows, problem, point = search.rows, search.problem, search.newton.point
+    if direction is None:
         return False
-    nulls = _left_open(rows, problem, partial(_moved, problem, start, direction), estimable)
-    if nulls is None or len(nulls) <= known:
+    nulls = _left_open(rows, problem, partial(_moved, problem, point.parameters, direction), estimable)
+    if nulls is None or len(nulls) <= len(search.unbounded or ()):
         return False
-    active = np.ones(len(start), bool) if estimable is None else estimable.copy()
+    active = np.ones(len(point.parameters), bool) if estimable is None else estimable.copy()
     active[nulls.columns] = False
-    limited, start = replace(problem, limits=(direction,), active=active), nulls.remove(start)
+    limited, start = replace(problem, limits=(direction,), active=active), nulls.remove(point.parameters)
     # A mixture's margin may be near its limit and yet be better off where it is.
-    if not Deviance(rows, limited).evaluate(start, Order.SCORE).value <= newton.point.value * (1 + _NO_WORSE):
+    if not Deviance(rows, limited).evaluate(start, Order.SCORE).value <= point.value * (1 + _NO_WORSE):
         return False
     search.unbounded = _centred(problem, nulls)
     search.resume(limited, start)

@@ -1,18 +1,17 @@
 """The best estimates that a likelihood has on some rows."""
 
-from functools import partial
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from kaiki.data.sums import weighted_sum
 from kaiki.data.table import Array
-from kaiki.design.frames import Frame
 from kaiki.design.rows import Rows
 from kaiki.estimation.failure import NoOptimum
 from kaiki.estimation.least_squares import least_squares
 from kaiki.estimation.local import conclude, determine_rank
 from kaiki.estimation.problem import Problem
+from kaiki.estimation.recoveries import away_from_the_edge
 from kaiki.estimation.search import Search
 from kaiki.estimation.solution import Solution
 from kaiki.estimation.start import begin, from_constant
@@ -57,7 +56,7 @@ def resume(
     search = Search(rows, problem, start, tolerance, borrowed)
     if not search.newton.is_valid:
         search = from_constant(rows, problem, tolerance)
-    search.aliased, search.unbounded = earlier.aliased, earlier.unbounded
+    search.keep_spaces(earlier.aliased, earlier.unbounded)
     return search
 
 
@@ -108,12 +107,7 @@ def _from_edge(rows: Rows, problem: Problem, tolerance: Tolerance) -> _Attempt:
     assert likelihood.edge
     simpler = problem.with_likelihood(likelihood.edge, likelihood.edge.start(rows.totals))
     edge = _Attempt(determine_rank(begin(rows, simpler, ROUGH))).solution
-
-    def sums(frame: Frame) -> Array:
-        _, etas, weights = edge.problem.etas(frame, edge.working)
-        return np.array([weighted_sum(part, weights) for part in likelihood.edge_sums(frame.y, etas)])
-
-    if (extra := likelihood.leave_edge(rows.sum(sums))) is None:
+    if (extra := away_from_the_edge(rows, likelihood, edge.problem, edge.working)) is None:
         return _Attempt(resume(rows, edge, edge.problem, edge.working, tolerance, edge.factorization))
     edge = edge.released
     problem = edge.problem.with_likelihood(likelihood, problem.typical)

@@ -48,7 +48,11 @@ def rival_starts(rows: Rows, problem: Problem, known: Solution, seed: int) -> li
     value = _near(larger, known)[1]
     searches = [Newton(Deviance(larger, problem), start, _ROUGHLY) for start in starts]
     bar = value * (1 + _SAMPLING_MARGIN / _LARGER**0.5)
-    return [own.point.parameters for own in searches if _descend(own, value).value < bar and not has_joined(own, value)]
+    return [
+        own.point.parameters
+        for own in searches
+        if _descend(own, value).value < bar and not has_joined(own, value)
+    ]
 
 
 def _near(rows: Rows, known: Solution) -> tuple[Array, float]:
@@ -70,9 +74,7 @@ def _search(
     constant = from_constant(rows, problem, _ROUGHLY).newton
     metric, afresh = constant.curvature.factorization, _descend(constant, value)
     starts = (
-        [afresh.parameters]
-        if afresh.value < value * (1 + margin) and not has_joined(constant, value)
-        else []
+        [afresh.parameters] if afresh.value < value * (1 + margin) and not has_joined(constant, value) else []
     )
     estimable = problem.coefficient_count - len(known.aliased or ()) - len(known.unbounded or ())
     if problem.likelihood.random_starts and estimable:
@@ -93,7 +95,9 @@ def has_joined(newton: Newton, known: float | None) -> bool:
     """Whether the next step promises to end so near the `known` value that the optimum is the same."""
     if known is None or newton.decrement > _NEAR * known:
         return False
-    return abs(newton.point.value - newton.decrement - known) < 0.1 * newton.decrement + 1e-7 * known
+    # Toward an infinite estimate, the whole fall is twice what a step promises.
+    ends = (newton.point.value - times * newton.decrement for times in (1, 2))
+    return any(abs(end - known) < 0.1 * newton.decrement + 1e-7 * known for end in ends)
 
 
 def _directions(problem: Problem, frame: Frame, origin: Array, metric: Factorization) -> Array:
@@ -124,8 +128,13 @@ def _sampling_weights(known: Solution, inverse: Covariance, size: int, total: fl
     """A row is drawn in proportion to its leverage, its deviance and its weight, and stands for others."""
     stack, etas, weights = known.problem.etas(frame, known.working)
     likelihood = known.problem.likelihood
-    deviance, _, information = weighted(likelihood.derivatives(frame.y, etas, likelihood.reported_order), weights)
-    weights, leverage = _own_weights(frame), np.abs(information[0, 0]) * inverse.of_predictors(stack.first)[0, 0]
+    deviance, _, information = weighted(
+        likelihood.derivatives(frame.y, etas, likelihood.reported_order), weights
+    )
+    weights, leverage = (
+        _own_weights(frame),
+        np.abs(information[0, 0]) * inverse.of_predictors(stack.first)[0, 0],
+    )
     shares = leverage / len(known.working) + np.abs(deviance) / (known.deviance or 1.0) + weights / total
     chance = np.fmin(shares * (size / 3), 1)
     return np.where(evenly_spread(frame) < chance, weights / chance, 0.0)

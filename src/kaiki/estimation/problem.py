@@ -58,11 +58,16 @@ class Problem:
     def with_likelihood(self, likelihood: Likelihood, typical: list[float]) -> "Problem":
         """The same columns under a likelihood that differs in its extra parameters."""
         predictors = Predictors(self.predictors.bases, likelihood)
-        shared = self.coefficient_count
+        shared = min(self.predictors.width, predictors.width)
         active = (
-            None if self.active is None else np.append(self.active[:shared], np.ones(predictors.extra, bool))
+            None
+            if self.active is None
+            else np.append(self.active[:shared], np.ones(predictors.width - shared, bool))
         )
-        return Problem(predictors, likelihood, typical, active, self.limits)
+        limits = self.limits
+        if likelihood.has_margins:
+            limits = tuple(replace(own, vector=own.vector[: predictors.width]) for own in limits)
+        return Problem(predictors, likelihood, typical, active, limits)
 
     @property
     def coefficient_count(self) -> int:

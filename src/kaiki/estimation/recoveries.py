@@ -11,6 +11,10 @@ from typing import TypeAlias
 
 import numpy as np
 
+from kaiki.data.sums import weighted_sum
+from kaiki.data.table import Array
+from kaiki.design.frames import Frame
+from kaiki.design.rows import Rows
 from kaiki.estimation.deviance import Deviance
 from kaiki.estimation.failure import not_converged, too_flat
 from kaiki.estimation.losses import Barrier, WithoutFittedRows
@@ -32,6 +36,8 @@ _THIN_LEVEL = 10
 # A flat direction is settled when its step moves no η by more than about this.
 _FLAT_RESOLUTION = 1e-7
 _UNDERFLOW = 1e-280
+# From this log θ, a search may be on its way to infinity.
+_TOWARD_THE_EDGE = 7.0
 
 
 def set_aside_separated_rows(search: Search, outcome: Outcome) -> bool:
@@ -60,6 +66,31 @@ def take_margins_to_their_limit(search: Search, _: Outcome) -> bool:
     from kaiki.estimation.margins import go_to_the_limit
 
     return go_to_the_limit(search)
+
+
+def return_to_the_edge(search: Search, _: Outcome) -> bool:
+    """An extra parameter creeps toward the edge of its range, where the simpler model is as good."""
+    problem, parameters = search.problem, search.newton.point.parameters
+    if not (edge := problem.likelihood.edge) or parameters[-1] < _TOWARD_THE_EDGE:
+        return False
+    simpler, start = problem.with_likelihood(edge, edge.start(search.rows.totals)), parameters[:-1]
+    if away_from_the_edge(search.rows, problem.likelihood, simpler, start) is not None:
+        return False
+    search.resume(simpler, start)
+    search.keep_spaces(search.aliased, search.unbounded)
+    return True
+
+
+def away_from_the_edge(
+    rows: Rows, likelihood: Likelihood, edge: Problem, parameters: Array
+) -> list[float] | None:
+    """The extra parameters to go on from, or None if the score says to stay with the `edge` problem."""
+
+    def sums(frame: Frame) -> Array:
+        _, etas, weights = edge.etas(frame, parameters)
+        return np.array([weighted_sum(part, weights) for part in likelihood.edge_sums(frame.y, etas)])
+
+    return likelihood.leave_edge(rows.sum(sums))
 
 
 def follow_barrier(search: Search, outcome: Outcome) -> bool:
@@ -103,6 +134,8 @@ def resolve_flat_directions(search: Search, outcome: Outcome) -> bool:
     """
     if outcome is not Outcome.CONVERGED or search.on_boundary or not search.is_near_a_limit:
         return False
+    if not search.problem.likelihood.asymptotes:
+        return False
     from kaiki.estimation.separation import suspect_directions
 
     if not search.tolerance.with_information or (nulls := suspect_directions(search)[1]) is None:
@@ -141,6 +174,7 @@ def recondition_columns(search: Search, outcome: Outcome) -> bool:
 
 #: In the order in which they are tried. Each is used at most once, until more rows are set aside.
 RECOVERIES: list[Recovery] = [
+    return_to_the_edge,
     set_aside_separated_rows,
     take_margins_to_their_limit,
     follow_barrier,

@@ -36,6 +36,8 @@ class Search:
         self.unbounded: NullSpace | None = None
         #: Whether the search has ended against a barrier, which it could not do without.
         self.needs_barrier = False
+        #: Whether it has ever converged only linearly.
+        self.was_slow = False
         self.earlier_values: list[float] = []
         self._nearness: tuple[Point | None, bool] = (None, False)
         self.newton = self.newton_on(Deviance(rows, problem), start, borrowed)
@@ -60,6 +62,11 @@ class Search:
         self.problem, self.needs_barrier = problem, False
         self.newton = self.newton_on(Deviance(self.rows, problem), start)
 
+    def keep_spaces(self, aliased: NullSpace | None, unbounded: NullSpace | None) -> None:
+        """Take over null spaces that may have been found with other extra parameters."""
+        width = self.problem.predictors.width
+        self.aliased, self.unbounded = (own and own.resized(width) for own in (aliased, unbounded))
+
     def carried(self, problem: Problem, nulls: NullSpace | None) -> Array:
         """The parameters that give the present η in another problem, which has none for `nulls`."""
         centred = self.problem.predictors.to_design(self.newton.point.parameters)
@@ -78,6 +85,8 @@ class Search:
     def is_near_a_limit(self) -> bool:
         """Whether some mean is so near an asymptote that a small decrement proves nothing."""
         point, totals, likelihood = self.newton.point, self.rows.totals, self.problem.likelihood
+        if likelihood.has_margins:
+            return self.was_slow
         if self._nearness[0] is not point:
             reach = max(1e-12, 1e4 * self.newton.decrement * totals.count / totals.weight)
             means = likelihood.link.inverse(np.array(point.eta_range)).tolist()

@@ -28,6 +28,8 @@ from kaiki.linalg.rank import find_rank
 
 # A row is a suspect once its mean is this near its response, against the mean response's distance from it.
 _NEARNESS = 1e-3
+# Each sign takes a linear program. This is about 150 dense columns that are all unbounded.
+_MOST_WORK = 3e6
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,8 @@ def limiting_values(
 ) -> dict[int, float]:
     """The limit of each coefficient that separation leaves unbounded.
 
-    It is ±inf if every separating direction agrees on the sign, and NaN if they do not.
+    It is ±inf if every separating direction agrees on the sign, and NaN if they do not, or if there are
+    too many to ask.
     """
     basis = cancelled(_uncentring(problem.predictors), unbounded.matrix())
     columns = np.flatnonzero(np.diff(basis.indptr))
@@ -152,6 +155,8 @@ def limiting_values(
     # A coefficient that is itself a constraint can only go that way.
     rises, falls = np.isin(marks, constraints), np.isin(-marks, constraints)
     unsure = np.flatnonzero(~rises & ~falls)
+    if len(unsure) * len(unbounded) * cone.constraints.nnz / cone.constraints.shape[0] > _MOST_WORK:
+        unsure = unsure[:0]
 
     def explore(objective: Array) -> None:
         found = cone.furthest(objective)

@@ -20,6 +20,9 @@ _TAIL = 0.25
 _LEAST_CHANCE = 0.1
 # A search is dropped if this multiple of what its step promises would not take it below the bar.
 _HOPE = 50
+# So is one whose steps have been cut to this length while its value is still this multiple of the bar,
+# unless the deviance has plateaus, as those with a dispersion do.
+_LOST_LENGTH, _LOST_VALUE = 0.01, 2
 # Within this squared distance, in standard errors, a search has joined another.
 _JOINED = 0.002
 _CONVERGED = 1e-7
@@ -64,6 +67,8 @@ class Swarm:
         for _ in range(_MOST_STEPS):
             apart = _squared_lengths(places[moving], metric) > _JOINED * noise
             hopeful = values[moving] - _HOPE * promises[moving] < bar
+            if not self.likelihood.has_dispersion:
+                hopeful &= (lengths[moving] > _LOST_LENGTH) | (values[moving] < _LOST_VALUE * bar)
             moving = moving[
                 apart & hopeful & (promises[moving] * lengths[moving] > _CONVERGED * values[moving])
             ]

@@ -103,10 +103,12 @@ class Ordinal(Categorical):
     def _cumulative(self, etas: Etas) -> list[Mean]:
         """With the two open ends. A bound that has run off gives exactly 0 or 1."""
         zeros, ones = np.zeros(len(etas[0])), np.ones(len(etas[0]))
-        inner = ((self.link.mean(own), own < FAR / 2, own > -FAR / 2) for own in self.linear_predictors(etas))
-        exact = [
-            Mean(f * above, slope * (below & above), rest * below) for (f, slope, rest), below, above in inner
-        ]
+        exact = []
+        for own in self.linear_predictors(etas):
+            (f, slope, rest), is_finite = self.link.mean(own), np.abs(own) < FAR / 2
+            exact.append(
+                Mean(np.where(is_finite, f, own > 0), slope * is_finite, np.where(is_finite, rest, own < 0))
+            )
         return [Mean(zeros, zeros, ones), *exact, Mean(ones, zeros, zeros)]
 
     def margins(self, y: Array, etas: Etas) -> list[Margin]:

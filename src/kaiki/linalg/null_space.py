@@ -102,6 +102,11 @@ class NullSpace:
         places = (self.empty[empty] - columns.start, self.dependent[own] - columns.start)
         return NullSpace(*places, self.vectors[own, columns], self.noise[own], self.norms[columns])
 
+    def resized(self, width: int) -> "NullSpace":
+        """With more or fewer parameters at the end, which it does not move."""
+        shared = slice(0, min(width, len(self.norms)))
+        return self if width == len(self.norms) else self.within(shared).placed(shared, width)
+
     def __add__(self, other: "NullSpace") -> "NullSpace":
         """Both, if they have no column in common."""
         names = ("empty", "dependent", "vectors", "noise")

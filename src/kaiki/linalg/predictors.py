@@ -171,8 +171,7 @@ class Stack:
 
     def along(self, direction: Direction) -> tuple[list[Any], Array]:
         """How far a direction moves each η, and the move in each row that counts as none."""
-        vector = np.append(direction.vector, np.zeros(self.predictors.width - len(direction.vector)))
-        return self.times(vector), direction.slack(sum(self.magnitudes(vector)))
+        return self.times(direction.vector), direction.slack(sum(self.magnitudes(direction.vector)))
 
     def etas(self, parameters: Array) -> list[Any]:
         """`times`, with the offsets."""

@@ -20,7 +20,9 @@ class Curvature:
     def __init__(self, objective: Objective, borrowed: Factorization | None) -> None:
         self._objective, self._traits = objective, objective.traits
         self._updates: list[tuple[Array, Array, float]] = []
-        self.first_order = Order.SCORE if borrowed and self._traits.curvature_cost else self._traits.final_order
+        self.first_order = (
+            Order.SCORE if borrowed and self._traits.curvature_cost else self._traits.final_order
+        )
         if borrowed:
             self.factorization = borrowed
 
