@@ -31,14 +31,24 @@ class Case:
 NEWTON, LBFGS = "scikit-learn", "scikit-learn L-BFGS"
 CLASSIC = ("R", "statsmodels")
 
-FITS = {
+LARGE_GLMS = {
     "ols": Case(workloads.ols, (NEWTON,), ("fixest", "rustystats", "glum", *CLASSIC)),
     "logit": Case(workloads.logit, (NEWTON, "rustystats"), (LBFGS, "glum", *CLASSIC), 1_000_000),
     "wide": Case(workloads.wide, (NEWTON, LBFGS), ("rustystats", "glum", *CLASSIC), 200_000),
     "claims": Case(workloads.claims, ("glum", "pyfixest"), ("fixest", "rustystats"), 1_000_000),
     "flights": Case(workloads.flights, ("glum", "fixest"), ("pyfixest", *CLASSIC), 336_776),
     "levels": Case(workloads.levels, ("fixest", "pyfixest"), ("glum",), 1_000_000),
+}
+FITS = {
+    **LARGE_GLMS,
     "small": Case(workloads.small, ("rustystats", "R"), ("glum", "statsmodels"), 200),
+    "multinomial": Case(workloads.multinomial, (NEWTON, LBFGS, "statsmodels"), ("nnet",), 300_000),
+    "ordinal": Case(workloads.ordinal, ("clm", "polr"), rows=300_000),
+    "zeros": Case(workloads.zeros, ("statsmodels", "pscl"), rows=200_000),
+    "multinomial-small": Case(partial(workloads.multinomial, numbers=4), ("nnet",), rows=300),
+    "ordinal-small": Case(partial(workloads.ordinal, numbers=4), ("clm", "polr"), rows=300),
+    "zeros-small": Case(partial(workloads.zeros, numbers=4), ("pscl",), rows=300),
+    "hurdle-small": Case(partial(workloads.zeros, numbers=4, second_part="hurdle"), ("pscl",), rows=300),
 }
 
 

@@ -26,12 +26,19 @@ def named(names: Iterable[str], *values: Any) -> dict[str, float]:
     return dict(zip(names, np.hstack([np.ravel(part) for part in values]).tolist(), strict=True))
 
 
+def in_parts(parts: Iterable[str], w: Workload) -> list[str]:
+    """Kaiki's names for the coefficients of several linear predictors, if the terms are all numbers."""
+    return [f"{part}~{name}" for part in parts for name in ("Intercept", *w.others)]
+
+
 def kaiki(w: Workload, data: Any) -> Fitted:
     import kaiki as kk
 
     options: dict[str, Any] = {"weights": w.weights, "cluster": w.cluster}
     if w.robust:
         options["vcov"] = "HC0"
+    if w.second_part:
+        options[w.second_part] = "~ " + " + ".join(w.terms)
     if w.family == "gaussian":
         fit = kk.lm(w.formula, data, **options)
     else:
@@ -53,7 +60,7 @@ def scikit_learn(w: Workload, data: Any, solver: str = "newton-cholesky") -> Fit
 
     if w.family == "gaussian":
         model = linear_model.Ridge(alpha=0, solver="cholesky")
-    elif w.family == "binomial":
+    elif w.family in ("binomial", "multinomial"):
         model = linear_model.LogisticRegression(C=np.inf, solver=solver, tol=1e-8, max_iter=1000)
     else:
         model = linear_model.PoissonRegressor(alpha=0, solver=solver, tol=1e-8, max_iter=1000)
@@ -64,6 +71,9 @@ def scikit_learn(w: Workload, data: Any, solver: str = "newton-cholesky") -> Fit
 
 def _fit_estimator(model: Any, w: Workload, data: Any) -> Fitted:
     model.fit(data[w.others], data["y"])
+    if w.family == "multinomial":
+        coef = np.column_stack([model.intercept_, model.coef_])
+        return Fitted(model, named(in_parts(map("{:g}".format, model.classes_[1:]), w), coef[1:] - coef[0]))
     return Fitted(model, named(["Intercept", *w.others], model.intercept_, model.coef_))
 
 
@@ -149,6 +159,11 @@ def statsmodels(w: Workload, data: Any) -> Fitted:
     import statsmodels.formula.api as smf
 
     formula = "y ~ " + " + ".join(w.terms)
+    if w.second_part:
+        return _statsmodels_inflated(w, data)
+    if w.family == "multinomial":
+        fit = smf.mnlogit(formula, data).fit(disp=False)
+        return Fitted(fit, named(in_parts([str(k + 1) for k in fit.params], w), fit.params.T), fit.bse)
     # Its discrete models use Newton's method, which is several times faster than its GLM class.
     if w.family == "gaussian":
         fit = smf.ols(formula, data).fit()
@@ -157,6 +172,15 @@ def statsmodels(w: Workload, data: Any) -> Fitted:
     else:
         fit = (smf.probit if w.link == "probit" else smf.logit)(formula, data).fit(disp=False)
     return Fitted(fit, fit.params.to_dict(), fit.bse)
+
+
+def _statsmodels_inflated(w: Workload, data: Any) -> Fitted:
+    """Its formula interface takes no terms for the zeros."""
+    from statsmodels.discrete.count_model import ZeroInflatedPoisson
+
+    x = np.column_stack([np.ones(len(data)), data[w.others]])
+    fit = ZeroInflatedPoisson(data["y"].to_numpy(), x, x).fit(disp=False, gtol=1e-8, maxiter=1000)
+    return Fitted(fit, named(in_parts(["zero", ""], w), fit.params), fit.bse)
 
 
 FITTERS: dict[str, Callable[[Workload, Any], Fitted]] = {

@@ -4,7 +4,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks import harness, machine
-from benchmarks.cases import FITS
+from benchmarks.cases import FITS, LARGE_GLMS
 from benchmarks.tables import (
     CONTEST_HEAD,
     Contest,
@@ -19,7 +19,6 @@ from benchmarks.tables import (
 from benchmarks.worker import Job, Timing
 
 TIMING = Timing(budget=1, patience=30, limit=120)
-LARGE_ROWS = [name for name in FITS if name != "small"]
 
 
 def main() -> None:
@@ -48,9 +47,9 @@ def main() -> None:
 def print_ratios(contests: dict[str, Contest]) -> None:
     rows = [[name, *c.cells(), memory(c.ours)] for name, c in contests.items()]
     print_table(["workload", *CONTEST_HEAD, "Kaiki's added memory"], rows)
-    ratios = [ratio for name in LARGE_ROWS if name in contests and (ratio := contests[name].ratio)]
-    if len(ratios) == len(LARGE_ROWS):
-        print(f"\nGeometric mean of the six large rows: {geometric_mean(ratios):.1f}.")
+    ratios = [ratio for name in LARGE_GLMS if name in contests and (ratio := contests[name].ratio)]
+    if len(ratios) == len(LARGE_GLMS):
+        print(f"\nGeometric mean of the six large GLMs: {geometric_mean(ratios):.1f}.")
 
 
 def print_floors(contests: dict[str, Contest], rates: dict[str, float]) -> None:

@@ -22,7 +22,7 @@ Result = dict[str, Any]
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results"
-R_CONTESTANTS = ("R", "fixest")
+R_CONTESTANTS = ("R", "fixest", "clm", "polr", "nnet", "pscl")
 SET_UP_LIMIT = 180
 
 

@@ -1,5 +1,5 @@
-# R's side of the benchmarks: the contestants "R" (stats, MASS, sandwich, car, logistf, marginaleffects)
-# and "fixest". The protocol and the rule for repeats are those of worker.py.
+# R's side of the benchmarks: the contestants "R" (stats, MASS, sandwich, car, logistf, marginaleffects),
+# "fixest", "clm", "polr", "nnet" and "pscl". The protocol and the rule for repeats are those of worker.py.
 
 library(splines)
 options(warn = -1)
@@ -49,7 +49,7 @@ fit_r <- function(job, frame) {
   } else {
     vcov(fit)
   }
-  list(model = fit, se = sqrt(diag(covariance)))
+  list(model = fit, coef = coef(fit), se = sqrt(diag(covariance)))
 }
 
 # Factors are absorbed: their levels get no coefficient and no standard error.
@@ -66,8 +66,39 @@ fit_fixest <- function(job, frame) {
     negbin = do.call(fixest::fenegbin, common),
     do.call(fixest::feglm, c(common, list(family = family_of(job), glm.tol = max(tolerance(job), 1e-11))))
   )
-  list(model = fit, se = fixest::se(fit))
+  list(model = fit, coef = coef(fit), se = fixest::se(fit))
 }
+
+# A fit with its coefficients under Kaiki's names, and their standard errors.
+fitted_as <- function(fit, coef = stats::coef(fit)) list(model = fit, coef = coef, se = sqrt(diag(vcov(fit))))
+
+fit_clm <- function(job, frame) {
+  frame$y <- factor(as.integer(frame$y))
+  fitted_as(ordinal::clm(as.formula(job$formula), data = frame))
+}
+
+# The next three use BFGS, whose default tolerance stops short of 1e-6.
+fit_polr <- function(job, frame) {
+  frame$y <- factor(as.integer(frame$y))
+  fit <- MASS::polr(as.formula(job$formula), frame, Hess = TRUE, control = list(reltol = 1e-14, maxit = 1000))
+  fitted_as(fit, c(coef(fit), fit$zeta))
+}
+
+fit_nnet <- function(job, frame) {
+  frame$y <- factor(as.integer(frame$y))
+  fit <- nnet::multinom(as.formula(job$formula), frame, Hess = TRUE, trace = FALSE, reltol = 1e-14, maxit = 1000)
+  fitted_as(fit, setNames(c(t(coef(fit))), sub(":", "~", colnames(fit$Hessian))))
+}
+
+fit_pscl <- function(job, frame) {
+  fitter <- if (job$second_part == "zero") pscl::zeroinfl else pscl::hurdle
+  fit <- fitter(as.formula(job$formula), frame, reltol = 1e-14)
+  second <- coef(fit, "zero")
+  fitted_as(fit, c(coef(fit, "count"), setNames(second, paste0(job$second_part, "~", names(second)))))
+}
+
+fitters <- list(R = fit_r, fixest = fit_fixest, clm = fit_clm, polr = fit_polr, nnet = fit_nnet, pscl = fit_pscl)
+packages <- c(R = "stats", fixest = "fixest", clm = "ordinal", polr = "MASS", nnet = "nnet", pscl = "pscl")
 
 operations <- list(
   summary = function(fit, frame) capture.output(summary(fit)),
@@ -132,14 +163,13 @@ time_job <- function(job) {
     shared_fit <<- NULL
     loaded <<- job$path
   }
-  fitter <- if (job$contestant == "fixest") fit_fixest else fit_r
-  fit <- function() fitter(job, if (is.null(job$csv)) frame else read.csv(job$csv))$model
+  fit <- function() fitters[[job$contestant]](job, if (is.null(job$csv)) frame else read.csv(job$csv))
   if (is.null(job$operation)) {
-    return(measure(function() coef(fit()), order$timing))
+    return(measure(function() fit()$coef, order$timing))
   }
-  if (job$operation != "summary") shared_fit <<- shared_fit %||% fit()
+  if (job$operation != "summary") shared_fit <<- shared_fit %||% fit()$model
   measure(function() {
-    operations[[job$operation]](if (job$operation == "summary") fit() else shared_fit, frame)
+    operations[[job$operation]](if (job$operation == "summary") fit()$model else shared_fit, frame)
     NULL
   }, order$timing)
 }
@@ -147,13 +177,13 @@ time_job <- function(job) {
 # Loading a package is not part of any time.
 for (job in order$jobs) {
   needed <- c(
-    fixest = job$contestant == "fixest", logistf = job$firth, MASS = job$family == "negbin",
+    logistf = job$firth, MASS = job$family == "negbin",
     sandwich = job$robust || !is.null(job$cluster), statmod = job$family == "tweedie",
     car = identical(job$operation, "anova"), marginaleffects = identical(job$operation, "effects")
   )
   result <- tryCatch(
     suppressMessages({
-      lapply(names(which(needed)), loadNamespace)
+      lapply(c(packages[[job$contestant]], names(which(needed))), loadNamespace)
       time_job(job)
     }),
     error = function(error) list(error = conditionMessage(error))

@@ -128,6 +128,7 @@ def _exported(make: Callable[[int], Workload], rows: int, folder: Path) -> dict[
         "cluster",
         "robust",
         "firth",
+        "second_part",
     )
     model = {field: getattr(w, field) for field in fields}
     return model | {"path": str(path), "rows": len(w.frame), "columns": columns, "power": TWEEDIE_POWER}

@@ -3,7 +3,7 @@
 To profile on one: `w = workloads.logit()`, then `kk.glm(w.formula, w.frame, w.family)`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy.special import expit, ndtr
 
 CORRELATION = 0.5
 TWEEDIE_POWER = 1.5
+CATEGORIES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,8 @@ class Workload:
     cluster: str | None = None
     robust: bool = False
     firth: bool = False
+    #: "zero" or "hurdle", for a count model with a second part that has the same terms.
+    second_part: str | None = None
 
     @cached_property
     def formula(self) -> str:
@@ -71,6 +74,33 @@ def levels(rows: int = 1_000_000) -> Workload:
 
 def small(rows: int = 200) -> Workload:
     return synthetic(rows, "binomial", levels=(3,))
+
+
+def ordinal(rows: int = 300_000, numbers: int = 15) -> Workload:
+    return synthetic(rows, "ordinal", numbers=numbers)
+
+
+def multinomial(rows: int = 300_000, numbers: int = 15) -> Workload:
+    """Each category has slopes of its own, and the later ones are rarer."""
+    predictors, _ = _predictors(rows, numbers, (), 0)
+    random = np.random.default_rng([0, 1])
+    etas = _effects(random, predictors, CATEGORIES) - 0.6 * np.log(np.arange(1, CATEGORIES + 1))
+    chosen = (etas + random.gumbel(size=etas.shape)).argmax(axis=1)
+    return Workload(predictors.assign(y=chosen.astype(float)), tuple(predictors), "multinomial")
+
+
+def zeros(rows: int = 200_000, numbers: int = 8, second_part: str = "zero") -> Workload:
+    """Poisson counts, of which about 30% are replaced by zeros. Every column bears on both parts."""
+    w = synthetic(rows, "poisson", numbers=numbers, intercept=1)
+    random = np.random.default_rng([0, 2])
+    extra = random.random(rows) < expit(_effects(random, w.frame[w.others], 1)[:, 0] - 1)
+    return replace(w, frame=w.frame.assign(y=w.frame.y.mask(extra, 0)), second_part=second_part)
+
+
+def _effects(random: np.random.Generator, numbers: pd.DataFrame, count: int) -> NDArray[np.float64]:
+    """The numbers' summed effects on `count` linear predictors, by [row, predictor]."""
+    width = numbers.shape[1]
+    return np.asarray(numbers.to_numpy() @ random.normal(0, 0.7 / np.sqrt(width), (width, count)))
 
 
 def flights(rows: int = 336_776) -> Workload:
@@ -145,6 +175,8 @@ def _response(
             return random.normal(eta)
         case "binomial":
             return np.asarray(random.random(len(eta)) < (ndtr if link == "probit" else expit)(eta))
+        case "ordinal":
+            return np.digitize(random.logistic(eta), np.linspace(-2, 1.5, CATEGORIES - 1))
         case "poisson":
             return random.poisson(np.exp(eta))
         case "negbin":
