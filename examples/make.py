@@ -51,6 +51,22 @@ def accidents(random: RandomState, size: int = 90) -> dict[str, np.ndarray]:
     }
 
 
+def survey(random: RandomState, size: int = 300) -> dict[str, np.ndarray]:
+    """A rating with proportional odds, a choice among three, and Poisson counts with extra zeros."""
+    age = random.randint(20, 70, size)
+    member = random.random_sample(size) < 0.4
+    liking = random.logistic(0.04 * (age - 45) + member)
+    utility = np.outer(age - 45, [0, 0.05, -0.03]) + random.gumbel(size=(size, 3))
+    stays_away = random.random_sample(size) < 1 / (1 + np.exp(0.8 - 0.05 * (age - 45)))
+    return {
+        "age": age,
+        "member": np.where(member, "yes", "no"),
+        "rating": np.array(["low", "mid", "high"])[np.digitize(liking, [-0.6, 1])],
+        "travel": np.array(["bus", "car", "walk"])[utility.argmax(axis=1)],
+        "visits": random.poisson(np.exp(0.8 + 0.6 * member)) * ~stays_away,
+    }
+
+
 def write(path: Path, columns: dict[str, np.ndarray], encoding: str = "utf-8", line_end: str = "\n") -> None:
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, lineterminator=line_end).writerows([columns, *zip(*columns.values(), strict=True)])
@@ -62,3 +78,4 @@ if __name__ == "__main__":
     write(folder / "exam.csv", students)
     write(folder / "exam_ja.csv", in_japanese(students), "cp932", "\r\n")
     write(folder / "accidents.csv", accidents(RandomState(3)))
+    write(folder / "survey.csv", survey(RandomState(4)))

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 import kaiki as kk
-from kaiki.cli.fit import shell_command
+from kaiki.cli.spelling import shell_command
 
 CARS = "fit", "cars.csv", "dist ~ speed"
 WEIGHT = "fit", "mtcars.csv", "mpg ~ wt"

@@ -16,6 +16,8 @@ _EXAMPLES = {
         'kaiki fit people.csv "weight ~ height + sex"',
         'kaiki fit exam.xlsx "passed ~ hours" --family binomial --report exam.html',
         'kaiki fit claims.csv "n ~ area + offset(log(years))" --family poisson --check',
+        'kaiki fit survey.csv "rating ~ age" --family ordinal --levels rating=low,mid,high',
+        'kaiki fit visits.csv "n ~ age + sex" --family negbin --zero "~ age"',
         'kaiki fit pay.csv "pay ~ age * job" --reference job=clerk --effects --at age=30,50',
         'kaiki fit "logs/*.parquet" "click ~ ad" --family binomial --stream --save model.json',
     ],
@@ -129,7 +131,8 @@ def _model(parser: Parser) -> None:
         "NAME",
         Message(
             "gaussian (default), binomial, poisson, negbin, gamma,\n"
-            "inverse_gaussian, quasibinomial, quasipoisson, tweedie."
+            "inverse_gaussian, quasibinomial, quasipoisson, tweedie,\n"
+            "ordinal, multinomial."
         ),
     )
     option(
@@ -140,6 +143,15 @@ def _model(parser: Parser) -> None:
     option("--power", "P", Message("The variance power of the tweedie family."), type=float)
     option("--theta", "T", Message("Fix the theta of the negbin family."), type=float)
     option("--event", "VALUE", Message("The value of a two-valued response that counts as 1."))
+    option("--zero", "FORMULA", Message('Counts with extra zeros, and their terms: "~ age".'))
+    option("--hurdle", "FORMULA", Message("Model whether a count is above 0 with these terms."))
+    option(
+        "--levels",
+        "COL=A,B",
+        Message("A column's values in their order. May be repeated."),
+        action="append",
+        default=[],
+    )
     option(
         "--reference",
         "COL=LEVEL",
@@ -227,9 +239,9 @@ def _predicting(parser: Parser) -> None:
     _level(section)
     option(
         "--scale",
-        "response|link",
-        Message("The scale of the predictions."),
-        choices=("response", "link"),
+        "SCALE",
+        Message("response (default), link, or class for the likeliest\ncategory alone."),
+        choices=("response", "link", "class"),
         default="response",
     )
     option("-o --output", "FILE", Message("Write a .csv, .tsv, .xlsx or .parquet file."))

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
+from kaiki.cli.spelling import flags_for
 from kaiki.errors import KaikiWarning
 from kaiki.files.output import unwritable
 from kaiki.messages import Message
@@ -45,11 +46,6 @@ _IN_ASCII = {
     "ȳ": "y_bar",
 }
 _GREEK = re.compile(r"GREEK \w+ LETTER (\w+)")
-# The library's messages name an option as Python writes it.
-_OPTION = re.compile(
-    r"\b(?:(at|ci|cluster|event|family|frequency|level|link|method|reference|scale|terms|vcov|weights)="
-    r"|[Ss]et (dates|decimal|encoding|missing|separator|sheet|years_from)\b)"
-)
 
 
 class Console:
@@ -109,9 +105,7 @@ class Console:
     def refuse(self, message: Message) -> None:
         """Print an error."""
         self._say(Message("Error: {text}", text=message))
-        if options := [
-            f"--{a or b}".replace("_", "-") for a, b in dict.fromkeys(_OPTION.findall(message.render()))
-        ]:
+        if options := flags_for(message):
             self._say(Message("On the command line: {options}", options=options))
 
     def _say(self, message: Message) -> None:

@@ -1,15 +1,16 @@
 """`kaiki fit`."""
 
-import shlex
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
 from kaiki.api.fit import Fit
+from kaiki.cli.assignments import held_values
 from kaiki.cli.console import Console
-from kaiki.cli.options import Fitter, data_to_fit, held_values, needs
+from kaiki.cli.options import Fitter, data_to_fit, needs
 from kaiki.cli.outputs import check_outputs
 from kaiki.cli.progress import showing_progress
+from kaiki.cli.spelling import shell_command
 from kaiki.estimation.records import Columns
 from kaiki.files.output import atomic_write, output_ending
 from kaiki.inference.tables import model_numbers
@@ -105,6 +106,7 @@ def _record(fit: Fit, tables: list[_Table], arguments: Namespace, lang: str) -> 
     record = {
         "coefficients": rows.pop("coefficients"),
         "model": model_numbers(fit.estimates),
+        **({"categories": fit.categories} if fit.categories else {}),
         "notes": notes_of(fit.notes),
         **rows,
     }
@@ -137,14 +139,3 @@ def _write_files(fit: Fit, arguments: Namespace, lang: str) -> None:
         fit.save(arguments.save)
     if arguments.report:
         fit.report(arguments.report, lang, command=shell_command(arguments.argv))
-
-
-def shell_command(argv: list[str]) -> str:
-    """The command for a shell. Double quotes work on Windows too, so they are used where they are safe."""
-
-    def quoted(word: str) -> str:
-        if word and all(c.isalnum() or c in "-_./=:,+" for c in word):
-            return word
-        return shlex.quote(word) if any(c in '"$`\\!' for c in word) else f'"{word}"'
-
-    return " ".join(["kaiki", *map(quoted, argv)])

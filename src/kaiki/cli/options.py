@@ -1,11 +1,11 @@
 """From the words of a command to the library's arguments."""
 
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
 import kaiki
+from kaiki.cli.assignments import baselines, declared_levels
 from kaiki.errors import KaikiError
 from kaiki.files.options import ReadOptions
 
@@ -33,8 +33,9 @@ class Fitter:
         self._shared = {
             name: getattr(arguments, name) for name in ("weights", "frequency", "vcov", "cluster")
         }
-        self._shared["reference"] = _baselines(arguments.reference)
-        own = {name: getattr(arguments, name) for name in ("link", "event", "method")}
+        self._shared["reference"] = baselines(arguments.reference)
+        self._shared["levels"] = declared_levels(arguments.levels)
+        own = {name: getattr(arguments, name) for name in ("link", "event", "zero", "hurdle", "method")}
         own["family"] = _family(arguments.family, arguments.power, arguments.theta)
         self._own = {name: value for name, value in own.items() if value is not None}
 
@@ -42,38 +43,6 @@ class Fitter:
         if self._own:
             return kaiki.glm(formula, data, **{"family": "gaussian", **self._own}, **self._shared)
         return kaiki.lm(formula, data, **self._shared)
-
-
-def held_values(words: Sequence[str]) -> dict[str, list[str]]:
-    """The values of each --at. One that holds a comma is put in double quotes, as in CSV."""
-    import csv
-
-    values: dict[str, list[str]] = {}
-    for column, listed in _assignments(words, "--at", "age=30,50"):
-        rows = csv.reader(listed.splitlines(), skipinitialspace=True)
-        values.setdefault(column, []).extend(cell for row in rows for cell in row)
-    return values
-
-
-def _baselines(words: Sequence[str]) -> dict[str, str]:
-    baselines: dict[str, str] = {}
-    for column, level in _assignments(words, "--reference", "race=white"):
-        if baselines.setdefault(column, level) != level:
-            raise KaikiError("--reference gives {column} two baselines. Give one.", column=column)
-    return baselines
-
-
-def _assignments(words: Sequence[str], flag: str, example: str) -> Iterator[tuple[str, str]]:
-    for word in words:
-        column, _, value = (part.strip() for part in word.partition("="))
-        if not column or not value:
-            raise KaikiError(
-                '{flag} takes a column and a value, such as {example}, not "{word}".',
-                flag=flag,
-                example=example,
-                word=word,
-            )
-        yield column, value
 
 
 def _family(name: str | None, power: float | None, theta: float | None) -> "str | kaiki.Family | None":

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, TextIO, cast
 import polars as pl
 
 from kaiki.api.model import Model, load
-from kaiki.cli import table_files
+from kaiki.cli import predicted, table_files
 from kaiki.cli.console import Console
 from kaiki.cli.options import needs, read_options
 from kaiki.cli.outputs import check_outputs
@@ -20,7 +20,6 @@ from kaiki.data.from_polars import column_from_polars
 from kaiki.data.source import InMemory, Origin
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
-from kaiki.estimation.records import Columns
 from kaiki.files.output import atomic_write, output_ending
 from kaiki.files.scan import Batches, Scan
 from kaiki.files.selection import Selection, chosen_names
@@ -32,8 +31,11 @@ from kaiki.notes import Note
 
 def run(arguments: Namespace, console: Console) -> None:
     """Write the input's cells and then the predictions."""
-    if arguments.interval and arguments.scale == "link":
-        raise KaikiError("Intervals are on the response's scale. Leave out --scale link or --interval.")
+    if arguments.interval and arguments.scale != "response":
+        raise KaikiError(
+            "Intervals are on the response's scale. Leave out --scale {scale} or --interval.",
+            scale=arguments.scale,
+        )
     path = None if arguments.output == "-" else arguments.output
     check_outputs({"-o": path}, arguments.data, [arguments.model], prints=path is None)
     ending = output_ending(path or "", table_files.ENDINGS)
@@ -107,7 +109,7 @@ class _Job:
     def notes(self) -> Iterator[Note]:
         """What was assumed, once all the frames are made."""
         yield from (*self.batches.contents.notes, *self._matcher.notes)
-        if outcomes := self._model.outcomes:
+        if (outcomes := self._model.outcomes) and self._model.likelihood.models_events:
             message = Message(
                 'The predictions are for the event {name} = "{event}", against "{other}".',
                 name=self._model.design.response_label,
@@ -123,25 +125,24 @@ class _Job:
             yield Note("no_prediction", message)
 
     @Arithmetic()
-    def _predicted(self, batch: pl.DataFrame, start: int) -> Columns:
+    def _predicted(self, batch: pl.DataFrame, start: int) -> list[pl.Series]:
         read = self.batches.contents
         origin = replace(Origin.of(read), locator=lambda row: read.places.locate(start + row))
         source = InMemory(
             {name: column_from_polars(batch[name]) for name in self._needed}, batch.height, origin
         )
         rows, arguments = NewRows(source, self._matcher.names, self._model.notes), self._arguments
-        if not arguments.interval:
-            return {"prediction": prediction.predict(self._model.equation, rows, arguments.scale)}
-        columns = prediction.predict_interval(self._model, rows, arguments.interval, arguments.level)
-        return {"prediction": columns.pop("estimate"), **columns}
+        if arguments.interval:
+            return predicted.with_interval(self._model, rows, arguments.interval, arguments.level)
+        return predicted.on_scale(self._model, rows, arguments.scale)
 
-    def _joined(self, written: pl.DataFrame, predicted: Columns) -> pl.DataFrame:
-        added = [
-            pl.Series(_unused(name, self.headings), values, nan_to_null=True)
-            for name, values in predicted.items()
-        ]
+    def _joined(self, written: pl.DataFrame, added: list[pl.Series]) -> pl.DataFrame:
         self._blanks += added[0].null_count()
-        return written.hstack(added)
+        taken = set(self.headings)
+        for column in added:
+            taken.add(name := _unused(column.name, taken))
+            written = written.hstack([column.alias(name)])
+        return written
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

@@ -12,6 +12,7 @@ _HEADINGS: dict[str, Text] = {
     "term": "",
     "formula": Message("Formula"),
     "hypothesis": Message("Hypothesis"),
+    "category": Message("Category"),
     "contrast": Message("Contrast"),
     "estimate": Message("Estimate"),
     "std_error": Message("Std. Error"),
