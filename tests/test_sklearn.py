@@ -65,13 +65,48 @@ def test_weighted_fits_match_scikit_learn(random, intercept, rows):
         assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-6)
 
 
-def test_several_classes_are_each_against_the_rest(random):
-    X, y = random.normal(size=(300, 2)), random.integers(3, size=300)
-    ours = GLMClassifier().fit(X, y)
-    theirs = OneVsRestClassifier(LogisticRegression(C=np.inf, **EXACT)).fit(X, y)
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("labels", [[3, 10, -1, 2], ["bus", "car", "NA", "Walk"], ["10", "9", "08", "1"]])
+def test_several_classes_get_one_multinomial_model(random, intercept, labels):
+    X, weights = 1 + random.normal(size=(300, 2)), random.uniform(0, 2, 300)
+    y = np.array(labels)[(X @ random.normal(size=(2, 4)) + random.gumbel(size=(300, 4))).argmax(axis=1)]
+    ours = GLMClassifier(fit_intercept=intercept).fit(X, y, weights)
+    theirs = LogisticRegression(C=np.inf, fit_intercept=intercept, **EXACT).fit(X, y, weights)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
+    assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-6)
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-6)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)
-    assert len(ours.models_) == 3
-    assert not hasattr(ours, "model_")
+    assert ours.model_.categories == list(theirs.classes_)
+
+
+def test_separated_classes_get_half_a_row_each():
+    X, y = load_iris(return_X_y=True)
+    with pytest.warns(kk.KaikiWarning, match="half a row") as caught:
+        ours = GLMClassifier().fit(X, y)
+    assert len(caught) == 1
+    added = np.repeat([0, 1, 2], 150)
+    weights = (np.tile(y, 3) == added) + 0.5 / 150
+    theirs = LogisticRegression(C=np.inf, **EXACT).fit(np.tile(X, (3, 1)), added, weights)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)
+    assert not np.isfinite(list(ours.model_.coef.values())).all()
+
+
+def test_maximum_likelihood_keeps_the_odds_of_the_classes_that_overlap():
+    X, y = load_iris(return_X_y=True)
+    with pytest.warns(kk.KaikiWarning, match="Separation"):
+        ours = GLMClassifier(method="ml").fit(X, y)
+    theirs = LogisticRegression(C=np.inf, **EXACT).fit(X[50:], y[50:])
+    assert_allclose(ours.predict_proba(X)[50:, 1:], theirs.predict_proba(X[50:]), atol=1e-6)
+    assert_allclose(ours.predict_proba(X)[:50, 0], 1)
+
+
+@pytest.mark.parametrize("options", [{"link": "probit"}, {"method": "firth"}])
+def test_options_for_two_classes_take_more_through_one_against_the_rest(random, options):
+    X, y = random.normal(size=(90, 2)), np.arange(90) % 3
+    with pytest.raises(kk.KaikiError, match="OneVsRestClassifier"):
+        GLMClassifier(**options).fit(X, y)
+    assert OneVsRestClassifier(GLMClassifier(**options)).fit(X, y).predict_proba(X).shape == (90, 3)
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -138,8 +173,9 @@ def test_collinear_columns_get_the_shortest_coefficients(random, shape):
 
 
 @separated
-def test_more_columns_than_rows_still_classifies():
-    X, y = make_blobs(130, n_features=80, centers=2, cluster_std=8, random_state=0)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_more_columns_than_rows_still_classifies(classes):
+    X, y = make_blobs(130, n_features=80, centers=classes, cluster_std=8, random_state=0)
     assert GLMClassifier().fit(X[:30], y[:30]).score(X[30:], y[30:]) > 0.95
 
 
@@ -165,6 +201,7 @@ def test_the_estimator_keeps_no_rows_and_leaves_them_alone(random, tmp_path):
         ({"formula": "z ~ x0"}, 0, None, "only the terms"),
         ({"formula": "x0 + log(y)"}, 0, None, 'no column "y"'),
         ({"method": "best"}, 0, None, "method="),
+        ({"family": "ordinal"}, 0, None, "GLMClassifier"),
         ({"family": "poison"}, 0, None, "no family"),
     ],
 )

@@ -15,10 +15,13 @@ from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic, sum_in_threads
 from kaiki.errors import KaikiError, missing_extra
 from kaiki.estimation.records import Equation, Lazy
+from kaiki.estimation.solve import solve
 from kaiki.formula.names import fold
 from kaiki.likelihoods.choose import choose_likelihood
 from kaiki.likelihoods.family import Family
+from kaiki.likelihoods.likelihood import FAR
 from kaiki.likelihoods.links import Link
+from kaiki.likelihoods.smoothed import SmoothedMultinomial
 from kaiki.messages import Message
 from kaiki.notes import Note, silenced, warn
 
@@ -51,7 +54,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     formula: str | None
     fit_intercept: bool
     method: str
-    _predictors: list[Model]
+    model_: Model
 
     def _columns(self, X: Any, fitting_as: str | Family | None = None) -> dict[str, Any]:
         """X's columns by name, not copied unless a fit is quicker for it."""
@@ -72,10 +75,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(len(columns))])
         return dict(zip(names, columns, strict=True))
 
-    def _fit_one(
-        self, columns: dict[str, Any], y: Array, weights: Array | None, family: str | Family
-    ) -> tuple[Model, Model]:
-        """The model, and the version of it that predicts."""
+    def _fit(self, columns: dict[str, Any], y: Array, weights: Array | None, family: str | Family) -> None:
+        """Keep the model, and the version of it that predicts."""
         if self.method not in _METHODS:
             raise KaikiError(
                 'method= must be one of {known}, not "{value}".', known=_METHODS, value=self.method
@@ -94,18 +95,22 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         fit, notes = fit_by("firth" if self.method == "firth" else "ml"), []
         if fit.estimates.rows < (len(y) if weights is None else np.count_nonzero(weights)):
             raise _incomplete()
-        if (
-            self.method == "auto"
-            and fit.regression.solution.unbounded
-            and fit.estimates.spec.likelihood.has_jeffreys_prior
-        ):
+        falls_back = self.method == "auto" and bool(fit.regression.solution.unbounded)
+        if falls_back and fit.estimates.spec.likelihood.has_jeffreys_prior:
             message = Message(
                 "The data is separated, so some estimates would be infinite. Firth's method was used."
             )
             fit, notes = fit_by("firth"), [Note("firth_fallback", message, warning=True)]
-        model = _without_rows(fit, notes)
-        warn(note for note in model.notes if note.code in _WARNINGS_ABOUT_PREDICTIONS)
-        return model, Model(replace(model.estimates, equation=_shortest(fit)))
+        self.model_ = _without_rows(fit, notes)
+        equation, notes = fit.estimates.equation, self.model_.notes
+        if falls_back and fit.categories:
+            message = Message(
+                "The classes are separated, so model_ has estimates that are not finite. For coef_ and the "
+                "predictions, half a row of each class was spread over the data."
+            )
+            equation, notes = _smoothed(fit), [Note("separation", message, warning=True)]
+        self._predictor = Model(replace(self.model_.estimates, equation=_shortest(equation, fit)))
+        warn(note for note in notes if note.code in _WARNINGS_ABOUT_PREDICTIONS)
 
     def _terms(self) -> str:
         response, _, terms = ("." if self.formula is None else self.formula).rpartition("~")
@@ -113,19 +118,18 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise KaikiError('formula= takes only the terms after "~", because the response is y.')
         return terms if self.fit_intercept else f"{terms} - 1"
 
-    def _link_values(self, X: Any) -> Array:
-        """η, with a column for each model."""
+    def _predicted(self, X: Any, scale: str) -> Array:
         check_is_fitted(self)
-        columns = self._columns(X)
-        eta = np.column_stack([model.predict(columns, "link") for model in self._predictors])
-        if np.isnan(eta).any():
+        values = self._predictor.predict(self._columns(X), scale)
+        if np.isnan(values).any():
             raise _incomplete()
-        return eta
+        return values
 
     def _coefficients(self) -> tuple[Array, Array]:
-        """The intercepts and the other coefficients, with a row for each model."""
-        first = int(self._predictors[0].estimates.design.intercept)
-        estimates = np.array([model.estimates.equation.estimates for model in self._predictors])
+        """The intercepts and the other coefficients, with a row for each linear predictor."""
+        equation = self._predictor.estimates.equation
+        first = int(equation.design.intercept)
+        estimates = equation.estimates.reshape(len(equation.likelihood.formulas), -1)
         return estimates[:, :first].sum(axis=1), estimates[:, first:]
 
 
@@ -133,7 +137,7 @@ class GLMRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """A generalized linear model with no penalty.
 
     Args:
-        family: Any family of `kaiki.glm`.
+        family: Any family of `kaiki.glm` whose response is a number.
         link: Any link of `kaiki.glm`. By default the family's usual one.
         formula: The terms after `~`, in the names of X's columns, or `x0`, `x1`, ... for an array.
             By default every column.
@@ -168,16 +172,20 @@ class GLMRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. `sample_weight` gives the prior weights, as `weights=` of `kaiki.glm` does."""
+        if choose_likelihood(self.family, self.link).models_categories:
+            raise KaikiError(
+                "The {family} family predicts categories, not numbers. Use GLMClassifier or kk.glm.",
+                family=self.family,
+            )
         y, weights = _targets(self, X, y, sample_weight, np.float64)
-        self.model_, predictor = self._fit_one(self._columns(X, self.family), y, weights, self.family)
-        self._predictors = [predictor]
-        self._y_range = (1e-9 * y.mean(), y.max()) if predictor.estimates.equation.limits else None
+        self._fit(self._columns(X, self.family), y, weights, self.family)
+        self._y_range = (1e-9 * y.mean(), y.max()) if self._predictor.estimates.equation.limits else None
         (self.intercept_,), (self.coef_,) = self._coefficients()
         return self
 
     def predict(self, X: Any) -> Array:
         """The mean response of each row."""
-        eta = self._link_values(X)[:, 0]
+        eta = self._predicted(X, "link")
         with Arithmetic():
             means: Array = self.model_.link.inverse(eta)
         # Under separation a mean can be exactly 0 or infinite, and no deviance could score that.
@@ -185,15 +193,16 @@ class GLMRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 
 class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Logistic regression, or its like with another link, with no penalty.
+    """Logistic regression with no penalty: binomial for two classes, and multinomial for more.
 
-    More than two classes get a model each, against the rest. The arguments are those of `GLMRegressor`.
+    The arguments are those of `GLMRegressor`. Another link than the logit, and `method="firth"`, are for two
+    classes. With more, `"auto"` keeps separated estimates finite by adding half a row of each class.
 
     Attributes:
         classes_: The classes, sorted. With two, the second is the event.
-        coef_: A row of coefficients for each model.
-        intercept_: The intercept of each model.
-        models_: The `kaiki.Model` of each. They hold no rows.
+        coef_: One row of coefficients for two classes. Else a row for each, and the rows add up to 0.
+        intercept_: The intercept of each row of `coef_`.
+        model_: The `kaiki.Model`, which compares each class with the first. It holds no rows.
     """
 
     def __init__(
@@ -206,50 +215,70 @@ class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     ) -> None:
         self.link, self.formula, self.fit_intercept, self.method = link, formula, fit_intercept, method
 
-    @property
-    def model_(self) -> Model:
-        """The one model of two classes."""
-        if len(self.models_) > 1:
-            raise AttributeError(str(Message("There is a model for each class. See models_.")))
-        return self.models_[0]
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self._is_for_many_classes()
+        return tags
+
+    def _is_for_many_classes(self) -> bool:
+        try:
+            choose_likelihood("multinomial", self.link)
+        except KaikiError:
+            return False
+        return self.method != "firth"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. `sample_weight` gives the prior weights, as `weights=` of `kaiki.glm` does."""
         y, weights = _targets(self, X, y, sample_weight, None)
         columns = self._columns(X, "binomial")
         self.classes_ = _classes(y if weights is None else y[weights > 0])
-        events = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
-        fits = [self._fit_one(columns, (y == event).astype(float), weights, "binomial") for event in events]
-        self.models_: list[Model] = [model for model, _ in fits]
-        self._predictors = [predictor for _, predictor in fits]
-        self.intercept_, self.coef_ = self._coefficients()
+        if len(self.classes_) == 2:
+            self._fit(columns, (y == self.classes_[1]).astype(float), weights, "binomial")
+            self.intercept_, self.coef_ = self._coefficients()
+            return self
+        if not self._is_for_many_classes():
+            # scikit-learn's checks look for the first sentence.
+            raise KaikiError(
+                'Only binary classification is supported. That is so with method="firth" and any link but '
+                "the logit. For {count} classes, use the defaults, or wrap the estimator in "
+                "OneVsRestClassifier.",
+                count=len(self.classes_),
+            )
+        self._fit(columns, y, weights, "multinomial")
+        self.intercept_, self.coef_ = map(_for_every_class, self._coefficients())
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """The log-odds of the event, or of each class against the rest, whatever the link."""
-        event, other = self._log_chances(X)
-        return np.asarray((event - other)[:, 0] if len(self.models_) == 1 else event - other)
+        """Of two classes, the event's log-odds, whatever the link. Else each class's linear predictor."""
+        scores = self._log_chances(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each class. Those of separate models are scaled to add up to 1."""
-        event, other = self._log_chances(X)
-        return np.asarray(softmax(np.hstack([other, event]) if len(self.models_) == 1 else event, axis=1))
+        """The probability of each class."""
+        return np.asarray(softmax(self._log_chances(X), axis=1))
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
-        scores = self.decision_function(X)
-        return np.asarray(
-            self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
-        )
+        places = self._log_chances(X).argmax(axis=1)
+        return np.asarray(self.classes_[places])
 
     @Arithmetic()
-    def _log_chances(self, X: Any) -> tuple[Array, Array]:
-        """log μ and log(1 - μ), kept finite so that even rows that are far out or separated can be ranked."""
-        eta, likelihood = self._link_values(X), self.models_[0].estimates.likelihood
-        low, high = likelihood.eta_range
-        tails = likelihood.link.log_tails(np.clip(eta, max(low, -1e100), min(high, 1e100)).ravel())[:2]
-        event, other = (np.fmax(tail, -1e100).reshape(eta.shape) for tail in tails)
-        return event, other
+    def _log_chances(self, X: Any) -> Array:
+        """Each class's log probability, give or take a number for each row.
+
+        They are kept finite, so that even rows that are far out or separated can be ranked.
+        """
+        check_is_fitted(self)
+        equation = self._predictor.estimates.equation
+        if len(self.classes_) == 2:
+            low, high = equation.likelihood.eta_range
+            eta = np.clip(self._predicted(X, "link"), max(low, -1e100), min(high, 1e100))
+            event, other = equation.likelihood.link.log_tails(eta)[:2]
+            return np.asarray(np.fmax(np.column_stack([other, event]), -1e100))
+        if equation.limits:  # log-odds against a class that is ruled out are all infinite
+            logs = np.fmax(np.log(self._predicted(X, "response")), -FAR)
+            return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+        return _for_every_class(self._predicted(X, "link").T).T
 
 
 def _targets(estimator: Any, X: Any, y: Any, sample_weight: Any, dtype: Any) -> tuple[Array, Array | None]:
@@ -274,6 +303,12 @@ def _classes(y: Array) -> Array:
     if len(classes) < 2:
         raise KaikiError("y has only one class, {name}, and a classifier needs two.", name=classes[0])
     return classes
+
+
+def _for_every_class(against_first: Array) -> Array:
+    """With a row for the first class too, and centred as scikit-learn's are, unless some are infinite."""
+    values = np.insert(against_first, 0, 0.0, axis=0)
+    return np.asarray(values - np.where(np.isfinite(values).all(axis=0), values, 0.0).mean(axis=0))
 
 
 def _incomplete() -> KaikiError:
@@ -305,14 +340,23 @@ def _without_rows(fit: Fit, notes: list[Note]) -> Model:
 
 
 @Arithmetic()
-def _shortest(fit: Fit) -> Equation:
+def _smoothed(fit: Fit) -> Equation:
+    """The multinomial model once half a row of each class is spread over the rows. It is always finite."""
+    rows, estimates, added = fit.regression.rows, fit.estimates, len(fit.categories) / 2
+    likelihood = SmoothedMultinomial(fit.categories, added / (rows.totals.weight + added))
+    centred = solve(replace(estimates.spec, likelihood=likelihood), rows).coefficients
+    return replace(estimates.equation, centred=centred, shown={}, limits=())
+
+
+@Arithmetic()
+def _shortest(equation: Equation, fit: Fit) -> Equation:
     """Of all the coefficients that fit collinear columns equally well, the shortest: b - N(N′N)⁻¹N′b.
 
     Dropping the later columns, as a summary does, predicts badly with more columns than rows.
     """
-    equation, aliased = fit.estimates.equation, fit.regression.solution.aliased
-    first, centred = int(equation.design.intercept), equation.centred
+    aliased, centred = fit.regression.solution.aliased, equation.centred
     if aliased and len(aliased.vectors):
-        centred = centred - np.linalg.lstsq(aliased.vectors.T[first:], centred[first:])[0] @ aliased.vectors
+        slopes = np.arange(len(centred)) % equation.design.width >= equation.design.intercept
+        centred = centred - np.linalg.lstsq(aliased.vectors.T[slopes], centred[slopes])[0] @ aliased.vectors
     infinite = {column: value for column, value in equation.shown.items() if np.isinf(value)}
     return replace(equation, centred=centred, shown=infinite, undetermined=None)
