@@ -38,7 +38,7 @@ def declared_levels(words: Sequence[str]) -> dict[str, Sequence[object]]:
         values = _cells(listed, next((comma for comma in "," + _WIDE_COMMAS if comma in listed), ","))
         if len(values) < 2 or not all(values):
             raise KaikiError(
-                '--levels takes two or more values with commas between them, such as size=S,M,L, '
+                "--levels takes two or more values with commas between them, such as size=S,M,L, "
                 'not "{word}".',
                 word=f"{column}={listed}",
             )
