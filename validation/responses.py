@@ -1,4 +1,4 @@
-"""Compare ordinal, multinomial, zero-inflated and hurdle fits with R. It prints a table of docs/accuracy.md."""
+"""Compare ordinal, multinomial, zero-inflated and hurdle fits with R. It is in docs/accuracy.md."""
 
 import argparse
 import json

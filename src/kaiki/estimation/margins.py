@@ -33,12 +33,14 @@ _LOOSE = 1e4
 _NO_WORSE = 1e-11
 # How far an earlier limit's margins are taken out, to stand for it in a guess.
 _FAR_ALONG = 1e3
+# In more dimensions, more steps cost less than the linear program.
+_CHEAP_PROGRAM = 50
 
 #: For a frame, its margins, and for each of them the rows that are in question.
 _Question: TypeAlias = Callable[[Frame], list[tuple[Margin, Array]]]
 
 
-def go_to_the_limit(search: Search) -> bool:
+def go_to_the_limit(search: Search, has_ended: bool) -> bool:
     """Take the margins that can run off to their limit, and go on with the rest. False if none can."""
     rows, problem, newton = search.rows, search.problem, search.newton
     if not newton.is_valid or not _is_loose(search):
@@ -54,7 +56,9 @@ def go_to_the_limit(search: Search) -> bool:
         _FAR_ALONG / d.least * problem.predictors.from_design(d.vector) for d in problem.limits
     )
     guesses = (cone.separating(guess[nulls.columns]) for guess in (heading, newton.step))
-    return any(_take(search, own, estimable) for own in guesses) or _take(search, cone.widest(), estimable)
+    if any(_take(search, own, estimable) for own in guesses):
+        return True
+    return (has_ended or len(nulls) <= _CHEAP_PROGRAM) and _take(search, cone.widest(), estimable)
 
 
 def _take(search: Search, direction: Direction | None, estimable: Array | None) -> bool:

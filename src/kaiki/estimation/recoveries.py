@@ -59,13 +59,13 @@ def set_aside_separated_rows(search: Search, outcome: Outcome) -> bool:
     return True
 
 
-def take_margins_to_their_limit(search: Search, _: Outcome) -> bool:
+def take_margins_to_their_limit(search: Search, outcome: Outcome) -> bool:
     """The same, where a category or a part of the model can run off while the rest of a row stays."""
     if not search.problem.likelihood.has_margins:
         return False
     from kaiki.estimation.margins import go_to_the_limit
 
-    return go_to_the_limit(search)
+    return go_to_the_limit(search, outcome is not Outcome.PAUSED)
 
 
 def return_to_the_edge(search: Search, _: Outcome) -> bool:

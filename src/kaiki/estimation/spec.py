@@ -49,6 +49,10 @@ class Spec:
         }
         return self.likelihood.options | {name: value for name, value in given.items() if value is not None}
 
+    def refitted(self, fitted: Likelihood) -> Likelihood:
+        """What a submodel is fitted with. As in R, a GLM's θ stays what it is, and any other is estimated."""
+        return self.likelihood if fitted.has_margins else fitted
+
     def without(self, terms: Iterable[int]) -> "Spec":
         """The submodel that lacks these terms too."""
         return replace(self, omitted=self.omitted.union(terms))

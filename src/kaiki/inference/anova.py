@@ -92,8 +92,7 @@ def _absent(terms: list[ModelTerm], place: int, kind: int) -> frozenset[int]:
 
 
 def _refit_spec(model: Estimates) -> Spec:
-    """As in R, a GLM's estimated θ stays what it is."""
-    return model.spec if model.likelihood.has_margins else replace(model.spec, likelihood=model.likelihood)
+    return replace(model.spec, likelihood=model.spec.refitted(model.likelihood))
 
 
 def _reason(regression: Regression, absent: frozenset[int], place: int, df: float) -> Message:
