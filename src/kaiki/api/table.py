@@ -41,7 +41,7 @@ def table(
     lang = choose_language(lang)
     if not fits or not all(isinstance(fit, Model) for fit in fits):
         raise KaikiError("table() needs one or more models, each as an argument of its own.")
-    wording = TermLabels(labels, [fit.estimates.design for fit in fits])
+    wording = TermLabels(labels, [fit.estimates for fit in fits])
     if crude:
         if len(fits) > 1 or names is not None or not isinstance(fits[0], Fit):
             raise KaikiError("crude=True takes one fit that knows its rows, and no names=.")
@@ -55,7 +55,7 @@ def table(
         )
     else:
         entries = [
-            ModelColumn(name, fit.estimates, fit.coefficient_columns(level, bool(exponentiate), ci))
+            ModelColumn(name, fit.estimates, fit.coefficient_columns(level, ci=ci))
             for name, fit in zip(_headings(names, len(fits)), fits, strict=True)
         ]
         content = side_by_side(entries, bool(exponentiate), level, ci, wording)

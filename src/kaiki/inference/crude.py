@@ -15,9 +15,9 @@ from kaiki.likelihoods.links import Scale
 
 
 class CrudeEstimates(NamedTuple):
-    """The crude models, and their numbers in the rows of the adjusted model's coefficients.
+    """The crude models, and their numbers in the places of the adjusted model's parameters.
 
-    The intercept's row is NaN, since each crude model has its own.
+    Intercepts and thresholds are NaN, since each crude model has its own.
     """
 
     models: list[Estimates]
@@ -36,47 +36,60 @@ class LevelCounts(NamedTuple):
 
 
 def crude_estimates(regression: Regression, tabulate: Callable[[Regression], Columns]) -> CrudeEstimates:
-    """Fit each variable with an intercept, on the same rows. `tabulate` gives a fit's coefficients."""
-    model, design = regression.estimates, regression.estimates.design
+    """Fit each variable with an intercept, on the same rows, in each formula that has it.
+
+    `tabulate` gives a fit's coefficients.
+    """
+    model, terms = regression.estimates, regression.estimates.equation.terms
     models, coefficients = [], dict[str, Array]()
-    for group in _groups(design):
-        crude = estimate(model.spec.without(set(range(len(design.terms))) - set(group)), regression.rows)
+    for group in _groups(model):
+        crude = estimate(model.spec.without(set(range(len(terms))) - set(group)), regression.rows)
         models.append(crude.estimates)
-        columns = [column for place in group for column in design.spans[place]]
-        for field, values in tabulate(crude).items():
-            if field != "term":
-                coefficients.setdefault(field, np.full(design.width, np.nan))[columns] = values[1:]
+        columns = np.concatenate([terms[place].columns for place in group])
+        own = np.concatenate([term.columns for term in crude.estimates.equation.terms])
+        for field, values in by_parameter(crude.estimates, tabulate(crude)).items():
+            coefficients.setdefault(field, np.full(len(model.names), np.nan))[columns] = values[own]
     return CrudeEstimates(models, coefficients)
 
 
+def by_parameter(model: Estimates, table: Columns) -> Columns:
+    """The numbers of a table of coefficients, in the order of the parameters."""
+    placed = {field: np.full(len(model.names), np.nan) for field in table if field != "term"}
+    for field, values in placed.items():
+        values[model.equation.listed] = table[field]
+    return placed
+
+
 def count_by_level(regression: Regression) -> LevelCounts:
-    """In one pass. Events are counted where the response is made of them."""
-    likelihood, design = regression.estimates.likelihood, regression.estimates.design
-    has_events = likelihood.models_counts or likelihood.models_events
-    has_exposure = (
-        likelihood.models_counts and bool(design.offsets) and likelihood.link.scale is Scale.LOG_MEAN
-    )
-    counts = regression.rows.sum(partial(_count, design, has_events, has_exposure))
+    """In one pass. Events are counted where the response is made of them, and one formula describes them."""
+    model, likelihood = regression.estimates, regression.estimates.likelihood
+    has_counts = likelihood.models_counts and not likelihood.side_formulas
+    has_events = has_counts or likelihood.models_events
+    has_exposure = has_counts and bool(model.design.offsets) and likelihood.link.scale is Scale.LOG_MEAN
+    alone = {own.term.variables[0] for own in model.equation.terms if len(own.term.variables) == 1}
+    counts = regression.rows.sum(partial(_count, model.design, sorted(alone), has_events, has_exposure))
     return LevelCounts(counts, has_events, has_exposure)
 
 
-def _count(design: Design, has_events: bool, has_exposure: bool, frame: Frame) -> dict[int, Array]:
+def _count(
+    design: Design, places: list[int], has_events: bool, has_exposure: bool, frame: Frame
+) -> dict[int, Array]:
     weight = frame.weight if has_events else frame.frequency
     weight = np.ones(len(frame)) if weight is None else weight
     size = weight * np.exp(frame.offset) if has_exposure and frame.offset is not None else weight
     summed, counts = [weight * frame.y, size] if has_events else [size], {}
-    for place in (term.variables[0] for term in design.terms if len(term.variables) == 1):
+    for place in places:
         levels, values = design.variables[place].levels, frame.values[place]
         codes = values if levels else np.where(values[0] == 0, 0, np.where(values[0] == 1, 1, 2))
         counts[place] = np.array([np.bincount(codes, v, len(levels) if levels else 3) for v in summed])
     return counts
 
 
-def _groups(design: Design) -> list[list[int]]:
+def _groups(model: Estimates) -> list[list[int]]:
     """Terms that share a column of the data stay together, as a coefficient would else change its meaning."""
     groups: list[tuple[set[str], list[int]]] = []
-    for place, term in enumerate(design.terms):
-        columns = {column for variable in term.variables for column in design.variables[variable].columns}
+    for place, own in enumerate(model.equation.terms):
+        columns = {column for v in own.term.variables for column in model.design.variables[v].columns}
         joined = [group for group in groups if group[0] & columns]
         groups = [group for group in groups if not group[0] & columns]
         places = sorted([place, *(other for _, others in joined for other in others)])

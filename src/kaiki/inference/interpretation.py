@@ -1,6 +1,7 @@
 """Which comparisons between rows a model supports, each by a coefficient or by an average effect."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from math import log
@@ -13,11 +14,13 @@ from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.formula.syntax import Call, Constant, Name, Node, columns_in, plain_column
 from kaiki.inference.estimands import Effect, Estimand
 from kaiki.inference.grid import CategoricalFocal, Focal, NumericFocal, focals_of
+from kaiki.inference.linear_predictors import LinearPredictor, linear_predictors
 from kaiki.inference.tables import LEVEL, wald_columns, wald_rows
-from kaiki.likelihoods.links import Scale
+from kaiki.likelihoods.links import LINKS, Scale
 
 MOST_COLUMNS = 15
 MOST_LEVELS = 12
+MOST_PREDICTORS = 6
 _LEVELS_OF_A_LARGE_FACTOR = 3
 # Each level or slope costs a pass. Past this many visits to rows, averages are taken over a sample.
 _MOST_VISITS = 20_000_000
@@ -33,8 +36,13 @@ class IntervalEstimate(NamedTuple):
     high: float
 
     def times(self, factor: float) -> "IntervalEstimate":
-        """In other units. The factor is positive."""
-        return IntervalEstimate(*(value * factor for value in self))
+        """In other units, or of the opposite sign."""
+        estimate, low, high = (value * factor for value in self)
+        return IntervalEstimate(estimate, low, high) if factor > 0 else IntervalEstimate(estimate, high, low)
+
+    def probability(self) -> "IntervalEstimate":
+        """From log odds."""
+        return IntervalEstimate(*LINKS["logit"].mean(np.array(self)).value.tolist())
 
     def exp(self) -> "IntervalEstimate":
         with np.errstate(over="ignore"):
@@ -100,49 +108,71 @@ class VariableEffects:
 
 @dataclass(frozen=True)
 class Interpretation:
-    """`sampled` is the number of rows behind the averages, if that is not all of them."""
+    """The variables of each of the first linear predictors.
 
-    variables: list[VariableEffects]
+    Where one predictor gives one mean, each comparison has its average effect. Elsewhere an average
+    belongs to no one coefficient, and is in `overall`, as is a variable that no single one describes.
+    `sampled` is the number of rows behind the averages, if that is not all of them.
+    """
+
+    by_predictor: list[list[VariableEffects]]
+    overall: list[VariableEffects] | None
     left_out: int
     sampled: int | None
 
+    @property
+    def names(self) -> set[str]:
+        """Those of the variables that are compared."""
+        variables = self.overall or [variable for own in self.by_predictor for variable in own]
+        return {variable.name for variable in variables}
+
 
 def interpret(regression: Regression) -> Interpretation:
-    """The first of a model's variables, in the order of its formula."""
-    design = regression.estimates.design
-    terms_of = _terms_by_column(design)
-    columns = list(terms_of)[:MOST_COLUMNS]
-    if not columns:
-        return Interpretation([], 0, None)
-    focals = focals_of(regression.rows, columns)
-    lone = {column: _lone_term(design, terms_of, column) for column in columns}
-    averages, sampled = _averages(regression, focals, lone)
-    variables, done = [], set()
-    for column, term in lone.items():
-        own = [average for average in averages if average.focal.column == column]
-        if term is None:
-            through = [design.term_label(term) for term in terms_of[column]]
-            through += ["offset()"] * (column in columns_in(*design.offsets))
-            found = [EstimatedComparison(_of_focal(design, a.focal, a.level), None, average=a) for a in own]
-            variables.append(VariableEffects(column, found, through))
-        elif term not in done:
-            done.add(term)
-            focal = next(focal for focal in focals if focal.column == column)
-            variables.append(_by_coefficients(regression, term, focal, own))
-    return Interpretation(variables, len(terms_of) - len(columns), sampled)
+    """The first of a model's variables, in the order of its formulas."""
+    model, designs = regression.estimates, regression.estimates.equation.designs
+    predictors = linear_predictors(model)
+    every = list(dict.fromkeys(column for design in designs for column in _terms_by_column(design)))
+    columns = every[:MOST_COLUMNS]
+    focals = focals_of(regression.rows, columns) if columns else []
+    lone = [_lone_terms(design, columns) for design in designs]
+    averages, sampled = _averages(regression, focals, lone[0])
+    left_out = len(every) - len(columns)
+    if len(predictors) == 1 and not model.likelihood.categories:
+        variables = _variables(regression, predictors[0], lone[0], focals, averages)
+        return Interpretation([variables], None, left_out, sampled)
+    readable = [{column: term for column, term in own.items() if term} for own in lone]
+    by_predictor = [
+        _variables(regression, own, readable[own.formula], focals, []) for own in predictors[:MOST_PREDICTORS]
+    ]
+    overall = [
+        _by_averages(model, column, averages, all(own.get(column, True) for own in lone))
+        for column in columns
+    ]
+    return Interpretation(by_predictor, overall, left_out, sampled)
 
 
 def means_at_intercept(model: Estimates) -> list[float]:
     """Each category's mean where all other columns are 0, if it is valid and no alias decides it."""
-    equation, (low, high) = model.equation, model.likelihood.eta_range
+    equation, likelihood = model.equation, model.likelihood
     if not all(design.intercept for design in equation.designs) or equation.undetermined:
         return []
-    etas = [equation.estimates[[span.start]] for span in equation.predictors.spans]
-    if not low < etas[0][0] < high:
+    values = equation.estimates[[span.start for span in equation.predictors.spans]]
+    low, high = likelihood.eta_range
+    if not low < values[0] < high or not np.isfinite(values).all():
         return []
+    if likelihood.mixing is not None:
+        values = np.linalg.solve(likelihood.mixing, values)
     with np.errstate(over="ignore"):
-        means = np.concatenate(model.likelihood.predict(etas))
+        means = np.concatenate(likelihood.predict(list(values[:, None])))
     return means.tolist() if np.isfinite(means).all() else []
+
+
+def constant_predictor(model: Estimates, predictor: LinearPredictor) -> IntervalEstimate | None:
+    """Its η, if that is the same in every row and the data settle it."""
+    if predictor.design.terms or predictor.design.offsets or not predictor.has_intercept:
+        return None
+    (interval,) = _intervals(wald_rows(model, [predictor.start]))
+    return None if np.isnan(interval.estimate) else interval
 
 
 def larger_units(regression: Regression, terms: list[tuple[Term, range]]) -> dict[int, float]:
@@ -177,6 +207,45 @@ def _terms_by_column(design: Design) -> dict[str, list[Term]]:
     return terms_of
 
 
+def _variables(
+    regression: Regression,
+    predictor: LinearPredictor,
+    lone: Mapping[str, Term | None],
+    focals: list[Focal],
+    averages: list[AverageEffect],
+) -> list[VariableEffects]:
+    variables, done = [], set()
+    for column, term in lone.items():
+        if term is None:
+            variables.append(_by_averages(regression.estimates, column, averages, is_readable=False))
+        elif term not in done:
+            done.add(term)
+            focal = next(focal for focal in focals if focal.column == column)
+            own = [average for average in averages if average.focal.column == column]
+            variables.append(_by_coefficients(regression, predictor, term, focal, own))
+    return variables
+
+
+def _by_averages(
+    model: Estimates, column: str, averages: list[AverageEffect], is_readable: bool
+) -> VariableEffects:
+    design, own = model.design, (average for average in averages if average.focal.column == column)
+    found = [EstimatedComparison(_of_focal(design, a.focal, a.level), None, average=a) for a in own]
+    through = [
+        term.label
+        for term in model.equation.terms
+        if any(column in design.variables[place].columns for place in term.term.variables)
+    ]
+    through += ["offset()"] * any(column in columns_in(*each.offsets) for each in model.equation.designs)
+    return VariableEffects(column, found, [] if is_readable else through)
+
+
+def _lone_terms(design: Design, columns: list[str]) -> dict[str, Term | None]:
+    """For those of the columns that a formula has."""
+    terms_of = _terms_by_column(design)
+    return {column: _lone_term(design, terms_of, column) for column in terms_of if column in columns}
+
+
 def _lone_term(design: Design, terms_of: dict[str, list[Term]], column: str) -> Term | None:
     """The column's term, if its coefficients can be read one at a time."""
     term = terms_of[column][0]
@@ -196,9 +265,10 @@ def _averages(
         passes[focal.column] += len(focal.names) if isinstance(focal, CategoricalFocal) else 2
     straight = model.likelihood.link.scale is Scale.MEAN
     wanted = [c for c, count in passes.items() if count <= MOST_LEVELS and not (straight and lone[c])]
-    if not wanted:
+    means = len(model.likelihood.categories) or 1
+    if not wanted or means > MOST_LEVELS:
         return [], None
-    costly = regression.rows.totals.rows * sum(passes[column] for column in wanted) > _MOST_VISITS
+    costly = regression.rows.totals.rows * means * sum(passes[column] for column in wanted) > _MOST_VISITS
     sample = regression.rows.sample(_SAMPLE_ROWS) if costly else None
     estimand = Estimand([focal for focal in focals if focal.column in wanted], {})
     averages = _with_limits(estimand.estimate(model, sample or regression.rows), model.test_df)
@@ -241,10 +311,15 @@ def _of_level(name: str, levels: list[str], level: int) -> Comparison:
 
 
 def _by_coefficients(
-    regression: Regression, term: Term, focal: Focal, averages: list[AverageEffect]
+    regression: Regression,
+    predictor: LinearPredictor,
+    term: Term,
+    focal: Focal,
+    averages: list[AverageEffect],
 ) -> VariableEffects:
-    model, design = regression.estimates, regression.estimates.design
-    variable, span = design.variables[term.variables[0]], design.spans[design.terms.index(term)]
+    model, design = regression.estimates, predictor.design
+    variable, own = design.variables[term.variables[0]], design.spans[design.terms.index(term)]
+    span = range(predictor.start + own.start, predictor.start + own.stop)
     columns = list(span if len(span) < MOST_LEVELS else span[:_LEVELS_OF_A_LARGE_FACTOR])
     name, comparisons, factor = _of_variable(design, variable, focal, len(columns))
     alike = averages if _compare_alike(design, term.variables[0], focal) else []

@@ -8,6 +8,7 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.likelihoods.likelihood import FAR, Distribution, Likelihood, Margin, Means
 from kaiki.likelihoods.loss import Derivatives, Etas, Order, Totals
+from kaiki.likelihoods.structure import Structure
 from kaiki.likelihoods.two_part import LEAST_ETA, TwoPart
 from kaiki.messages import Message
 
@@ -21,6 +22,7 @@ class Hurdle(TwoPart):
     """P(0) = 1 - q, and P(y) = q f(y)/(1 - f₀) above it, where the second formula is the logit of q."""
 
     option = "hurdle"
+    structure = Structure.SPLIT_AT_ZERO
     random_starts = 0
 
     def __init__(self, count: Likelihood, formula: str) -> None:

@@ -10,6 +10,7 @@ from kaiki.data.table import Array
 from kaiki.likelihoods.family import ExponentialForm
 from kaiki.likelihoods.links import Link
 from kaiki.likelihoods.loss import Etas, Loss, Totals
+from kaiki.likelihoods.structure import Structure
 from kaiki.messages import Message
 
 #: An η that has run off stands here, where exp(-η) is exactly 0.
@@ -64,6 +65,8 @@ class Likelihood(Loss):
     title: Message
     link: Link
     default_link: str
+    #: What the linear predictors describe, by which the model is put into words.
+    structure = Structure.ONE_MEAN
     #: What each linear predictor's coefficients are named after, as in `zero~age`; "" for nothing.
     prefixes: tuple[str, ...] = ("",)
     #: The text of each formula after the first.

@@ -10,6 +10,7 @@ from kaiki.likelihoods.categorical import Categorical
 from kaiki.likelihoods.likelihood import FAR, Margin, Means
 from kaiki.likelihoods.links import Link
 from kaiki.likelihoods.loss import Derivatives, Etas, Order, Totals
+from kaiki.likelihoods.structure import Structure
 from kaiki.messages import Message
 
 
@@ -17,6 +18,7 @@ class Multinomial(Categorical):
     """log(pₖ/p₀) = ηₖ for each category but the first."""
 
     name = "multinomial"
+    structure = Structure.AGAINST_BASELINE
     title = Message("Multinomial logistic regression")
 
     def __init__(self, link: Link | None, categories: Sequence[Any] = ()) -> None:

@@ -11,6 +11,7 @@ from kaiki.likelihoods.categorical import Categorical
 from kaiki.likelihoods.likelihood import FAR, Margin, Means
 from kaiki.likelihoods.links import Link, Mean, Scale
 from kaiki.likelihoods.loss import Derivatives, Etas, Order, Totals
+from kaiki.likelihoods.structure import Structure
 from kaiki.messages import Message
 
 # This stands for an open end, and its tail is still a normal float. A probability below the next is near it.
@@ -25,6 +26,7 @@ class Ordinal(Categorical):
     """
 
     name = "ordinal"
+    structure = Structure.CUMULATIVE
     links = ("logit", "probit", "cloglog")
     is_ordered = True
 

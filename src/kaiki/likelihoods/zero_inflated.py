@@ -9,6 +9,7 @@ from kaiki.data.table import Array
 from kaiki.likelihoods.family import TINY
 from kaiki.likelihoods.likelihood import FAR, NEAR_A_LIMIT, Likelihood, Margin, Means
 from kaiki.likelihoods.loss import Derivatives, Etas, Order, Totals
+from kaiki.likelihoods.structure import Structure
 from kaiki.likelihoods.two_part import TwoPart
 from kaiki.messages import Message
 
@@ -17,6 +18,7 @@ class ZeroInflated(TwoPart):
     """P(y) = π 1(y = 0) + (1 - π) f(y), where the second formula is the logit of π."""
 
     option = "zero"
+    structure = Structure.MIXED_WITH_ZERO
     random_starts = 40
 
     def __init__(self, count: Likelihood, formula: str) -> None:

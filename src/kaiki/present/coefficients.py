@@ -1,41 +1,83 @@
 """The table of coefficients, as the summary and the report show it."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from kaiki.design.design import Design
 from kaiki.estimation.records import Estimates
+from kaiki.inference.linear_predictors import LinearPredictor, thresholds
 from kaiki.inference.tables import exponentiated, wald_rows
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Paragraph, Part, Tabular, Text, clip
-from kaiki.present.naming import ratio_name
+from kaiki.present.wording import words_for
+from kaiki.present.wording.records import PredictorWords
 
 MOST_ROWS = 100
+THRESHOLDS = Message("Thresholds")
+THRESHOLD_REMARK = Message(
+    "Thresholds are the cuts between categories. They are not effects, and are not tested."
+)
 _ROWS_OF_A_LONG_TERM = 10
 _STAR_KEY = "0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 
 def coefficient_parts(model: Estimates) -> list[Part]:
-    """R's four columns and stars, then the interval: that of the ratio where the link gives one."""
-    design = model.design
-    if not design.width:
+    """A table for each linear predictor, and one for any thresholds."""
+    if not model.equation.listed:
         return [Paragraph(Message("The model has no coefficients."))]
-    layout = list(_layout(design))
+    tables, remarks, left_out, used = [], [], 0, Counter[int]()
+    for own in words_for(model).predictors:
+        if used[own.at.formula] >= MOST_ROWS:
+            left_out += len(own.at.columns)
+        elif own.at.columns:
+            tables.append(_table(model, own))
+            used[own.at.formula] += len(tables[-1].rows)
+            remarks += [own.remark] if own.remark else []
+    if left_out:
+        remarks.insert(0, Message("... and {count} more. See tidy().", count=numerals.whole(left_out)))
+    if any(len(row) > 5 and row[5] for table in tables for row in table.rows):
+        remarks.append(Message("Signif. codes: {key}", key=_STAR_KEY))
+    return [*tables, *(Paragraph(remark, "aside") for remark in remarks), *_threshold_parts(model)]
+
+
+def _table(model: Estimates, predictor: PredictorWords) -> Tabular:
+    """R's four columns and stars, then the interval: that of the ratio where the link gives one."""
+    layout = list(_layout(predictor.at))
     shown = [entry for entry in layout if isinstance(entry, int)]
-    header, cells, align = zip(*_columns(model, shown), strict=True)
+    header, cells, align = zip(*_columns(model, predictor, shown), strict=True)
     body = zip(*cells, strict=True)
     rows = [next(body) if isinstance(entry, int) else [entry] for entry in layout]
-    parts: list[Part] = [Tabular(header, rows, "".join(align), Message("Coefficients"))]
-    if any(len(row) > 5 and row[5] for row in rows):
-        parts.append(Paragraph(Message("Signif. codes: {key}", key=_STAR_KEY), "aside"))
-    return parts
+    return Tabular(header, rows, "".join(align), predictor.title or Message("Coefficients"))
 
 
-def _layout(design: Design) -> Iterator[int | Message]:
+def _threshold_parts(model: Estimates) -> list[Part]:
+    """They get no test, since nothing follows from a threshold of 0."""
+    if not (places := thresholds(model)):
+        return []
+    table = wald_rows(model, places)
+    limits = np.column_stack([table["estimate"], table["conf_low"], table["conf_high"]]).tolist()
+    columns = (
+        [clip(model.names[place]) for place in places],
+        numerals.column(table["estimate"]),
+        numerals.column(table["std_error"]),
+        [_interval(low, high) for _, low, high in numerals.column_with_limits(limits)],
+    )
+    header: list[Text] = ["", Message("Estimate"), Message("Std. Error"), Message("95% CI")]
+    rows = list(zip(*columns, strict=True))
+    return [Tabular(header, rows, "<>>>", THRESHOLDS), Paragraph(THRESHOLD_REMARK, "aside")]
+
+
+def _interval(low: str, high: str) -> str:
+    return "" if low == "NA" else f"[{low}, {high}]"
+
+
+def _layout(predictor: LinearPredictor) -> Iterator[int | Message]:
     """The columns to show, with a remark in place of each run that is left out."""
-    yield from range(design.intercept)
+    design = predictor.design
+    yield from range(predictor.has_intercept)
     room = MOST_ROWS - design.intercept
     for term, span in zip(design.terms, design.spans, strict=True):
         if room <= 0:
@@ -57,9 +99,12 @@ def _layout(design: Design) -> Iterator[int | Message]:
         room -= len(kept)
 
 
-def _columns(model: Estimates, shown: list[int]) -> Iterator[tuple[Text, list[str], str]]:
-    table, letter = wald_rows(model, shown), "z" if model.test_df == np.inf else "t"
-    yield "", [clip(model.design.names[column]) for column in shown], "<"
+def _columns(
+    model: Estimates, predictor: PredictorWords, shown: list[int]
+) -> Iterator[tuple[Text, list[str], str]]:
+    places = [predictor.at.start + column for column in shown]
+    table, letter = wald_rows(model, places), "z" if model.test_df == np.inf else "t"
+    yield "", [clip(model.names[place]) for place in places], "<"
     yield Message("Estimate"), numerals.column(table["estimate"]), ">"
     if model.covariance is not None:
         yield Message("Std. Error"), numerals.column(table["std_error"]), ">"
@@ -70,16 +115,16 @@ def _columns(model: Estimates, shown: list[int]) -> Iterator[tuple[Text, list[st
         )
         yield Message("Pr(>|{letter}|)", letter=letter), [numerals.p_value(p) for p in table["p_value"]], ">"
         yield "", [numerals.stars(p) for p in table["p_value"]], "<"
-    ratio = ratio_name(model.likelihood)
+    ratio = predictor.ratio
     limits = exponentiated(table) if ratio else table
     values = np.column_stack([limits["estimate"], limits["conf_low"], limits["conf_high"]])
-    has_meaning = [not ratio or is_ratio(model.design, column) for column in shown]
+    has_meaning = [not ratio or is_ratio(predictor.at.design, column) for column in shown]
     written = iter(numerals.column_with_limits(values[has_meaning].tolist(), null=float(bool(ratio))))
     cells = [next(written) if meant else ["", "NA", "NA"] for meant in has_meaning]
     if ratio and any(value for value, _, _ in cells):
         yield ratio.heading, [value for value, _, _ in cells], ">"
     if any(low != "NA" for _, low, _ in cells):
-        yield Message("95% CI"), ["" if low == "NA" else f"[{low}, {high}]" for _, low, high in cells], ">"
+        yield Message("95% CI"), [_interval(low, high) for _, low, high in cells], ">"
 
 
 def is_ratio(design: Design, column: int) -> bool:

@@ -18,12 +18,13 @@ class MeasureName(NamedTuple):
 
 
 COEFFICIENT = MeasureName(Message("Coefficient"), Message("coefficient"))
+ODDS_RATIO = MeasureName(Message("Odds ratio"), Message("odds ratio"))
 
 
 def ratio_name(likelihood: Likelihood) -> MeasureName | None:
-    """What exp(coefficient) is, if it is anything."""
-    if likelihood.link.scale is Scale.LOG_ODDS and likelihood.models_events:
-        return MeasureName(Message("Odds ratio"), Message("odds ratio"))
+    """What exp(coefficient) is in the main formula, if it is anything."""
+    if likelihood.link.scale is Scale.LOG_ODDS and (likelihood.models_events or likelihood.models_categories):
+        return ODDS_RATIO
     if likelihood.link.scale is not Scale.LOG_MEAN:
         return None
     if likelihood.models_events:
@@ -58,6 +59,27 @@ def mean_name(model: Estimates) -> Message:
     if model.likelihood.models_counts:
         return Message("the expected count of {name}", name=name)
     return Message("the mean of {name}", name=name)
+
+
+def rate_name(model: Estimates) -> Message:
+    """What the model predicts for one unit of its exposure, if it has one."""
+    if per := exposure(model):
+        name = clip(model.design.response_label)
+        return Message("the rate of {name} per unit of {exposure}", name=name, exposure=per)
+    return mean_name(model)
+
+
+def exposure(model: Estimates) -> str | None:
+    """The t of a lone offset(log(t)) under a log link, which makes a one-part model one of a rate."""
+    likelihood, offsets = model.likelihood, model.design.offsets
+    if likelihood.link.scale is not Scale.LOG_MEAN or likelihood.models_events or likelihood.side_formulas:
+        return None
+    if len(offsets) != 1:
+        return None
+    node = offsets[0]
+    if isinstance(node, Call) and is_call(node, "log") and len(node.arguments) == 1:
+        return clip(label(node.arguments[0]))
+    return None
 
 
 def level_name(name: str, value: str) -> Message:

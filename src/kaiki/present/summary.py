@@ -1,9 +1,10 @@
 """The printed summary. It needs no rows, and imports nothing heavy."""
 
 from collections.abc import Iterator, Sequence
-from math import isnan
+from math import isfinite, isnan
 
 from kaiki.estimation.records import Estimates
+from kaiki.inference.overall import NullTest, null_test
 from kaiki.inference.tables import f_test_p_value
 from kaiki.language import choose_language
 from kaiki.messages import Message
@@ -12,10 +13,11 @@ from kaiki.present import numerals
 from kaiki.present.coefficients import coefficient_parts
 from kaiki.present.document import Heading, Pairs, Paragraph, Part, Tabular, Text, clip, under_notes
 from kaiki.present.naming import level_name, plain_event
-from kaiki.present.numerals import fixed, number, whole
+from kaiki.present.numerals import fixed, number, p_clause, whole
 from kaiki.present.printed import Printed
+from kaiki.present.wording import words_for
 
-_IN_THE_HEAD = ("event", "baseline", "rows_dropped")
+_IN_THE_HEAD = ("event", "baseline", "categories", "rows_dropped")
 _MOST_NOTES = 20
 
 
@@ -44,6 +46,7 @@ def head(model: Estimates) -> Iterator[tuple[Text, Text]]:
     if not likelihood.is_least_squares:
         names = {"family": likelihood.label, "link": likelihood.link.name}
         yield Message("Family"), Message("{family}, with the {link} link", **names)
+    yield from words_for(model).head
     if likelihood.models_events:
         yield Message("Event"), _event(model)
     if baselines := _baselines(model):
@@ -97,14 +100,23 @@ def residual_parts(model: Estimates) -> list[Part]:
 
 def number_parts(model: Estimates) -> list[Part]:
     """The numbers that describe the fit as a whole."""
-    if model.covariance is None:
+    if words_for(model).probability:
+        rows = [*_theta(model), *_likelihood_ratio(model)]
+    elif model.covariance is None:
         rows = list(_spread(model))
     else:
         rows = list(_least_squares(model) if model.likelihood.is_least_squares else _deviances(model))
-        if not isnan(model.loglik):
-            rows.append((Message("Log-likelihood"), fixed(model.loglik)))
-            rows.append(("AIC, BIC", f"{fixed(model.aic)}, {fixed(model.bic)}"))
+    if not isnan(model.loglik):
+        rows.append((Message("Log-likelihood"), fixed(model.loglik)))
+        rows.append(("AIC, BIC", f"{fixed(model.aic)}, {fixed(model.bic)}"))
     return [Pairs(rows)] if rows else []
+
+
+def null_test_text(test: NullTest) -> str:
+    """The statistic with its degrees of freedom, and the p-value."""
+    is_f = isfinite(test.denominator_df)
+    symbol = f"F({test.df:.0f}, {test.denominator_df:.0f})" if is_f else f"χ²({test.df:.0f})"
+    return f"{symbol} = {number(test.statistic)}, {p_clause(test.p)}"
 
 
 def warning_parts(model: Estimates) -> list[Part]:
@@ -138,7 +150,7 @@ def _event(model: Estimates) -> Text:
 
 
 def _baselines(model: Estimates) -> list[Message]:
-    contrasted = {place for term in model.design.terms for place in term.contrasted}
+    contrasted = {place for own in model.equation.terms for place in own.term.contrasted}
     return [
         level_name(variable.label, variable.levels.names[0])
         for place, variable in enumerate(model.design.variables)
@@ -187,13 +199,23 @@ def _deviances(model: Estimates) -> Iterator[tuple[Text, Text]]:
     yield Message("Residual deviance"), _on(number(model.deviance, 5), model.df_residual)
 
 
-def _spread(model: Estimates) -> Iterator[tuple[Text, Text]]:
+def _likelihood_ratio(model: Estimates) -> Iterator[tuple[Text, Text]]:
+    if model.rank > model.null_rank and (test := null_test(model)):
+        yield Message("Likelihood-ratio test"), null_test_text(test)
+
+
+def _theta(model: Estimates) -> Iterator[tuple[Text, Text]]:
     if not isnan(model.theta_se):
         theta = Message("{value} (standard error {se})", value=number(model.theta), se=number(model.theta_se))
         yield Message("Theta"), theta
     elif not isnan(model.theta):
         theta = Message("{value} (fixed)", value=numerals.short(model.theta))
-        yield Message("Theta"), number(model.theta) if model.held else theta
+        yield Message("Theta"), number(model.theta) if model.spec.likelihood.extra else theta
+
+
+def _spread(model: Estimates) -> Iterator[tuple[Text, Text]]:
+    if not isnan(model.theta):
+        yield from _theta(model)
     elif not model.likelihood.has_dispersion:
         yield Message("Dispersion"), Message("{value} (fixed)", value=1)
     elif not isnan(model.dispersion):

@@ -4,12 +4,13 @@ from kaiki.estimation.records import Regression
 from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.present.document import Heading, Part
-from kaiki.present.explain import glm_working, linear_working
+from kaiki.present.explain import glm_working, likelihood_working, linear_working
 from kaiki.present.explain.equation import equation_parts
 from kaiki.present.explain.meaning import meaning_parts
 from kaiki.present.explain.overall import overall_parts
 from kaiki.present.printed import Printed
 from kaiki.present.summary import note_parts, warning_parts
+from kaiki.present.wording import words_for
 
 
 class Explanation(Printed):
@@ -37,5 +38,7 @@ def finding_parts(regression: Regression) -> list[Part]:
 
 def working_parts(regression: Regression) -> list[Part]:
     """How it was calculated, with this data's numbers."""
+    if words_for(regression.estimates).probability:
+        return list(likelihood_working.steps(regression))
     working = linear_working if regression.estimates.likelihood.is_least_squares else glm_working
     return list(working.steps(regression))

@@ -1,6 +1,6 @@
 """The working from the covariance to one coefficient's test and interval, for any model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
 from kaiki.present.document import Heading, MathLines, Paragraph, Part, Tabular, Text, clip
-from kaiki.present.naming import ratio_name
 from kaiki.present.numerals import number, p_clause, short, whole
+from kaiki.present.wording import words_for
+from kaiki.present.wording.records import PredictorWords
 
 #: The most columns of a matrix that is written out.
 MOST_IN_A_MATRIX = 7
@@ -30,8 +31,9 @@ def matrix_table(
 
 
 def column_names(model: Estimates, columns: list[int]) -> list[str]:
-    """Names short enough to head a matrix."""
-    return [clip(model.design.names[column], 30) for column in columns]
+    """Names short enough to head a matrix. A parameter that is not reported is a logarithm."""
+    listed = set(model.equation.listed)
+    return [clip(model.names[c], 30) if c in listed else f"log({model.names[c]})" for c in columns]
 
 
 def bracketed(value: float, digits: int = 5) -> str:
@@ -45,49 +47,30 @@ def product_symbol(model: Estimates, right: str) -> str:
     return f"X′{right}" if is_plain else f"X′W{right}"
 
 
-def error_steps(model: Estimates) -> Iterator[Part]:
-    """Nothing, if there are no standard errors."""
-    columns = np.flatnonzero(model.standard_errors > 0)
-    if not len(columns) or model.uncentred_covariance is None:
+def error_steps(model: Estimates, bread: str, information: Iterable[Part]) -> Iterator[Part]:
+    """`information` leads to the model's own V, or to the `bread` of a sandwich. Nothing, with no errors."""
+    known = model.standard_errors > 0
+    order = dict.fromkeys([*model.equation.listed, *range(len(known))])
+    columns = [column for column in order if known[column]]
+    if not columns or model.uncentred_covariance is None:
         return
     yield Heading(Message("Standard errors, tests and intervals"))
-    yield from _sandwich(model) if model.spec.is_robust else _information(model)
-    if 1 < model.design.width <= MOST_IN_A_MATRIX:
-        names = column_names(model, columns.tolist())
-        matrix = model.uncentred_covariance.of_columns(columns).matrix()
+    yield from information
+    if model.spec.is_robust:
+        yield from _sandwich(model, bread)
+    if 1 < len(known) <= MOST_IN_A_MATRIX:
+        names = column_names(model, columns)
+        matrix = model.uncentred_covariance.of_columns(np.array(columns)).matrix()
         yield matrix_table(Message("Covariance matrix of the coefficients, V"), names, names, matrix)
-    slopes = [column for column in columns.tolist() if column >= model.design.intercept]
-    yield from _example(model, slopes[0] if slopes else 0)
+    tested = [
+        (own, c) for own in words_for(model).predictors for c in own.at.columns if known[own.at.start + c]
+    ]
+    slopes = [(own, column) for own, column in tested if column >= own.at.design.intercept]
+    if tested:
+        yield from _example(model, *(slopes or tested)[0])
 
 
-def _information(model: Estimates) -> Iterator[Part]:
-    df, dispersion = whole(model.df_residual), short(model.dispersion, 5)
-    if model.likelihood.is_least_squares:
-        gram = product_symbol(model, "X")
-        yield Paragraph(
-            Message(
-                "The variance of the errors is estimated from the residuals, and gives the coefficients' "
-                "covariance V."
-            )
-        )
-        yield MathLines(
-            [f"s² = SSE / (n − p) = {short(model.deviance, 5)} / {df} = {dispersion}", f"V = s² ({gram})⁻¹"]
-        )
-        return
-    yield Paragraph(
-        Message(
-            "The coefficients' covariance V comes from the inverse of X′WX, with the weights W at the "
-            "estimates."
-        )
-    )
-    if model.likelihood.has_dispersion:
-        pearson = f"φ = Σ (w (y − μ)² / v(μ)) / (n − p) = {short(model.pearson, 5)} / {df} = {dispersion}"
-        yield MathLines([pearson, "V = φ (X′WX)⁻¹"])
-    else:
-        yield MathLines(["V = (X′WX)⁻¹"])
-
-
-def _sandwich(model: Estimates) -> Iterator[Part]:
+def _sandwich(model: Estimates, bread: str) -> Iterator[Part]:
     if model.clusters:
         meat = Message("the scores summed within each of the {count} clusters", count=whole(model.clusters))
     else:
@@ -101,16 +84,16 @@ def _sandwich(model: Estimates) -> Iterator[Part]:
             meat=meat,
         )
     )
-    gram = product_symbol(model, "X")
     factors = ["G / (G − 1) "] if model.clusters else []
     if model.spec.vcov == "HC1":
         factors.append("(n − 1) / (n − p) " if model.clusters else "n / (n − p) ")
     leverage = {"HC2": ["M = Σ s s′ / (1 − h)"], "HC3": ["M = Σ s s′ / (1 − h)²"]}.get(model.spec.vcov, [])
-    yield MathLines([*leverage, f"V = {'× '.join(factors)}({gram})⁻¹ M ({gram})⁻¹"])
+    yield MathLines([*leverage, f"V = {'× '.join(factors)}{bread}⁻¹ M {bread}⁻¹"])
 
 
-def _example(model: Estimates, column: int) -> Iterator[Part]:
-    row = {name: float(values[0]) for name, values in wald_rows(model, [column]).items()}
+def _example(model: Estimates, predictor: PredictorWords, column: int) -> Iterator[Part]:
+    place = predictor.at.start + column
+    row = {name: float(values[0]) for name, values in wald_rows(model, [place]).items()}
     b, error, low, high = (short(row[name], 5) for name in ("estimate", "std_error", "conf_low", "conf_high"))
     normal = model.test_df == np.inf
     reference = (
@@ -124,7 +107,7 @@ def _example(model: Estimates, column: int) -> Iterator[Part]:
             "estimate over "
             "its standard error, and is compared with {reference}. For {name}:",
             reference=reference,
-            name=clip(model.design.names[column]),
+            name=clip(model.names[place]),
         )
     )
     margin = f"{b} ± {number(wald_critical_value(model))} × {error}"
@@ -136,7 +119,7 @@ def _example(model: Estimates, column: int) -> Iterator[Part]:
             _named(Message("95% CI"), f"{margin} = [{low}, {high}]"),
         ]
     )
-    if (ratio := ratio_name(model.likelihood)) and is_ratio(model.design, column):
+    if (ratio := predictor.ratio) and is_ratio(predictor.at.design, column):
         yield from _ratio(ratio.heading, [row["estimate"], row["conf_low"], row["conf_high"]])
 
 

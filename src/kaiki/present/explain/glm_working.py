@@ -1,6 +1,6 @@
 """The working of a generalized linear model, with the data's own numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import isfinite, isnan
 
 import numpy as np
@@ -14,9 +14,9 @@ from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Heading, MathLines, Pairs, Paragraph, Part, Tabular, Text, clip, sentences
 from kaiki.present.explain.errors_working import bracketed, error_steps
-from kaiki.present.explain.overall import null_test_text
 from kaiki.present.naming import event_name
 from kaiki.present.numerals import short, whole
+from kaiki.present.summary import null_test_text
 
 _FIRST_STEPS, _LAST_STEPS = 7, 3
 
@@ -30,7 +30,7 @@ def steps(regression: Regression) -> Iterator[Part]:
     if model.design.width:
         yield from _likelihood_equations(regression)
         yield from _newton_steps(regression)
-    yield from error_steps(model)
+    yield from error_steps(model, "(X′WX)", _information(model))
     yield from _deviance(regression)
 
 
@@ -163,7 +163,7 @@ def _likelihood_equations(regression: Regression) -> Iterator[Part]:
 
 
 def _newton_steps(regression: Regression) -> Iterator[Part]:
-    model, path = regression.estimates, regression.solution.history
+    model = regression.estimates
     yield Heading(Message("Newton's method"))
     yield Paragraph(
         Message(
@@ -173,21 +173,42 @@ def _newton_steps(regression: Regression) -> Iterator[Part]:
         )
     )
     yield MathLines(["b ← b + H⁻¹ U", "W = diag(w / (v(μ) g′(μ)²))"])
+    measure = Message("Penalized deviance") if model.spec.penalty else Message("Deviance")
+    last = Message(
+        "k is improved in the same steps, so these values also hold the part of the "
+        "likelihood that depends on k alone."
+    )
+    yield from step_table(regression.solution.history, measure, last if model.held else None)
+
+
+def step_table(path: Sequence[float], measure: Text, remark: Message | None = None) -> Iterator[Part]:
+    """The objective after each step of the search."""
     if not path:
         return
     rows: list[list[Text]] = [[str(step), text] for step, text in enumerate(numerals.column(path, 8))]
     if len(rows) > _FIRST_STEPS + _LAST_STEPS:
         rows[_FIRST_STEPS:-_LAST_STEPS] = [["…", "…"]]
-    measure = Message("Penalized deviance") if model.spec.penalty else Message("Deviance")
     yield Tabular([Message("Step"), measure], rows, ">>")
     start = Message(
         "Step 0 is the starting point, which may itself come from a simpler fit or from a sample of the rows."
     )
-    last = Message(
-        "k is improved in the same steps, so these values also hold the part of the "
-        "likelihood that depends on k alone."
+    yield Paragraph(sentences(start, remark), "aside")
+
+
+def _information(model: Estimates) -> Iterator[Part]:
+    if model.spec.is_robust:
+        return
+    yield Paragraph(
+        Message(
+            "The coefficients' covariance V comes from the inverse of X′WX, with the weights W at the "
+            "estimates."
+        )
     )
-    yield Paragraph(sentences(start, last if model.held else None), "aside")
+    if model.likelihood.has_dispersion:
+        pearson = f"{short(model.pearson, 5)} / {whole(model.df_residual)} = {short(model.dispersion, 5)}"
+        yield MathLines([f"φ = Σ (w (y − μ)² / v(μ)) / (n − p) = {pearson}", "V = φ (X′WX)⁻¹"])
+    else:
+        yield MathLines(["V = (X′WX)⁻¹"])
 
 
 def _deviance(regression: Regression) -> Iterator[Part]:

@@ -19,8 +19,8 @@ from kaiki.present.explain.errors_working import (
     matrix_table,
     product_symbol,
 )
-from kaiki.present.explain.overall import null_test_text
 from kaiki.present.numerals import fixed, short, whole
+from kaiki.present.summary import null_test_text
 
 _DIGITS = 6
 
@@ -45,7 +45,7 @@ def steps(regression: Regression) -> Iterator[Part]:
         else:
             yield from _several_predictors(model, columns, cross_products(regression, columns))
     yield from _sums_of_squares(model)
-    yield from error_steps(model)
+    yield from error_steps(model, f"({product_symbol(model, 'X')})", _information(model))
 
 
 def _setting(model: Estimates, count: int) -> Iterator[Message]:
@@ -135,6 +135,19 @@ def _normal_equations(model: Estimates) -> Iterator[Part]:
         )
     )
     yield MathLines([f"({gram}) b = {moment}"])
+
+
+def _information(model: Estimates) -> Iterator[Part]:
+    if model.spec.is_robust:
+        return
+    yield Paragraph(
+        Message(
+            "The variance of the errors is estimated from the residuals, and gives the coefficients' "
+            "covariance V."
+        )
+    )
+    variance = f"{short(model.deviance, 5)} / {whole(model.df_residual)} = {short(model.dispersion, 5)}"
+    yield MathLines([f"s² = SSE / (n − p) = {variance}", f"V = s² ({product_symbol(model, 'X')})⁻¹"])
 
 
 def _sums_of_squares(model: Estimates) -> Iterator[Part]:

@@ -1,25 +1,20 @@
 """The model as a whole against the null model."""
 
 from collections.abc import Iterator
-from math import isfinite, isnan
+from math import isnan
 
 from kaiki.estimation.records import Estimates
-from kaiki.inference.overall import NullTest, null_test
+from kaiki.inference.overall import null_test
 from kaiki.messages import Message
 from kaiki.present.document import Heading, Paragraph, Part, clip, sentences
-from kaiki.present.numerals import fixed, number, p_clause
-
-
-def null_test_text(test: NullTest) -> str:
-    """The statistic with its degrees of freedom, and the p-value."""
-    is_f = isfinite(test.denominator_df)
-    symbol = f"F({test.df:.0f}, {test.denominator_df:.0f})" if is_f else f"χ²({test.df:.0f})"
-    return f"{symbol} = {number(test.statistic)}, {p_clause(test.p)}"
+from kaiki.present.numerals import fixed, number
+from kaiki.present.summary import null_test_text
+from kaiki.present.wording import words_for
 
 
 def overall_parts(model: Estimates) -> list[Part]:
     """How much the predictors account for, and whether that is more than chance would give."""
-    said = list(_overall(model)) if model.rank > model.design.intercept else []
+    said = list(_overall(model)) if model.rank > model.null_rank else []
     return [Heading(Message("The model as a whole")), Paragraph(sentences(*said))] if said else []
 
 
@@ -50,6 +45,14 @@ def _overall(model: Estimates) -> Iterator[Message]:
                 sigma=number(model.sigma, 3),
                 name=name,
             )
+    elif model.null_deviance > model.deviance and words_for(model).probability:
+        yield Message(
+            "With the predictors, the log-likelihood rises from {null} to {loglik} (McFadden's pseudo-R² = "
+            "{value}).",
+            null=fixed(model.null_deviance / -2),
+            loglik=fixed(model.deviance / -2),
+            value=fixed(1 - model.deviance / model.null_deviance, 3),
+        )
     elif model.null_deviance > model.deviance:
         yield Message(
             "With the predictors, the deviance falls from {null} to {deviance}, by {percent}%.",

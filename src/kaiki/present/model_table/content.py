@@ -10,6 +10,7 @@ from kaiki.present import numerals
 from kaiki.present.document import Tabular, Text
 from kaiki.present.model_table.labels import TermLabels
 from kaiki.present.naming import MeasureName, plain_event, ratio_name
+from kaiki.present.wording import words_for
 
 _FOOTNOTED = ("aliased", "overdispersion", "unlogged_offset")
 
@@ -51,8 +52,11 @@ def response_name(model: Estimates, labels: TermLabels) -> Text:
 def settings(model: Estimates) -> Iterator[tuple[Text, Text]]:
     """How a model was fitted, where that is not the usual way."""
     spec = model.spec
-    if model.design.offsets:
-        yield Message("Offset"), " + ".join(node.text for node in model.design.offsets)
+    predictors = {own.at.formula: own for own in words_for(model).predictors}
+    for formula, own in predictors.items():
+        if offsets := own.at.design.offsets:
+            label = Message("Offset")
+            yield within(own.title, label) if formula else label, " + ".join(node.text for node in offsets)
     if spec.roles.weights:
         yield Message("Weights"), spec.roles.weights
     if spec.penalty:
@@ -61,6 +65,16 @@ def settings(model: Estimates) -> Iterator[tuple[Text, Text]]:
         yield Message("Standard errors"), spec.vcov
     if spec.roles.cluster:
         yield Message("Clusters"), f"{spec.roles.cluster} ({numerals.whole(model.clusters or 0)})"
+
+
+def within(part: Message | None, text: Text) -> Text:
+    """Text that concerns one part of a model."""
+    return Message("{label}: {value}", label=part, value=text) if part else text
+
+
+def remarks(model: Estimates) -> list[Message]:
+    """How to read the signs, where the family and link do not tell."""
+    return [own.remark for own in words_for(model).predictors if own.remark and own.at.columns]
 
 
 def doubts(model: Estimates) -> list[Message]:

@@ -10,7 +10,7 @@ from kaiki.data.table import Array
 from kaiki.design.design import Design, Term
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Estimates, Regression
-from kaiki.inference.crude import CrudeEstimates, LevelCounts, count_by_level, crude_estimates
+from kaiki.inference.crude import CrudeEstimates, LevelCounts, by_parameter, count_by_level, crude_estimates
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
@@ -19,14 +19,18 @@ from kaiki.present.model_table.content import (
     TableContent,
     doubts,
     interval_notes,
+    remarks,
     required_ratio,
     response_name,
     settings,
+    within,
 )
 from kaiki.present.model_table.labels import TermLabels
 from kaiki.present.naming import COEFFICIENT, MeasureName, ratio_name
+from kaiki.present.wording import words_for
 
 _FIELDS = ("estimate", "conf_low", "conf_high", "p_value")
+_RATIO = MeasureName(Message("Ratio"), Message("ratio"))
 
 
 class _CrudeRow(NamedTuple):
@@ -47,43 +51,60 @@ def crude_and_adjusted(
     labels: TermLabels,
 ) -> TableContent:
     """`tabulate` gives a fit's table of coefficients."""
-    model, design = regression.estimates, regression.estimates.design
-    if not design.intercept or not design.terms:
+    model, designs = regression.estimates, regression.estimates.equation.designs
+    if not all(design.intercept for design in designs) or not model.equation.terms:
         raise KaikiError("crude=True needs a model with an intercept and at least one predictor.")
-    ratio = (
-        ratio_name(model.likelihood)
-        if exponentiate is None
-        else required_ratio(model)
-        if exponentiate
-        else None
-    )
-    adjusted, crude = tabulate(regression), crude_estimates(regression, tabulate)
+    if exponentiate:
+        required_ratio(model)
+    as_ratios = bool(ratio_name(model.likelihood)) if exponentiate is None else exponentiate
+    adjusted, crude = by_parameter(model, tabulate(regression)), crude_estimates(regression, tabulate)
     level_counts = count_by_level(regression)
     counted = _count_fields(level_counts)
-    lines = list(_lines(design, level_counts.by_variable, bool(ratio), labels))
-    null, both = float(bool(ratio)), np.array([_values(crude.coefficients), _values(adjusted)])
-    if ratio:
+    both = np.array([_values(crude.coefficients), _values(adjusted)])
+    if as_ratios:
         both[..., :3] = np.exp(both[..., :3])
-    crude_cells, adjusted_cells = (_cells(design, lines, own, bool(ratio)) for own in both)
+    predictors = [own for own in words_for(model).predictors if own.at.design.terms]
+    measures = [own.ratio if as_ratios and own.ratio else COEFFICIENT for own in predictors]
+    header, fields = _headings(counted, measures[0] if len(set(measures)) == 1 else _RATIO, level)
+    rows: list[list[Text]] = []
+    records: list[list[Text | float]] = []
+    for own, measure in zip(predictors, measures, strict=True):
+        lines = list(_lines(own.at.design, level_counts.by_variable, as_ratios, labels))
+        shown, numbers = _section(own.at.design, lines, both[:, own.at.start :], len(counted), as_ratios)
+        if own.title:
+            title = own.title if len(set(measures)) == 1 else within(own.title, measure.within_phrase)
+            shown.insert(0, [title, *[""] * (len(header) - 1)])
+            numbers = [[title, *record] for record in numbers]
+        rows += shown
+        records += numbers
+    notes = [*_notes(model, crude, level_counts, labels), *remarks(model), *interval_notes(ci)]
+    notes += [*doubts(model), *_crude_warnings(model, crude.models)]
+    if as_ratios and not all(is_ratio(design, span[0]) for design in designs for span in design.spans):
+        notes.append(Message("A spline or polynomial has no single ratio. See its curve with plot()."))
+    fields = [Message("Part"), *fields] if predictors[0].title else fields
+    return TableContent(Tabular(header, rows, "<<>>>>>"), notes, fields, records)
+
+
+def _section(
+    design: Design, lines: list[_CrudeRow], both: Array, count_fields: int, as_ratios: bool
+) -> tuple[list[list[Text]], list[list[Text | float]]]:
+    """One linear predictor's rows and records. `both` is by [crude or adjusted, column, field]."""
+    null = float(as_ratios)
+    crude_cells, adjusted_cells = (_cells(design, lines, own, as_ratios) for own in both)
     rows, records = [], []
     for place, line in enumerate(lines):
-        is_curve = bool(ratio) and line.column is not None and not is_ratio(design, line.column)
+        is_curve = as_ratios and line.column is not None and not is_ratio(design, line.column)
         values = (
             np.tile([null, np.nan, np.nan, np.nan], (2, 1)) if line.column is None else both[:, line.column]
         )
-        counts = [np.nan] * len(counted) if line.counts is None else line.counts.tolist()
+        counts = [np.nan] * count_fields if line.counts is None else line.counts.tolist()
         name = "" if place and lines[place - 1].variable == line.variable else line.variable
         cells = [*crude_cells[place], *adjusted_cells[place]]
         rows.append([name, line.level, "" if line.counts is None else "/".join(map(_count, counts)), *cells])
         records.append(
             [line.variable, line.level, *counts, *(values * (np.nan if is_curve else 1)).ravel().tolist()]
         )
-    header, fields = _headings(counted, ratio or COEFFICIENT, level)
-    notes = [*_notes(model, crude, level_counts, labels), *interval_notes(ci), *doubts(model)]
-    notes += _crude_warnings(model, crude.models)
-    if ratio and not all(is_ratio(design, span[0]) for span in design.spans):
-        notes.append(Message("A spline or polynomial has no single ratio. See its curve with plot()."))
-    return TableContent(Tabular(header, rows, "<<>>>>>"), notes, fields, records)
+    return rows, records
 
 
 def _values(table: Columns) -> Array:
@@ -96,7 +117,7 @@ def _crude_warnings(model: Estimates, crude_models: list[Estimates]) -> list[Mes
     return [
         Message(
             "Crude model of {name}: {text}",
-            name=own.design.term_label(own.design.terms[0]),
+            name=own.equation.terms[0].label,
             text=note.message,
         )
         for own in crude_models
@@ -180,15 +201,17 @@ def _headings(counted: list[Text], measure: MeasureName, level: float) -> tuple[
 def _notes(
     model: Estimates, crude: CrudeEstimates, counts: LevelCounts, labels: TermLabels
 ) -> Iterator[Message]:
-    design = model.design
     facts = [
         (Message("Response"), response_name(model, labels)),
+        *words_for(model).head,
         ("N", numerals.whole(model.nobs)),
         *settings(model),
     ]
     yield Message("{facts}.", facts=[Message("{label}: {value}", label=a, value=b) for a, b in facts])
     yield Message("Crude: each variable alone, on the same rows. Adjusted: all the variables together.")
-    if len(crude.models) < len(design.terms):
+    if model.likelihood.side_formulas:
+        yield Message("A crude model has its variable in each part where the adjusted model has it.")
+    if any(len(design.terms) > 1 for own in crude.models for design in own.equation.designs):
         yield Message(
             "Terms that share a variable are in one crude model. A term within an interaction is at the "
             "baseline, or at 0, of the other variables in it."

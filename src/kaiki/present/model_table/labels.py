@@ -5,17 +5,18 @@ from collections.abc import Mapping, Sequence
 
 from kaiki.design.design import Design, Term, Variable
 from kaiki.errors import KaikiError
+from kaiki.estimation.records import Estimates
 from kaiki.formula.syntax import plain_column
 
 
 class TermLabels:
     """Text for a coefficient, a term, a variable, a column or a response. The most specific one wins."""
 
-    def __init__(self, given: Mapping[str, str] | None, designs: Sequence[Design]) -> None:
+    def __init__(self, given: Mapping[str, str] | None, models: Sequence[Estimates]) -> None:
         if not isinstance(given, Mapping | None):
             raise KaikiError("labels= takes a dict from terms or columns to their text.")
         self._given = {key: str(text) for key, text in (given or {}).items()}
-        known = dict.fromkeys(name for design in designs for name in _names_in(design))
+        known = dict.fromkeys(name for model in models for name in _names_in(model))
         if unknown := [key for key in self._given if key not in known]:
             raise KaikiError(
                 "labels= names {unknown}, which no model has. Use a term, column or coefficient: {known}.",
@@ -60,6 +61,10 @@ class TermLabels:
         return {name: self._given.get(name, text) for name, text in texts.items()}
 
 
-def _names_in(design: Design) -> list[str]:
-    variables = [name for variable in design.variables for name in (variable.label, *variable.columns)]
-    return [*map(design.term_label, design.terms), *variables, design.response_label, *design.names]
+def _names_in(model: Estimates) -> list[str]:
+    designs = model.equation.designs
+    terms = [design.term_label(term) for design in designs for term in design.terms]
+    variables = [name for variable in model.design.variables for name in (variable.label, *variable.columns)]
+    columns = [name for design in designs for name in design.names]
+    coefficients = [model.names[place] for place in model.equation.listed]
+    return [*terms, *variables, model.design.response_label, *columns, *coefficients]
