@@ -57,11 +57,12 @@ def overall_average_parts(
     found = [(own.comparison, own.average) for v in variables for own in v.comparisons if own.average]
     if found:
         header = ["", *(clip(name, 20) for name in category_names(model))]
-        rows = [[_row_name(comparison), *_points(average)] for comparison, average in found]
+        points = [_points(average) for _, average in found]
+        rows = [[_row_name(comparison), *own] for (comparison, _), own in zip(found, points, strict=True)]
         caption = Message("Average differences, in percentage points")
         parts.append(Tabular(header, rows, "<" + ">" * len(means), caption))
         comparison, average = found[0]
-        largest = max(range(len(means)), key=lambda place: abs(average.by_category[place].estimate))
+        largest = max(range(len(means)), key=lambda place: (abs(float(points[0][place])), place))
         example = _alone(means[largest], clip(comparison.name), comparison, average, largest)
         rest = Message("Each row adds up to 0, but for rounding. effects() gives every interval.")
         parts.append(Paragraph(sentences(example, rest)))

@@ -30,7 +30,8 @@ from kaiki.present.naming import COEFFICIENT, MeasureName, ratio_name
 from kaiki.present.wording import words_for
 
 _FIELDS = ("estimate", "conf_low", "conf_high", "p_value")
-_RATIO = MeasureName(Message("Ratio"), Message("ratio"))
+# Where the parts have different ratios, each part's heading names its own.
+_ANY_MEASURE = MeasureName(Message("Estimate"), Message("estimate"))
 
 
 class _CrudeRow(NamedTuple):
@@ -65,7 +66,7 @@ def crude_and_adjusted(
         both[..., :3] = np.exp(both[..., :3])
     predictors = [own for own in words_for(model).predictors if own.at.design.terms]
     measures = [own.ratio if as_ratios and own.ratio else COEFFICIENT for own in predictors]
-    header, fields = _headings(counted, measures[0] if len(set(measures)) == 1 else _RATIO, level)
+    header, fields = _headings(counted, measures[0] if len(set(measures)) == 1 else _ANY_MEASURE, level)
     rows: list[list[Text]] = []
     records: list[list[Text | float]] = []
     for own, measure in zip(predictors, measures, strict=True):

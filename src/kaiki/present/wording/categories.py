@@ -58,7 +58,8 @@ def cumulative(model: Estimates) -> ModelWords:
         probability_key=[
             Message(
                 "The categories are numbered k = 1 to {count}, and each has the probability that lies "
-                "between two thresholds, with θ_0 = −∞ and θ_{count} = ∞. All share the coefficients b of a row's terms x.",
+                "between two thresholds, with θ_0 = −∞ and θ_{count} = ∞. All share the coefficients b of a "
+                "row's terms x.",
                 count=len(names),
             ),
             *normal,
