@@ -28,8 +28,12 @@ def cumulative(model: Estimates) -> ModelWords:
     order = " < ".join(_ends(names))
     cuts = model.equation.estimates[thresholds(model)].tolist()
     lines = ["P(y ≤ k) = F(θ_k − η)", f"F(t) = {link.formulas[1].replace('η', 't')}"]
+    is_logit = link.scale is Scale.LOG_ODDS
     remark = Message(
-        'A positive coefficient goes with higher categories of {name}, toward "{top}".',
+        '{sign} goes with higher categories of {name}, toward "{top}".',
+        sign=Message("A positive coefficient, or an odds ratio above 1,")
+        if is_logit
+        else Message("A positive coefficient"),
         name=name,
         top=names[-1],
     )
@@ -41,7 +45,6 @@ def cumulative(model: Estimates) -> ModelWords:
         order=order,
     )
     normal = [Message("Φ is the standard normal distribution function.")] * (link.scale is Scale.LATENT)
-    is_logit = link.scale is Scale.LOG_ODDS
     shared = Message(
         "Higher and lower mean the two sides of any one cut between categories. The model takes each "
         "comparison to be the same at every cut ({assumption}), and check() tests that.",

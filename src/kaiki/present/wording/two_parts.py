@@ -37,7 +37,7 @@ def mixed_with_zero(model: Estimates) -> ModelWords:
         Message("the probability of a structural zero"),
         remark=Message(
             "The zero part is the log odds of a structural zero, a row that can only be 0. A positive "
-            "coefficient there means more zeros."
+            "coefficient there, or an odds ratio above 1, means more zeros."
         ),
         guide=Message(
             "A structural zero is a row that could only have been 0, as a person who never fishes catches "
@@ -79,8 +79,8 @@ def split_at_zero(model: Estimates) -> ModelWords:
         Message("Hurdle part"),
         Message("the probability that {name} is above 0", name=name),
         remark=Message(
-            "The hurdle part is the log odds of a count above 0. A positive coefficient there means fewer "
-            "zeros."
+            "The hurdle part is the log odds of a count above 0. A positive coefficient there, or an odds "
+            "ratio above 1, means fewer zeros."
         ),
         guide=Message(
             "This part is a logistic regression of whether the count is above 0, and it accounts for every "
