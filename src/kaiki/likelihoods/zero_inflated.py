@@ -91,14 +91,17 @@ class ZeroInflated(TwoPart):
         return [counts, np.where(structural, size, -size)]
 
     def margins(self, y: Array, etas: Etas) -> list[Margin]:
-        """π may go to 0 in any row. A zero may become certain through either part."""
-        second, endless = self.second_part(etas), np.full(len(y), np.inf)
-        positive = second.complement * self.at_zero(etas).complement
-        certain = 1.0 * ((y < 0.5) & (positive < NEAR_A_LIMIT))
+        """π may go to 0 in any row. A zero may become certain through either part, or surely structural."""
+        second, zero, is_zero = self.second_part(etas), self.at_zero(etas), y < 0.5
+        positive = second.complement * zero.complement
+        certain = is_zero & (positive < NEAR_A_LIMIT) & (second.value >= NEAR_A_LIMIT)
+        either, others, rising = 1.0 * certain, 1.0 * ~certain, zero.chance < 0.5
+        count_gap = np.where(is_zero, np.minimum(zero.chance, zero.complement), np.inf)
         return [
-            Margin({0: -certain, 1: certain}, positive),
-            Margin({1: certain - 1}, second.value),
-            *(Margin({k: 1 - certain}, endless) for k in self.places),
+            Margin({0: -either, 1: either}, positive),
+            Margin({1: -others}, second.value),
+            Margin({0: np.where(rising, others, -others)}, count_gap),
+            *(Margin({k: others}, np.full(len(y), np.inf)) for k in self.places[1:]),
         ]
 
     def at_limit(self, etas: Etas, moves: Etas, slack: Array) -> list[Any]:

@@ -90,7 +90,6 @@ def _against_the_null(model: Estimates) -> Iterator[Part]:
         "If it were true, twice the rise in the log-likelihood would follow about a χ² distribution. This "
         "is the likelihood-ratio test."
     )
-    held = Message("θ is held at its estimate.") if model.held else None
-    yield Paragraph(sentences(opening, rule, held))
+    yield Paragraph(sentences(opening, rule))
     rise = f"{short(model.deviance / -2, 6)} − ({null})"
     yield MathLines([f"2 (ℓ − ℓ₀) = 2 × ({rise}) = {null_test_text(test)}"])
