@@ -25,6 +25,10 @@ MODELS = {
     "splines": ("normal ~ ns(x, df = 3) + poly(z, 2) + a", "gaussian", {"vcov": "HC3", "weights": "w"}),
     "clustered": ("binary ~ x * a", "binomial", {"cluster": "g"}),
     "negbin": ("count ~ x + a + offset(log(z))", "negbin", {"frequency": "w"}),
+    "ordinal": ("w ~ x + a", "ordinal", {"cluster": "g"}),
+    "multinomial": ("a ~ x + factor(rare)", "multinomial", {"vcov": "HC0"}),
+    "zero": ("I(count * binary) ~ x", "poisson", {"zero": "~ x + a", "weights": "w"}),
+    "hurdle": ("count ~ x", "negbin", {"hurdle": "~ z"}),
     "separation": ("rare ~ x + a", "binomial", {}),
 }
 
@@ -32,7 +36,10 @@ MODELS = {
 def results(name, data):
     formula, family, options = MODELS[name]
     fit = quietly(kk.glm, formula, data, family, **options)
-    tables = [fit.anova()["statistic"], *(quietly(fit.effects)[name] for name in ("estimate", "std_error"))]
+    tables = [
+        quietly(fit.anova)["statistic"],
+        *(quietly(fit.effects)[name] for name in ("estimate", "std_error")),
+    ]
     return fit.notes, np.concatenate(
         [values(fit.coef), values(fit.se), [fit.null_deviance, fit.aic, fit.theta], *tables]
     )

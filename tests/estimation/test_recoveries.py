@@ -45,7 +45,21 @@ def flat_likelihood():
     assert (fit.coef["(Intercept)"], fit.coef["x"]) == pytest.approx((-50 * np.log(4), np.log(4)), rel=1e-7)
 
 
+def category_that_a_level_lacks():
+    fit = quietly(kk.glm, "y ~ 0 + g", {"g": list("aaabbb"), "y": [0, 1, 2, 0, 1, 1]}, "multinomial")
+    assert values(fit.coef) == pytest.approx([0, np.log(2), 0, -np.inf])
+
+
+def theta_that_creeps_to_infinity():
+    """The best zero part takes just the zeros at one end. Only a rival start, with a finite θ, finds it."""
+    x = np.random.default_rng(1).normal(size=60)
+    y = np.random.default_rng(6).binomial(1, 0.6, 60)
+    assert quietly(kk.glm, "y ~ 1", {"x": x, "y": y}, "negbin", zero="~ x").theta == np.inf
+
+
 CASES = {
+    recoveries.return_to_the_edge: theta_that_creeps_to_infinity,
+    recoveries.take_margins_to_their_limit: category_that_a_level_lacks,
     recoveries.set_aside_separated_rows: separated_rows,
     recoveries.follow_barrier: optimum_on_a_boundary,
     recoveries.pass_far_rows: far_row_that_owns_the_curvature,

@@ -111,7 +111,7 @@ class Equation:
     def etas(self, frame: Frame) -> tuple[Stack, list[Any]]:
         """The frame's rows of X, and their linear predictors."""
         stack = self.predictors.stack(frame)
-        return stack, self._etas(stack, self.limits)
+        return stack, self._etas(stack, 0.0)
 
     def eta(self, frame: Frame) -> Array:
         """The first linear predictor."""
@@ -132,14 +132,16 @@ class Equation:
                 np.abs(change) > slack * np.maximum(sum(map(np.abs, slopes)), 1)
             )
         if self.limits:
-            wary = self._etas(stack, [replace(own, noise=0.999 * own.least) for own in self.limits])
+            wary = self._etas(stack, 0.999)
             doubtful |= ~np.isclose(self.likelihood.linked_means(wary).values, means.values, 1e-9).all(axis=0)
         return doubtful
 
-    def _etas(self, stack: Stack, limits: Sequence[Direction]) -> list[Any]:
+    def _etas(self, stack: Stack, wariness: float) -> list[Any]:
+        """A row is at a limit only if it moves by this share of what the separated rows did."""
         etas = stack.etas(self.centred)
-        for direction in reversed(limits):  # the first that moves a row decides
-            etas = self.likelihood.at_limit(etas, *stack.along(direction))
+        for direction in reversed(self.limits):  # the first that moves a row decides
+            moves, slack = stack.along(direction)
+            etas = self.likelihood.at_limit(etas, moves, np.maximum(slack, wariness * direction.least))
         return etas
 
 

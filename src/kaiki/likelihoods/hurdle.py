@@ -16,6 +16,7 @@ from kaiki.messages import Message
 _LEAST_LOG_THETA = -35.0
 # 1 - f₀ must keep some digits beside 1 for the distribution's tail to be found from it.
 _LEAST_FOR_A_TAIL = -12.0
+_CERTAINLY_ONE = -30.0
 
 
 class Hurdle(TwoPart):
@@ -44,24 +45,24 @@ class Hurdle(TwoPart):
         """With the score u₀ and the information J₀ of log f₀, and r = f₀/(1 - f₀), truncation adds
         ru₀ to the count part's score, and rJ₀ - r(1 + r)u₀u₀′ to its information.
         """
-        is_positive, second = y > 0.5, self.second_part(etas)
-        etas = [etas[0] * is_positive, *etas[1:]]  # a zero's η counts for nothing, and may be absurd
+        is_positive, matters, second = y > 0.5, _is_counted(y, etas), self.second_part(etas)
+        etas = [etas[0] * matters, *etas[1:]]  # the other rows' η may be absurd
         (deviance, counted, known), zero = self.counts(y, etas, order), self.at_zero(etas, order)
         chance = np.where(is_positive, second.value, second.complement)
-        deviance = (deviance + 2 * np.log(zero.complement)) * is_positive - 2 * np.log(chance)
+        deviance = (deviance + 2 * np.log(zero.complement)) * matters - 2 * np.log(chance)
         pulls = {k: zero.odds * own for k, own in zero.scores.items()}
-        first, *others = ((own + pulls[k]) * is_positive for k, own in zip(self.places, counted, strict=True))
+        first, *others = ((own + pulls[k]) * matters for k, own in zip(self.places, counted, strict=True))
         scores = [first, np.where(is_positive, second.complement, -second.value), *others]
         if order is Order.SCORE:
             return Derivatives(deviance, scores, {})
         if order is Order.EXPECTED:
-            information = self.truncated_information(zero, [first, *others], is_positive)
+            information = self.truncated_information(zero, [first, *others], matters)
         else:
             information = {
                 (k, m): (
                     known[k, m] + zero.odds * zero.information[k, m] - pulls[k] * (zero.scores[m] + pulls[m])
                 )
-                * is_positive
+                * matters
                 for k, m in self.pairs
             }
         return Derivatives(deviance, scores, information | {(1, 1): second.slope})
@@ -89,12 +90,10 @@ class Hurdle(TwoPart):
 
     def edge_sums(self, y: Array, etas: Etas) -> Sequence[Array]:
         assert self.edge
-        is_positive = y > 0.5
-        eta = np.maximum(etas[0] * is_positive, LEAST_ETA)
+        matters = _is_counted(y, etas)
+        eta = np.where(matters, etas[0], 0.0)
         excess, squares = self.count.edge_sums(y, [eta])
-        return (
-            excess + self.edge.at_zero([eta, etas[1]]).odds * squares
-        ) * is_positive, squares * is_positive
+        return (excess + self.edge.at_zero([eta, etas[1]]).odds * squares) * matters, squares * matters
 
     def margins(self, y: Array, etas: Etas) -> list[Margin]:
         """Either side of the hurdle may become certain, and so may a count of 1. θ may go to 0 with μ."""
@@ -117,3 +116,8 @@ class Hurdle(TwoPart):
             )
         pairs = (count, count_move), (etas[1], moves[1])
         return [*(np.where(np.abs(move) > slack, np.sign(move) * FAR, own) for own, move in pairs), *extra]
+
+
+def _is_counted(y: Array, etas: Etas) -> Array:
+    """The positive counts, but for a 1 that is so certain that its derivatives are only rounding error."""
+    return np.asarray(y > 0.5 + (etas[0] < _CERTAINLY_ONE + min([0.0, *map(np.max, etas[2:])])))
