@@ -31,6 +31,21 @@ class Draw:
         mixing = 1 if theta is None else self.random.gamma(theta, 1 / theta, self.rows)
         return self.random.poisson(np.exp(eta) * mixing)
 
+    def ratings(self, eta: Any, cuts: Any = (-1.5, -0.5, 0.5, 1.5), spread: Any = 1) -> Any:
+        return np.searchsorted(cuts, eta + spread * self.random.logistic(size=self.rows))
+
+    def choices(self, *etas: Any) -> Any:
+        return (np.array([0 * self.x, *etas]) + self.random.gumbel(size=(len(etas) + 1, self.rows))).argmax(0)
+
+    def inflated(self, eta: Any, theta: float | None = None, zero: Any = None) -> Any:
+        return self.counts(eta, theta) * (1 - self.events(self.z - 1 if zero is None else zero))
+
+    def hurdled(self, eta: Any, theta: float | None = None) -> Any:
+        counts = self.counts(eta, theta)
+        while not counts.all():
+            counts = np.where(counts, counts, self.counts(eta, theta))
+        return counts * self.events(0.5 + self.z)
+
     def amounts(self, eta: Any, shape: Any = 4) -> Any:
         return self.random.gamma(shape, np.exp(eta) / shape)
 
@@ -43,6 +58,8 @@ class Scenario(NamedTuple):
     columns: Callable[[Draw], dict[str, Any]]
     fault: str | None = None
     formula: str = "y ~ x + z + factor(g)"
+    #: The option that takes a second formula, which is "~ z".
+    part: str | None = None
 
 
 def _sparse_counts(draw: Draw) -> dict[str, Any]:
@@ -55,6 +72,10 @@ def _claims(draw: Draw) -> dict[str, Any]:
 
 def _mistyped(draw: Draw) -> dict[str, Any]:
     return {"y": draw.eta + draw.noise, "x": np.append(10 * np.sqrt(draw.rows), draw.x[1:])}
+
+
+def _mistyped_rating(draw: Draw) -> dict[str, Any]:
+    return _mistyped(draw) | {"y": np.append(0, draw.ratings(2 * draw.eta)[1:])}
 
 
 def _zero_inflated(draw: Draw) -> dict[str, Any]:
@@ -80,6 +101,24 @@ CORRECT = [
     Scenario("gamma", "gamma", lambda d: {"y": d.amounts(d.eta)}),
     Scenario("inverse Gaussian", "inverse_gaussian", lambda d: {"y": d.random.wald(np.exp(d.eta), 8)}),
     Scenario("Tweedie", kk.Tweedie(1.5), _claims),
+    Scenario("ordinal, 5 categories", "ordinal", lambda d: {"y": d.ratings(d.eta)}),
+    Scenario(
+        "ordinal, 11 categories", "ordinal", lambda d: {"y": d.ratings(2 * d.eta, np.linspace(-3, 3, 10))}
+    ),
+    Scenario("multinomial", "multinomial", lambda d: {"y": d.choices(d.eta, -d.z / 2)}, formula=TWO),
+    Scenario("zero-inflated Poisson", "poisson", lambda d: {"y": d.inflated(1 + d.eta)}, None, TWO, "zero"),
+    Scenario(
+        "zero-inflated negative binomial",
+        "negbin",
+        lambda d: {"y": d.inflated(1.5 + d.eta, 2)},
+        None,
+        TWO,
+        "zero",
+    ),
+    Scenario("hurdle Poisson", "poisson", lambda d: {"y": d.hurdled(0.5 + d.eta)}, None, TWO, "hurdle"),
+    Scenario(
+        "hurdle negative binomial", "negbin", lambda d: {"y": d.hurdled(1 + d.eta, 2)}, None, TWO, "hurdle"
+    ),
 ]
 HARMLESS = [
     Scenario("Poisson, variance 1.07 μ", "poisson", lambda d: {"y": d.counts(1 + d.eta, theta=50)}),
@@ -87,6 +126,9 @@ HARMLESS = [
     Scenario("linear, spread exp(0.05 x)", "gaussian", lambda d: {"y": d.eta + np.exp(0.05 * d.x) * d.noise}),
     Scenario(
         "linear, t errors on 15 df", "gaussian", lambda d: {"y": d.eta + d.random.standard_t(15, d.rows)}
+    ),
+    Scenario(
+        "ordinal, spread exp(0.05 x)", "ordinal", lambda d: {"y": d.ratings(d.eta, spread=np.exp(0.05 * d.x))}
     ),
 ]
 PLANTED = [
@@ -141,6 +183,37 @@ PLANTED = [
     ),
     Scenario("linear, on 0/1", "gaussian", lambda d: {"y": d.events(3 * d.eta)}, "linear_on_binary"),
     Scenario("linear, on counts", "gaussian", lambda d: {"y": d.counts(2 * d.eta)}, "linear_on_counts"),
+    Scenario(
+        "ordinal, spread exp(0.4 x)",
+        "ordinal",
+        lambda d: {"y": d.ratings(d.eta, spread=np.exp(0.4 * d.x))},
+        "proportional_odds",
+    ),
+    Scenario("ordinal, x² left out", "ordinal", lambda d: {"y": d.ratings(d.eta + d.x**2 - 1)}, "curvature"),
+    Scenario(
+        "multinomial, x² left out",
+        "multinomial",
+        lambda d: {"y": d.choices(d.eta, d.x**2 - 1)},
+        "curvature",
+        TWO,
+    ),
+    Scenario(
+        "zero-inflated Poisson, truly θ = 2",
+        "poisson",
+        lambda d: {"y": d.inflated(1.5 + d.eta, 2)},
+        "overdispersion",
+        TWO,
+        "zero",
+    ),
+    Scenario(
+        "zero-inflated Poisson, z² left out of the zeros",
+        "poisson",
+        lambda d: {"y": d.inflated(1.5 + d.eta, zero=d.z**2 - 2)},
+        "curvature",
+        TWO,
+        "zero",
+    ),
+    Scenario("ordinal, one x mistyped as 10√n", "ordinal", _mistyped_rating, "influential_rows"),
 ]
 
 
@@ -148,10 +221,12 @@ def findings(scenario: Scenario, rows: int, seed: int) -> list[str]:
     """The codes that check() gives for one simulated data set."""
     draw = Draw(rows, seed)
     data = {"x": draw.x, "z": draw.z, "g": draw.g} | scenario.columns(draw)
-    link = "log" if scenario.family in ("gamma", "inverse_gaussian") else None
+    options: dict[str, Any] = {scenario.part: "~ z"} if scenario.part else {}
+    if scenario.family in ("gamma", "inverse_gaussian"):
+        options["link"] = "log"
     with warnings.catch_warnings(action="ignore", category=kk.KaikiWarning):
         return [
-            finding.code for finding in kk.glm(scenario.formula, data, scenario.family, link=link).check()
+            finding.code for finding in kk.glm(scenario.formula, data, scenario.family, **options).check()
         ]
 
 

@@ -1,5 +1,6 @@
 """Sums of the rows that share a fitted value, or nearly so, in one pass and in bounded room."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from kaiki.data.sums import ByKey
 from kaiki.data.table import Array
 from kaiki.estimation.records import Regression
+from kaiki.likelihoods.likelihood import FAR
 
 # A float has 52 bits after its exponent. Keeping 9 of them cuts each doubling into 512 bins.
 _DROPPED_BITS = 52 - 9
 _NEAREST, _FARTHEST = 2.0**-30, 2.0**30
+_EXACT_STEP, _STEPS = 1e-6, (1 / 64, 1 / 16)
 
 
 @dataclass(frozen=True)
@@ -46,3 +49,10 @@ class FittedValueBins:
         first, last = np.array([nearest, farthest]).view(np.int64) >> dropped
         steps = (np.clip(sizes, nearest, farthest).view(np.int64) >> dropped) - first
         return ByKey(np.where(distance < 0, -steps, steps) + (last - first), np.array(columns))
+
+
+def sums_by_pair(etas: Sequence[Array], weight: Array, exact: bool) -> ByKey:
+    """Σw, Σwη₁ and Σwη₂ in the cells of a grid over two linear predictors."""
+    pair = np.clip(etas, -FAR, FAR)
+    first, second = ((pair + FAR) / (_EXACT_STEP if exact else np.array(_STEPS)[:, None])).astype(np.int64)
+    return ByKey(first << 31 | second, np.vstack([weight, weight * pair]))

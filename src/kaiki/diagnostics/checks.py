@@ -24,10 +24,23 @@ __all__ = ["Checks", "Finding", "free_notes", "run_checks"]
 @Arithmetic()
 def run_checks(regression: Regression, lang: str | None = None) -> Checks:
     """Every check that applies to the fit. The result prints in `lang`."""
-    from kaiki.diagnostics import curvature_checks, design_checks, residual_checks, response_checks
+    from kaiki.diagnostics import (
+        curvature_checks,
+        design_checks,
+        residual_checks,
+        response_checks,
+        threshold_checks,
+    )
 
     lang = choose_language(lang)
-    modules = (free_checks, curvature_checks, residual_checks, design_checks, response_checks)
+    modules = (
+        free_checks,
+        threshold_checks,
+        curvature_checks,
+        residual_checks,
+        design_checks,
+        response_checks,
+    )
     checks = [check for module in modules for check in module.CHECKS]
     findings = []
     measures: dict[str, float] = {}
@@ -56,18 +69,18 @@ def _verdicts(
 ) -> Iterator[tuple[Check, Verdict]]:
     """The checks' sums are taken in one pass, over `rows` or else over a sample."""
     summands = {
-        check.code: summand for check in checks if check.summand and (summand := check.summand(diagnosis))
+        place: summand
+        for place, check in enumerate(checks)
+        if check.summand and (summand := check.summand(diagnosis))
     }
     sums = (
         (rows or diagnosis.sample).sum(partial(_sum_each, diagnosis.influence, summands)) if summands else {}
     )
-    for check in checks:
-        if (not check.summand or check.code in sums) and (
-            verdict := check.judge(diagnosis, sums.get(check.code))
-        ):
+    for place, check in enumerate(checks):
+        if (not check.summand or place in sums) and (verdict := check.judge(diagnosis, sums.get(place))):
             yield check, verdict
 
 
-def _sum_each(influence: Influence, summands: dict[str, Summand], frame: Frame) -> dict[str, Any]:
+def _sum_each(influence: Influence, summands: dict[int, Summand], frame: Frame) -> dict[int, Any]:
     values = influence(frame)
-    return {code: summand(values) for code, summand in summands.items()}
+    return {place: summand(values) for place, summand in summands.items()}

@@ -1,4 +1,4 @@
-"""How well a binomial fit tells events from non-events, and whether its probabilities come true."""
+"""How well a fit tells events from non-events, and whether its probabilities come true."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Frame
 from kaiki.diagnostics.bins import FittedValueBins
+from kaiki.diagnostics.category_groups import CategoryGroups
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Regression
 from kaiki.inference.distributions import critical_value
@@ -70,7 +71,31 @@ def classification(regression: Regression) -> Classification:
         columns = (frame.y, 1 - frame.y, equation.likelihood.predict(etas)[0])
         return by_mean.sums(etas[0], *(c if frame.weight is None else c * frame.weight for c in columns))
 
-    events, others, expected = regression.rows.sum(task).totals()[1]
+    return _classification(regression.rows.sum(task))
+
+
+@Arithmetic()
+def classification_by_group(regression: Regression, groups: CategoryGroups) -> list[Classification]:
+    """The same for each group of a response's categories, against all the others."""
+    equation, totals = regression.estimates.equation, regression.rows.totals
+    logit = equation.likelihood.mean_link.link
+    bins = [FittedValueBins(c, 1.0, totals.rows <= EXACT_ROWS) for c in logit(groups.members @ totals.shares)]
+
+    def task(frame: Frame) -> tuple[ByKey, ...]:
+        weight = 1.0 if frame.weight is None else frame.weight
+        fitted = np.minimum(
+            groups.members @ np.array(equation.likelihood.predict(equation.etas(frame)[1])), 1
+        )
+        return tuple(
+            own.sums(logit(p), weight * y, weight * (1 - y), weight * p)
+            for own, y, p in zip(bins, groups.observed(frame.y), fitted, strict=True)
+        )
+
+    return [_classification(sums) for sums in regression.rows.sum(task)]
+
+
+def _classification(sums: ByKey) -> Classification:
+    events, others, expected = sums.totals()[1]
     false, true = (np.append(0.0, counts[::-1].cumsum()) for counts in (others, events))
     false, true = false / false[-1], true / true[-1]
     shown = _corners(false + true)

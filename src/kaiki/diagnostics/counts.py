@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kaiki.data.sums import ByKey, weighted_sum
+from kaiki.data.sums import ByKey, First, weighted_sum
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Frame
-from kaiki.diagnostics.bins import FittedValueBins
+from kaiki.diagnostics.bins import FittedValueBins, sums_by_pair
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Regression
 from kaiki.likelihoods.loss import Totals
@@ -46,7 +46,7 @@ def has_discrete_distribution(regression: Regression) -> bool:
 
 @Arithmetic()
 def count_frequencies(regression: Regression) -> CountFrequencies:
-    """The expected frequency of a count k is Σ P(Y = k | μᵢ). Many rows are first grouped by their μ."""
+    """The expected frequency of a count k is Σ Pᵢ(Y = k). Rows that are much alike are first grouped."""
     model = regression.estimates
     equation, likelihood = model.equation, model.likelihood
     if not has_count_distribution(regression):
@@ -58,17 +58,21 @@ def count_frequencies(regression: Regression) -> CountFrequencies:
     by_mean = FittedValueBins.of(regression, _EXACT_ROWS)
     counts, width = _bins(regression.rows.totals)
 
-    def task(frame: Frame) -> tuple[ByKey, Array, float]:
+    def task(frame: Frame) -> tuple[ByKey, First, Array, float]:
         etas, y = equation.etas(frame)[1], np.rint(frame.y)
         weight = np.ones(len(frame)) if frame.weight is None else frame.weight
         bins = np.minimum((y - counts[0]) / width, len(counts) - 1).astype(np.intp)
-        groups = by_mean.sums(etas[0], weight, weight * likelihood.predict(etas)[0])
-        return groups, np.bincount(bins, weight, len(counts)), weighted_sum(weight, y == 0)
+        if likelihood.models_zeros:
+            groups = sums_by_pair(etas[:2], weight, by_mean.exact)
+        else:
+            groups = by_mean.sums(etas[0], weight, weight * likelihood.predict(etas)[0])
+        return groups, First(etas[2:]), np.bincount(bins, weight, len(counts)), weighted_sum(weight, y == 0)
 
-    groups, observed, zeros = regression.rows.sum(task)
-    sizes, totals = groups.totals()[1]
-    ones = np.ones(len(sizes))
-    distribution = likelihood.distribution([likelihood.link.link(totals / sizes)], model.dispersion, ones)
+    groups, extra, observed, zeros = regression.rows.sum(task)
+    sizes, *totals = groups.totals()[1]
+    ones, means = np.ones(len(sizes)), [total / sizes for total in totals]
+    etas = [*means, *extra.value] if likelihood.models_zeros else [likelihood.link.link(means[0])]
+    distribution = likelihood.distribution(etas, model.dispersion, ones)
     at_most = [sizes @ distribution.cdf(k * ones) for k in (0, *counts[1:] - 1)]
     expected = np.maximum(np.diff([0, *at_most[1:], sizes.sum()]), 0)
     return CountFrequencies(counts, width, observed, expected, zeros, float(at_most[0]))

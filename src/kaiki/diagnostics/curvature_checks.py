@@ -17,6 +17,7 @@ from kaiki.diagnostics.diagnosis import Diagnosis
 from kaiki.diagnostics.influence import RowDiagnostics
 from kaiki.diagnostics.registry import CheckList, Summand
 from kaiki.diagnostics.regressors import AuxiliaryRegressors
+from kaiki.diagnostics.score_tests import Addition, ScoreTest, score_sums, score_tests
 from kaiki.diagnostics.verdict import ALPHA, Verdict, p_text, rounded
 from kaiki.formula.values import as_factor
 from kaiki.inference.distributions import two_sided_p
@@ -28,6 +29,8 @@ CHECKS = CheckList()
 _SHARE_OF_RESIDUALS = 0.02
 # Rare events are so noisy that no bend is a large share, so a typical miss of a tenth in η counts too.
 _BEND_IN_ETA = 0.1
+# The work grows with the square of the linear predictors.
+_MOST_PREDICTORS_TO_BEND = 20
 
 
 def _shapes(scores: Array) -> tuple[Array, Array]:
@@ -41,6 +44,7 @@ def _summand(diagnosis: Diagnosis) -> Summand | None:
     applies = (
         diagnosis.has_residuals
         and not diagnosis.regression.solution.on_boundary
+        and not diagnosis.likelihood.has_margins
         and len(diagnosis.regressors)
     )
     return partial(_score_sums, diagnosis.regressors) if applies else None
@@ -133,8 +137,65 @@ def _robust_variance(diagnosis: Diagnosis, probe: int, fit: Array, score: float,
     return float(np.square(total.totals()[1]).sum() if isinstance(total, ByKey) else total)
 
 
+def _formula_regressors(diagnosis: Diagnosis, formula: int) -> list[int]:
+    terms = diagnosis.model.equation.designs[formula].terms
+    used = {None, *(place for term in terms for place in term.variables)}
+    return [regressor for regressor, place in enumerate(diagnosis.regressors.places) if place in used]
+
+
+def _bends(regressors: AuxiliaryRegressors, chosen: list[int], values: RowDiagnostics) -> Array:
+    shapes = [z for own in chosen for z in _shapes(regressors.standardized(own, values.frame, values.eta))]
+    return np.array(shapes).reshape(-1, len(values.frame))
+
+
+def _additions(diagnosis: Diagnosis) -> list[Addition]:
+    """One for each formula, to all of whose linear predictors a column is added at once."""
+    formulas, additions = diagnosis.likelihood.formulas, []
+    units = np.eye(len(formulas), len(formulas) + len(diagnosis.likelihood.extra))
+    for formula in range(max(formulas) + 1):
+        chosen = _formula_regressors(diagnosis, formula)
+        groups = [slice(column, column + 1) for column in range(2 * len(chosen))]
+        columns = partial(_bends, diagnosis.regressors, chosen)
+        additions.append(Addition(units[np.equal(formulas, formula)], columns, groups))
+    return additions
+
+
+def _joint_summand(diagnosis: Diagnosis) -> Summand | None:
+    applies = (
+        diagnosis.likelihood.has_margins
+        and len(diagnosis.likelihood.formulas) <= _MOST_PREDICTORS_TO_BEND
+        and diagnosis.has_residuals
+        and len(diagnosis.regressors)
+    )
+    return partial(score_sums, _additions(diagnosis)) if applies else None
+
+
+@CHECKS.add("curvature", Message("Curvature"), Message("No curvature found"), _joint_summand)
+def joint_curvature(diagnosis: Diagnosis, sums: tuple[Any, ...]) -> Verdict | None:
+    """The same where there are several linear predictors or thresholds."""
+
+    def share(test: ScoreTest) -> float:
+        return min(test.statistic / (test.df * diagnosis.scale * diagnosis.model.df_residual), 1.0)
+
+    def is_large(test: ScoreTest) -> bool:
+        return share(test) > _SHARE_OF_RESIDUALS or test.gain > _BEND_IN_ETA**2 * test.information
+
+    def place(test: ScoreTest) -> int | None:
+        return diagnosis.regressors.places[_formula_regressors(diagnosis, test.addition)[test.group // 2]]
+
+    if not (tests := score_tests(diagnosis, _additions(diagnosis), sums, is_large)):
+        return None
+    faults = [test for test in tests if test.p < ALPHA and is_large(test)]
+    best = max(faults or tests, key=lambda test: test.statistic * (0.8 if place(test) is None else 1))
+    likelihood = diagnosis.likelihood
+    part = f"{likelihood.prefixes[likelihood.formulas.index(best.addition)]}~" if best.addition else ""
+    evidence, remedy = _words(diagnosis, place(best), share(best), p_text(best.p, len(tests)), part)
+    measures = {"curvature_share": share(best), "curvature_p": best.p}
+    return Verdict.tested(evidence, remedy if faults else None, measures, best.p)
+
+
 def _words(
-    diagnosis: Diagnosis, place: int | None, share: float, p: Message | str
+    diagnosis: Diagnosis, place: int | None, share: float, p: Message | str, part: str = ""
 ) -> tuple[Message, Message]:
     if place is None:
         name: object = Message("the fitted values")
@@ -144,7 +205,7 @@ def _words(
         )
     else:
         variable = diagnosis.model.design.variables[place]
-        name = variable.label
+        name = part + variable.label
         remedy = Message(
             "Let {name} curve, as with poly({code}, 2) or ns({code}, 3), or take its logarithm.",
             name=name,

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kaiki.data.sums import Extent
-from kaiki.diagnostics.collinearity import variance_inflation
+from kaiki.design.design import Design
+from kaiki.diagnostics.collinearity import is_too_wide, variance_inflation
 from kaiki.diagnostics.diagnosis import Diagnosis
 from kaiki.diagnostics.influence import InfluentialRow, MostInfluential, RowDiagnostics
 from kaiki.diagnostics.registry import CheckList, Summand
@@ -44,9 +45,8 @@ def _influence_summand(diagnosis: Diagnosis) -> Summand | None:
     if diagnosis.likelihood.has_dispersion:
         residual *= np.sqrt(df / (df - 1 + residual**2))  # as the row itself inflates the dispersion
     lone_rows = all(len(variable.levels or ()) <= _MOST_LEVELS for variable in model.design.variables)
-    return partial(
-        _influential, _InfluenceLimits(diagnosis.scale, residual, 3 * model.rank / model.nobs, lone_rows)
-    )
+    leverage = 3 * diagnosis.influence.rank / model.nobs
+    return partial(_influential, _InfluenceLimits(diagnosis.scale, residual, leverage, lone_rows))
 
 
 def _influential(limits: _InfluenceLimits, values: RowDiagnostics) -> tuple[Extent, float, MostInfluential]:
@@ -54,15 +54,14 @@ def _influential(limits: _InfluenceLimits, values: RowDiagnostics) -> tuple[Exte
     distances = np.nan_to_num(values.cooks_distance * adjustment)
     largest = Extent.of(distances)
     if limits.lone_rows:
-        distances[values.leverage == 1] = np.inf
-    if not (distances > 0.5).any():
+        distances[values.is_lone] = np.inf
+    if not len(rows := np.flatnonzero(distances > 0.5)):
         return largest, 0.0, MostInfluential([], _NAMED_ROWS)
-    # Pearson's residual overstates the pull of an event on a small mean, and the deviance residual does not.
-    pull = distances * np.fmin((values.deviance / values.pearson) ** 2, 1)
-    residuals = np.abs(values.std_residual) * np.sqrt(adjustment)
+    residuals, believed = values.outlyingness(rows)
+    pull, residuals = distances[rows] * believed, residuals * np.sqrt(adjustment)
     outlying = (pull > 0.5) & (residuals > limits.residual)
-    remote = (pull > np.where(residuals > 2, 1, 4)) & (values.leverage > limits.leverage)
-    rows = np.flatnonzero(outlying | remote | np.isinf(distances))
+    remote = (pull > np.where(residuals > 2, 1, 4)) & (values.leverage[rows] > limits.leverage)
+    rows = rows[outlying | remote | np.isinf(distances[rows])]
     worst = rows[np.argsort(-distances[rows], kind="stable")[:_NAMED_ROWS]]
     named = [InfluentialRow(distances[row], values.frame.table.locate(row)) for row in worst]
     return largest, values.repeats[rows].sum(), MostInfluential(named, _NAMED_ROWS)
@@ -106,18 +105,20 @@ def influential_rows(diagnosis: Diagnosis, sums: tuple[Extent, float, MostInflue
     return Verdict(evidence, remedy, measures)
 
 
-@CHECKS.add("collinearity", Message("Collinearity"), Message("No harmful collinearity"))
-def collinearity(diagnosis: Diagnosis, _: None) -> Verdict | None:
-    """GVIF^(1/df) for each term. Terms that share a column, as x and I(x^2) do, overlap by design."""
-    design = diagnosis.model.design
-    if not design.intercept or len(design.terms) < 2:
-        return None
+def _stand_apart(design: Design) -> list[bool]:
+    """Which terms are judged. Terms that share a column, as x and I(x^2) do, overlap by design."""
     columns = [
         {c for place in term.variables for c in design.variables[place].columns} for term in design.terms
     ]
     uses = Counter(column for own in columns for column in own)
-    apart = np.array([all(uses[column] == 1 for column in own) for own in columns])
-    if not apart.any():
+    return [design.intercept and len(columns) > 1 and all(uses[c] == 1 for c in own) for own in columns]
+
+
+@CHECKS.add("collinearity", Message("Collinearity"), Message("No harmful collinearity"))
+def collinearity(diagnosis: Diagnosis, _: None) -> Verdict | None:
+    """GVIF^(1/df) for each term."""
+    apart = [own for design in diagnosis.model.equation.designs for own in _stand_apart(design)]
+    if not any(apart) or is_too_wide(diagnosis.model):
         return None
     table = variance_inflation(diagnosis.regression)
     factors = np.asarray(table["vif"]) ** (1 / np.maximum(table["df"], 1))

@@ -8,6 +8,7 @@ import numpy as np
 from kaiki.design.frames import Frame
 from kaiki.design.rows import Rows
 from kaiki.diagnostics.influence import Influence
+from kaiki.diagnostics.positive_counts import PositiveSpread
 from kaiki.estimation.records import Regression
 
 if TYPE_CHECKING:
@@ -39,7 +40,10 @@ class Diagnosis:
     def regressors(self) -> "AuxiliaryRegressors":
         from kaiki.diagnostics.regressors import AuxiliaryRegressors
 
-        return AuxiliaryRegressors.of(self.model.equation, self.sample, not self.is_crowded)
+        equation = self.model.equation
+        # The fitted values need one η to stand for them, in rows that are wholly at a limit or not at all.
+        is_one = len(self.likelihood.formulas) == 1 and not (self.likelihood.has_margins and equation.limits)
+        return AuxiliaryRegressors.of(equation, self.sample, is_one and not self.is_crowded)
 
     @property
     def sample(self) -> Rows:
@@ -61,6 +65,8 @@ class Diagnosis:
             or any(n.code == "perfect_fit" for n in model.notes)
         ):
             return False
+        if self.likelihood.has_margins:
+            return bool(model.deviance > 1e-8 * self.totals.weight)
         squares = model.deviance if np.isnan(model.pearson) else model.pearson
         if self.likelihood.is_least_squares:
             return bool(squares > 1e-20 * self.totals.weight * (most - least) ** 2)
@@ -73,8 +79,16 @@ class Diagnosis:
         model = self.model
         if self.likelihood.has_dispersion:
             return model.dispersion
-        if self.likelihood.models_events and self.is_binary:
-            return self.totals.weight / self.totals.count
+        # The weight of a single outcome is no number of trials, and says nothing of its variance.
+        mean_weight = self.totals.weight / self.totals.count
+        if self.likelihood.models_categories or (self.likelihood.models_events and self.is_binary):
+            return mean_weight
+        if self.likelihood.models_zeros:
+            if model.spec.likelihood.extra:
+                return mean_weight
+            influence = self.influence
+            spread = self.sample.sum(lambda frame: PositiveSpread.of(influence(frame)))
+            return mean_weight * max(1, float(spread.ratio(self.regression)))
         return float(np.fmax(1, model.pearson / model.df_residual))
 
     @property

@@ -15,7 +15,7 @@ from kaiki.estimation.records import Equation, Estimates, Regression
 from kaiki.formula.syntax import Call, columns_in, walk
 from kaiki.formula.values import numbers
 from kaiki.inference.grid import CategoricalFocal
-from kaiki.inference.reference_grid import Covariate, ReferenceGrid, covariates_of
+from kaiki.inference.reference_grid import Covariate, MeanIntervals, ReferenceGrid, covariates_of
 from kaiki.likelihoods.likelihood import Likelihood
 
 MOST_PANELS = 12
@@ -64,7 +64,7 @@ class EffectDisplays:
     def __init__(self, regression: Regression) -> None:
         model, self.rows = regression.estimates, regression.rows.totals.rows
         self.covariates, self.likelihood = covariates_of(regression), model.likelihood
-        self._terms = _columns_by_term(model.design)
+        self._terms = _columns_by_term(model.equation)
         self._logged = _logged_columns(model.design)
         shown = [self.covariates[name] for name in _strongest(model, MOST_PANELS)]
         self.points = regression.rows.sum(partial(_points, model.equation, self.covariates, shown, self.rows))
@@ -76,8 +76,7 @@ class EffectDisplays:
         self.is_binary = self.likelihood.models_events and not self._y @ (1 - self._y)
         self.is_adjusted = len(self.covariates) > 1
         self.panels = [self._panel(covariate) for covariate in shown or [_EVERY_ROW]]
-        if self.is_binary:
-            self._add_shares(regression)
+        self._add_shares(regression)
 
     @cached_property
     def ceiling(self) -> float:
@@ -119,10 +118,15 @@ class EffectDisplays:
             groups = np.searchsorted(held, own[moderator.name]) % len(held)
             if ticks is None:
                 curves = [_within(curve, grid, x[held[groups] == curve.at]) for curve in curves]
-        y = self._y
-        if self.is_adjusted:
-            y = _adjusted(self.likelihood, y, self._fitted, self._grid.means(own, len(x))[0])
+        y = self._moved(own) if self.is_adjusted else self._y
         return EffectDisplay(covariate, grid, ticks, is_log, moderator, curves, x, y, groups)
+
+    def _moved(self, own: dict[str, Array]) -> Array:
+        """The points' responses, had all but their `own` covariates been typical."""
+        return _adjusted(self.likelihood, self._y, self._fitted, self._grid.means(own, len(self._y))[0])
+
+    def _intervals(self, varied: dict[str, Array], size: int) -> MeanIntervals:
+        return self._grid.intervals(varied, size)
 
     def _moderator(self, covariate: Covariate) -> Covariate | None:
         """The first column that interacts with this one and has few enough levels for a curve each."""
@@ -159,13 +163,13 @@ class EffectDisplays:
         Where columns are collinear throughout, nearly every one is such. The curve is then that of
         the coefficients that were kept.
         """
-        found = self._grid.intervals(varied, size)
+        found = self._intervals(varied, size)
         values = np.array([found.estimate, found.conf_low, found.conf_high])
         if found.is_estimable[0].sum() > 1 or (len(varied) > 1 and size < _GRID):
             values[:, ~found.is_estimable] = np.nan
         low, high = self.likelihood.mean_range
         if not self.likelihood.is_least_squares:
-            values[:, (values[0] < low) | (values[0] > high)] = np.nan
+            values[:, (values[0] < low) | (values[0] > high + 1e-12)] = np.nan
         means, lows, highs = np.where(np.isfinite(values), values, np.nan)
         return [Curve(means[k], lows[k], highs[k], k) for k in range(len(means))]
 
@@ -177,7 +181,7 @@ class EffectDisplays:
         count = int(np.clip(regression.rows.totals.count // _ROWS_PER_BIN, 2, _MOST_BINS))
         panels = {i: p for i, p in enumerate(self.panels) if p.ticks is None and p.moderator is None}
         panels = {i: p for i, p in panels.items() if not np.isnan(p.x).any()}
-        if not panels:
+        if not panels or not self.is_binary:
             return
         binned = [(panel.covariate.name, self._bin_starts(panel, count)) for panel in panels.values()]
         sums = regression.rows.sum(partial(_bin_sums, regression.estimates.equation, binned))
@@ -254,23 +258,26 @@ def _bin_sums(equation: Equation, binned: list[tuple[str, Array]], frame: Frame)
     return tuple(sums)
 
 
-def _columns_by_term(design: Design) -> list[list[str]]:
-    """The data's columns that each term is made from."""
-    return [columns_in(*(design.variables[place].node for place in term.variables)) for term in design.terms]
+def _columns_by_term(equation: Equation) -> list[list[str]]:
+    """The data's columns that each term of each formula is made from."""
+    variables = equation.design.variables
+    return [columns_in(*(variables[place].node for place in own.term.variables)) for own in equation.terms]
 
 
 def _strongest(model: Estimates, most: int) -> list[str]:
     """The columns that have an estimate, or the `most` whose terms have the largest Σ(z² - 1)."""
-    design, estimates = model.design, model.equation.estimates
+    estimates = model.equation.estimates
     excess = np.where(
         np.isinf(estimates), np.inf, np.nan_to_num((estimates / model.standard_errors) ** 2 - 1)
     )
     strength: dict[str, float] = {}
-    for columns, span in zip(_columns_by_term(design), design.spans, strict=True):
+    spans = (term.columns for term in model.equation.terms)
+    for columns, span in zip(_columns_by_term(model.equation), spans, strict=True):
         if not np.isnan(estimates[span]).all():
             strength |= {column: strength.get(column, 0.0) + excess[span].sum() for column in columns}
     chosen = set(sorted(strength, key=strength.__getitem__, reverse=True)[:most])
-    return [column for column in strength if column in chosen] or columns_in(*design.offsets)[:most]
+    offsets = (node for design in model.equation.designs for node in design.offsets)
+    return [column for column in strength if column in chosen] or columns_in(*offsets)[:most]
 
 
 def _logged_columns(design: Design) -> set[str]:

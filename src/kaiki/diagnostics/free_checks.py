@@ -10,7 +10,9 @@ from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.design.response import has_fractions
 from kaiki.diagnostics.diagnosis import Diagnosis
+from kaiki.diagnostics.events import may_have_few_events, scarcest_events
 from kaiki.diagnostics.influence import RowDiagnostics
+from kaiki.diagnostics.positive_counts import PositiveSpread, fits_too_badly
 from kaiki.diagnostics.registry import CheckList, Summand
 from kaiki.diagnostics.verdict import ALPHA, Verdict, p_text, rounded
 from kaiki.estimation.records import Regression
@@ -24,7 +26,6 @@ CHECKS = CheckList()
 
 # Standard errors are then too small by a tenth or more.
 _DISPERSION_RATIO = 1.25
-_EVENTS_PER_COEFFICIENT = 5
 # As logarithms, these would be exposures that differ 500 million times, or 20 times in exact powers of e.
 _OFFSET_RANGE, _WHOLE_OFFSET_RANGE = 20, 3
 
@@ -78,7 +79,7 @@ def unlogged_offset(diagnosis: Diagnosis, _: None) -> Verdict | None:
 def _fixes_dispersion(regression: Regression) -> bool:
     model, totals = regression.estimates, regression.rows.totals
     likelihood = model.equation.likelihood
-    if likelihood.has_dispersion or model.held:
+    if likelihood.has_dispersion or likelihood.has_margins or model.held:
         return False
     return totals.weight != totals.count or not likelihood.models_events
 
@@ -161,53 +162,59 @@ def _dispersion_remedy(diagnosis: Diagnosis, ratio: float) -> Message:
     )
 
 
-def _events(regression: Regression) -> float:
-    """The total count, or the number of the rarer outcome. Weights scaled to a small sum hide no events."""
-    likelihood, totals = regression.estimates.equation.likelihood, regression.rows.totals
-    if likelihood.models_categories:
-        return np.nan
-    if likelihood.models_events:
-        return min(totals.y_mean, 1 - totals.y_mean) * max(totals.weight, totals.count)
-    return totals.y_mean * max(totals.weight, totals.count) if likelihood.discrete else np.nan
+def _fixes_positive_spread(regression: Regression) -> bool:
+    likelihood = regression.estimates.spec.likelihood
+    return likelihood.models_zeros and not likelihood.extra
 
 
-def _slopes(regression: Regression) -> float:
-    return max(regression.estimates.rank - regression.estimates.design.intercept, 1)
+def _positive_summand(diagnosis: Diagnosis) -> Summand | None:
+    applies = _fixes_positive_spread(diagnosis.regression) and not _unlogged_offset(diagnosis)
+    return PositiveSpread.of if applies else None
 
 
-def _has_few_events(regression: Regression) -> bool:
-    return _events(regression) + 1e-6 < _EVENTS_PER_COEFFICIENT * _slopes(regression)
+@CHECKS.add(
+    "overdispersion",
+    Message("Overdispersion"),
+    Message("No overdispersion found"),
+    _positive_summand,
+    lambda regression: _fixes_positive_spread(regression) and fits_too_badly(regression),
+)
+def overdispersion_above_zero(diagnosis: Diagnosis, spread: PositiveSpread) -> Verdict | None:
+    """The same for a two-part model, among the counts above 0."""
+    df, ratio = spread.df(diagnosis.regression), spread.ratio(diagnosis.regression)
+    if not df > 0:
+        return None
+    share = df / spread.count
+    excess = spread.excess + (1 - share) * spread.weight
+    p = _upper_tail(excess, spread.variance * share, spread.third * share)
+    evidence = Message(
+        "Among the counts above 0, the variance is {ratio} times what the {family} family allows ({p}).",
+        ratio=rounded(ratio),
+        family=diagnosis.likelihood.name,
+        p=p_text(p),
+    )
+    remedy = None
+    if min(ratio, 1 + excess / (share * spread.weight)) > _DISPERSION_RATIO and p < ALPHA:
+        # Unlike a GLM's, these estimates are biased too, so robust errors are no remedy.
+        remedy = Message(
+            "The estimates and their standard errors are in doubt. Keep the part for the zeros, and use "
+            'family="negbin", which estimates theta.'
+        )
+    return Verdict.tested(evidence, remedy, {"dispersion_ratio": ratio, "overdispersion_p": p}, p)
 
 
-@CHECKS.add("few_events", Message("Too few events"), Message("Enough events"), screen=_has_few_events)
+@CHECKS.add("few_events", Message("Too few events"), Message("Enough events"), screen=may_have_few_events)
 def few_events(diagnosis: Diagnosis, _: None) -> Verdict | None:
     """Estimates are biased away from 0 and Wald intervals are poor with few events to a coefficient."""
-    events, slopes = _events(diagnosis.regression), _slopes(diagnosis.regression)
+    events = scarcest_events(diagnosis.regression)
     if (
-        np.isnan(events)
+        not events
         or diagnosis.totals.fractional
         or not (diagnosis.likelihood.discrete or diagnosis.is_binary)
     ):
         return None
-    numbers = {"events": round(events), "each": rounded(events / slopes), "least": _EVENTS_PER_COEFFICIENT}
-    if diagnosis.likelihood.models_events:
-        evidence = Message(
-            "The rarer outcome has a count of {events}: {each} for each coefficient, where {least} is the "
-            "least that is advisable.",
-            **numbers,
-        )
-    else:
-        evidence = Message(
-            "The counts add up to {events}: {each} for each coefficient, where {least} is the least that is "
-            "advisable.",
-            **numbers,
-        )
-    remedy = None
-    if _has_few_events(diagnosis.regression):
-        remedy = Message("The estimates are unstable. Use fewer terms or more data.")
-        if not diagnosis.model.spec.penalty and diagnosis.model.spec.likelihood.has_jeffreys_prior:
-            remedy = Message('The estimates tend to be too extreme. Use fewer terms, or method="firth".')
-    return Verdict(evidence, remedy, {"events_per_coefficient": events / slopes})
+    remedy = events.remedy if events.are_few else None
+    return Verdict(events.evidence, remedy, {"events_per_coefficient": events.each})
 
 
 def _may_be_line_on_binary(regression: Regression) -> bool:

@@ -9,11 +9,13 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.design.block import Block
 from kaiki.design.frames import Frame
+from kaiki.diagnostics import deletion
 from kaiki.errors import KaikiError
-from kaiki.estimation.problem import Problem
+from kaiki.estimation.problem import Problem, weighted
 from kaiki.estimation.records import Columns, Equation, Regression
-from kaiki.inference.prediction import checked_seed
+from kaiki.inference.prediction import categories_at, checked_seed
 from kaiki.likelihoods.family import TINY
+from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.likelihoods.loss import Order
 from kaiki.linalg.covariance import Covariance
 from kaiki.messages import Message
@@ -34,7 +36,10 @@ class _Once:
 
 @dataclass(frozen=True, eq=False)
 class Influence:
-    """Computes each row's diagnostics on a frame. It holds no rows, so it can be sent to where they are."""
+    """Computes each row's diagnostics on a frame. It holds no rows, so it can be sent to where they are.
+
+    θ and the gaps between thresholds are taken as known, and `inverse` and `rank` are without them.
+    """
 
     equation: Equation
     problem: Problem
@@ -46,12 +51,14 @@ class Influence:
     @classmethod
     def of(cls, regression: Regression) -> "Influence":
         model, solution = regression.estimates, regression.solution
+        extra = solution.problem.predictors.extra
+        inverse = deletion.holding_last(solution.inverse, extra)
         return cls(
-            model.equation, solution.problem, solution.working, solution.inverse, model.dispersion, model.rank
+            model.equation, solution.problem, solution.working, inverse, model.dispersion, model.rank - extra
         )
 
     def __call__(self, frame: Frame) -> "RowDiagnostics":
-        return RowDiagnostics(self, frame)
+        return (JointDiagnostics if self.equation.likelihood.has_margins else RowDiagnostics)(self, frame)
 
 
 class RowDiagnostics:
@@ -116,6 +123,18 @@ class RowDiagnostics:
         scale = self.influence.dispersion * self.influence.rank
         return np.asarray((self.pearson / self._room) ** 2 * self.leverage / scale)
 
+    @property
+    def is_lone(self) -> Array:
+        """Whether the row alone fixes a coefficient."""
+        return np.asarray(self.leverage == 1)
+
+    def outlyingness(self, rows: Array) -> tuple[Array, Array]:
+        """For some rows: the standardized residual's size, and the share of Cook's distance to believe.
+
+        Unlike the deviance residual, Pearson's overstates the pull of an event on a small mean.
+        """
+        return np.abs(self.std_residual[rows]), np.fmin((self.deviance[rows] / self.pearson[rows]) ** 2, 1)
+
     @_Once
     def repeats(self) -> Array:
         """How many times each row counts. A separated row has no residual, and does not."""
@@ -155,6 +174,85 @@ class RowDiagnostics:
         return np.where(self.leverage < 1, 1 - self.leverage, np.nan)
 
 
+class JointDiagnostics(RowDiagnostics):
+    """Those of a model with several linear predictors or thresholds. It has no deviance residual.
+
+    With categories, `fitted` is the mean of their places, counted from 1.
+    """
+
+    def __init__(self, influence: Influence, frame: Frame) -> None:
+        super().__init__(influence, frame)
+        if self.likelihood.models_categories:
+            self.fitted = np.arange(1.0, len(self.probabilities) + 1) @ self.probabilities
+
+    @_Once
+    def probabilities(self) -> Array:
+        """By [category, row]."""
+        return np.array(self.likelihood.predict(self.etas))
+
+    @_Once
+    def probability(self) -> Array:
+        """That of the row's own category."""
+        return np.asarray(self.probabilities[self.frame.y.astype(np.intp), np.arange(len(self.frame))])
+
+    @_Once
+    def likeliest(self) -> Array:
+        """The place of the likeliest category."""
+        return np.asarray(self.probabilities.argmax(axis=0))
+
+    @_Once
+    def response(self) -> Array:
+        """y - μ, or by [category, row] 1(y = k) - pₖ."""
+        if not self.likelihood.models_categories:
+            return np.asarray(self.frame.y - self.fitted)
+        return np.asarray((np.arange(len(self.probabilities))[:, None] == self.frame.y) - self.probabilities)
+
+    @_Once
+    def leverage(self) -> Array:
+        """tr(WP), with the row's expected information W and the covariance P of its linear predictors."""
+        return np.asarray(np.einsum("ikl,ikl->i", self._derivatives(Order.EXPECTED)[1], self._covariances))
+
+    @_Once
+    def cooks_distance(self) -> Array:
+        """Δb′HΔb/p, for one Newton step without the row."""
+        scores, information = self._derivatives(self.likelihood.reported_order)
+        return deletion.deletion_distances(self._covariances, information, scores) / self.influence.rank
+
+    @property
+    def is_lone(self) -> Array:
+        return np.asarray(np.isnan(self.cooks_distance))
+
+    def outlyingness(self, rows: Array) -> tuple[Array, Array]:
+        """The normal score with the response's two-sided tail, or with the chance of so rare a category."""
+        from scipy.special import ndtri
+
+        y = self.frame.y
+        if has_an_order(self.likelihood):
+            cdf = self.likelihood.distribution(self.etas, 1.0, 1.0).cdf
+            tail = np.minimum(cdf(y), 1 - cdf(y - 1))
+        else:
+            tail = (self.probabilities * (self.probabilities <= self.probability)).sum(axis=0) / 2
+        return -ndtri(np.clip(tail[rows], 1e-300, 0.5)), np.ones(len(rows))
+
+    @_Once
+    def _covariances(self) -> Array:
+        stack = self.influence.problem.predictors.stack(self.frame)
+        return deletion.predictor_covariances(self.influence.inverse, stack)
+
+    def _derivatives(self, order: Order) -> tuple[Array, Array]:
+        """The scores and the information of one copy of each row, with the rows first."""
+        _, scores, information = weighted(
+            self.likelihood.derivatives(self.frame.y, self.etas, order), self.frame.prior
+        )
+        own = np.transpose(scores[: len(self.likelihood.formulas)])
+        return own, deletion.by_row(information, self._covariances)
+
+
+def has_an_order(likelihood: Likelihood) -> bool:
+    """Whether one response can be called greater than another."""
+    return likelihood.is_ordered or not likelihood.models_categories
+
+
 class InfluentialRow(NamedTuple):
     """A row's Cook's distance, where the user finds it, and whatever else was noted of it."""
 
@@ -180,30 +278,56 @@ def residuals(regression: Regression, kind: str, seed: int) -> Array:
         raise KaikiError(
             'There are no "{kind}" residuals. Use one of {kinds}.', kind=kind, kinds=RESIDUAL_KINDS
         )
+    likelihood = regression.estimates.likelihood
+    _require_defined(kind, likelihood)
+    width = len(likelihood.categories) if kind == "response" and likelihood.models_categories else 1
     influence, seed = (
         Influence.of(regression),
         int(np.random.default_rng(checked_seed(seed)).integers(1 << 62)),
     )
     values = regression.rows.per_row(
-        lambda f: influence(f).quantile(seed) if kind == "quantile" else getattr(influence(f), kind)
+        lambda f: influence(f).quantile(seed) if kind == "quantile" else getattr(influence(f), kind), width
     )
-    return np.asarray(values[0])
+    return np.asarray(values[0] if width == 1 else values.T)
+
+
+def _require_defined(kind: str, likelihood: Likelihood) -> None:
+    if kind == "quantile" and not has_an_order(likelihood):
+        raise KaikiError(
+            'Quantile residuals need an order, and these categories have none. Use "response", which has '
+            "a column for each category."
+        )
+    if kind in ("deviance", "pearson") and likelihood.models_categories:
+        raise KaikiError(
+            'Categories have no mean for a "{kind}" residual to be measured from. The kinds that they have: {kinds}.',
+            kind=kind,
+            kinds=["response", "quantile"][: 1 + likelihood.is_ordered],
+        )
+    if kind == "deviance" and likelihood.models_zeros:
+        raise KaikiError(
+            "A model with a part for the zeros has no saturated model, and so no deviance residuals. "
+            'Use "pearson" or "quantile".'
+        )
 
 
 def augment(regression: Regression) -> Columns:
-    """The diagnostics of each input row."""
-    influence, names = (
-        Influence.of(regression),
-        ("fitted", "response", "std_residual", "leverage", "cooks_distance"),
+    """The diagnostics of each input row, as far as the model defines them."""
+    influence, likelihood = Influence.of(regression), regression.estimates.likelihood
+    names = (
+        *(("likeliest", "probability") if likelihood.models_categories else ("fitted", "residual")),
+        *(() if likelihood.has_margins else ("std_residual",)),
+        "leverage",
+        "cooks_distance",
     )
 
     def task(frame: Frame) -> Array:
         values = influence(frame)
-        return np.array([getattr(values, name) for name in names])
+        return np.array([getattr(values, "response" if name == "residual" else name) for name in names])
 
-    return dict(
-        zip(("fitted", "residual", *names[2:]), regression.rows.per_row(task, len(names)), strict=True)
-    )
+    columns = dict(zip(names, regression.rows.per_row(task, len(names)), strict=True))
+    if likelihood.models_categories:
+        columns["likeliest"] = categories_at(likelihood, columns["likeliest"])
+    return columns
 
 
 def _uniforms(positions: Array, seed: int) -> Array:

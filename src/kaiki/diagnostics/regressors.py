@@ -26,7 +26,7 @@ class AuxiliaryRegressors:
     def of(cls, equation: Equation, rows: Rows, with_fitted: bool) -> "AuxiliaryRegressors":
         """Those that vary. The means and standard deviations need only be roughly right."""
         design = equation.design
-        used = sorted({place for term in design.terms for place in term.variables})
+        used = sorted({place for own in equation.terms for place in own.term.variables})
         numeric = [v for v in used if not design.variables[v].levels and design.variables[v].width == 1]
         places: list[int | None] = [*numeric[:MOST_PREDICTORS]]
         # With one plain variable, the fitted values would only repeat it.

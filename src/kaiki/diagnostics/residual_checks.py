@@ -38,7 +38,7 @@ def _factors(diagnosis: Diagnosis) -> dict[int, int]:
 def _spread_summand(diagnosis: Diagnosis) -> Summand | None:
     """A Poisson or binomial variance has no freedom, and is the business of the overdispersion check."""
     is_free = diagnosis.likelihood.has_dispersion or np.isfinite(diagnosis.model.theta)
-    if not is_free or not diagnosis.has_residuals or diagnosis.is_binary:
+    if not is_free or diagnosis.likelihood.models_zeros or not diagnosis.has_residuals or diagnosis.is_binary:
         return None
     return partial(_spread_sums, diagnosis.regressors, _factors(diagnosis), diagnosis.scale)
 

@@ -23,12 +23,16 @@ _BINS_PER_UNIT, _REACH = 200, 10
 
 class ResidualPatterns:
     """`points.values` has the fitted mean, the residual, the standardized residual, the leverage and
-    the standardized Pearson residual. `normal` and `ordered` are the axes of the Q-Q plot.
+    the standardized Pearson residual, or without `has_contours` the quantile residual again. `normal` and
+    `ordered` are the axes of the Q-Q plot.
     """
 
     def __init__(self, regression: Regression) -> None:
         totals = regression.rows.totals
-        self.is_quantile = has_discrete_distribution(regression)
+        likelihood = regression.estimates.likelihood
+        self.is_quantile = likelihood.is_ordered or has_discrete_distribution(regression)
+        #: Whether a residual and the leverage decide Cook's distance.
+        self.has_contours = not likelihood.has_margins
         self.rows, self._rank = int(totals.count), regression.estimates.rank
         share = min(_MOST_COPIES / totals.count, 1.0)
         copies = max(totals.rows, min(self.rows, _MOST_COPIES))
@@ -77,7 +81,7 @@ def _visit(
     values = influence(own)
     residual = values.quantile() if is_quantile else values.deviance
     standard = residual if is_quantile else values.std_residual
-    pearson = values.std_pearson
+    pearson = residual if values.likelihood.has_margins else values.std_pearson
     quantities = [values.fitted, residual, standard, values.leverage, pearson]
 
     def of_rows(kept: Array | int) -> list[Array]:

@@ -62,7 +62,8 @@ def _zeros_summand(diagnosis: Diagnosis) -> Summand | None:
             if diagnosis.likelihood.discrete and not (diagnosis.is_binary or diagnosis.totals.fractional)
             else None
         )
-    return (lambda _: None) if has_count_distribution(diagnosis.regression) else None
+    applies = has_count_distribution(diagnosis.regression) and not diagnosis.likelihood.models_zeros
+    return (lambda _: None) if applies else None
 
 
 def _zero_successes(values: RowDiagnostics) -> Array:
@@ -91,14 +92,24 @@ def excess_zeros(diagnosis: Diagnosis, binomial_zeros: Array | None) -> Verdict:
     )
     remedy = None
     if p < ALPHA and observed > max(_ZERO_RATIO * expected, expected + _SHARE_OF_ROWS * total):
-        remedy = Message(
+        remedy = _zeros_remedy(diagnosis)
+    measures = {"observed_zeros": observed, "expected_zeros": expected, "zeros_p": p}
+    return Verdict.tested(evidence, remedy, measures, p)
+
+
+def _zeros_remedy(diagnosis: Diagnosis) -> Message:
+    if not diagnosis.likelihood.models_counts:
+        return Message(
             "Some rows may be unable to have any event. Look for a predictor that tells them apart, or model "
             'whether the response is 0 with family="binomial" and the other rows on their own.'
         )
-        if diagnosis.likelihood.models_counts and np.isnan(diagnosis.model.theta):
-            remedy = Message('Try family="negbin", which expects more zeros. {other}', other=remedy)
-    measures = {"observed_zeros": observed, "expected_zeros": expected, "zeros_p": p}
-    return Verdict.tested(evidence, remedy, measures, p)
+    remedy = Message(
+        'If some rows are unable to have any event, add zero="~ 1", or name the predictors that tell them '
+        "apart in place of the 1. If the first event comes about differently from the rest, use hurdle=."
+    )
+    if np.isnan(diagnosis.model.theta):
+        return Message('Try family="negbin", which expects more zeros. {other}', other=remedy)
+    return remedy
 
 
 def _has_both_outcomes(diagnosis: Diagnosis) -> bool:

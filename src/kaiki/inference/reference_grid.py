@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,33 +90,65 @@ class ReferenceGrid:
     def means(self, varied: Mapping[str, Array], size: int) -> Array:
         """By [category, row]."""
         predict = self.model.likelihood.predict
-        return self._map(varied, size, lambda _, __, etas: np.array(predict(etas)), 1)[0, ...]
+        return self._map(varied, size, lambda _, __, etas: np.array(predict(etas)), (1, self._categories))[
+            0, ...
+        ]
 
     def intervals(self, varied: Mapping[str, Array], size: int, level: float = LEVEL) -> MeanIntervals:
         """The means with their errors and limits, by the delta method."""
         equation, covariance = self.model.equation, self.model.covariance
         assert covariance
-        critical, probe = critical_value(level, self.model.test_df), equation.undetermined
+        critical = critical_value(level, self.model.test_df)
+        return self._intervals(
+            varied, size, partial(mean_intervals, equation, covariance, critical), self._categories
+        )
+
+    def pooled(self, varied: Mapping[str, Array], size: int, members: Array) -> MeanIntervals:
+        """Sums p of the categories' probabilities, with limits from logit p ± z SE/(p(1 - p)).
+
+        `members` is 1 at [sum, category] where the category is part of the sum.
+        """
+        from scipy.special import expit
+
+        likelihood, covariance = self.model.likelihood, self.model.covariance
+        assert covariance
+        critical = critical_value(LEVEL, self.model.test_df)
+
+        def fields(stack: Stack, etas: list[Any]) -> Array:
+            values, slopes = likelihood.means(etas)
+            p, rest = members @ np.array(values), (1 - members) @ np.array(values)
+            summed = [
+                [sum(slopes[c][k] for c in own.nonzero()[0]) for k in range(len(etas))] for own in members
+            ]
+            error = np.where(p * rest > 0, np.sqrt(covariance.of_rows(stack, summed)), np.nan)
+            logit, margin = np.log(p / rest), critical * error / (p * rest)
+            return np.array([p, error, expit(logit - margin), expit(logit + margin)])
+
+        return self._intervals(varied, size, fields, len(members))
+
+    def _intervals(
+        self, varied: Mapping[str, Array], size: int, fields: Callable[[Stack, list[Any]], Array], count: int
+    ) -> MeanIntervals:
+        # A curve runs on through the gap between separated rows.
+        judge = replace(self.model.equation, limits=())
 
         def task(_: Frame, stack: Stack, etas: list[Any]) -> Array:
-            fields = mean_intervals(equation, covariance, critical, stack, etas)
-            is_open = (probe.margins(stack.blocks[0]) != 0) & ~np.isinf(etas[0]) if probe else False
-            return np.array([*fields, np.broadcast_to(is_open, fields[0].shape)])
+            is_open = judge.is_undetermined(stack, etas) if judge.undetermined else False
+            return np.array([*fields(stack, etas), np.broadcast_to(is_open, (count, len(stack)))])
 
-        estimate, error, low, high, is_open = self._map(varied, size, task, 5)
+        estimate, error, low, high, is_open = self._map(varied, size, task, (5, count))
         return MeanIntervals(estimate, error, low, high, is_open == 0)
 
-    @cached_property
+    @property
     def _categories(self) -> int:
-        etas = [np.empty(0) for _ in self.model.equation.predictors.spans]
-        return len(self.model.likelihood.predict(etas))
+        return len(self.model.likelihood.categories) or 1
 
     def _map(
         self,
         varied: Mapping[str, Array],
         size: int,
         task: Callable[[Frame, Stack, list[Any]], Array],
-        fields: int,
+        shape: tuple[int, int],
     ) -> Array:
         """By [field, category, row]."""
         columns: dict[str, Sliceable] = {
@@ -126,4 +158,4 @@ class ReferenceGrid:
         rows = NewRows(InMemory(columns, size, Origin()), {name: name for name in columns}, ())
         # These are not the user's rows, so those that cannot be estimated are marked and not warned of.
         equation = replace(self.model.equation, undetermined=None)
-        return rows.map(equation, task, fields * self._categories).reshape(fields, -1, size)
+        return rows.map(equation, task, shape[0] * shape[1]).reshape(*shape, size)

@@ -21,6 +21,7 @@ class Hurdle(TwoPart):
     """P(0) = 1 - q, and P(y) = q f(y)/(1 - f₀) above it, where the second formula is the logit of q."""
 
     option = "hurdle"
+    part_titles = Message("The count"), Message("Being above 0")
     random_starts = 0
 
     def __init__(self, count: Likelihood, formula: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.likelihoods.family import ExponentialForm
 from kaiki.likelihoods.links import Link
-from kaiki.likelihoods.loss import Etas, Loss, Totals
+from kaiki.likelihoods.loss import Derivatives, Etas, Loss, Order, Totals
 from kaiki.messages import Message
 
 #: An η that has run off stands here, where exp(-η) is exactly 0.
@@ -66,6 +66,8 @@ class Likelihood(Loss):
     default_link: str
     #: What each linear predictor's coefficients are named after, as in `zero~age`; "" for nothing.
     prefixes: tuple[str, ...] = ("",)
+    #: What each formula is about, if there are several.
+    part_titles: tuple[Message, ...] = ()
     #: The text of each formula after the first.
     side_formulas: tuple[str, ...] = ()
     #: What the first intercept is reported as, if it stands for something else.
@@ -82,6 +84,8 @@ class Likelihood(Loss):
     models_events = False
     #: Whether the response is counts with no upper limit, so that the mean is a rate.
     models_counts = False
+    #: Whether a part of the model is there for the zeros.
+    models_zeros = False
     #: Whether the deviance is a sum of squares in η, which the normal equations minimize.
     is_least_squares = False
     #: Whether the response is normal, so that √φ is its standard deviation.
@@ -213,6 +217,14 @@ class Likelihood(Loss):
 
     def variance_slope(self, mu: Array) -> Any:
         """V′(μ)."""
+        raise NotImplementedError
+
+    def fisher_derivatives(self, y: Array, etas: Etas) -> Derivatives:
+        """With the expected information, even where fitting has no need of it."""
+        return self.derivatives(y, etas, Order.EXPECTED)
+
+    def cumulants_above_zero(self, etas: Etas) -> Sequence[Array]:
+        """The first four of a count that is above 0, where the model has a part for the zeros."""
         raise NotImplementedError
 
     def draw_targets(

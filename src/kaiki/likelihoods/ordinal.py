@@ -1,7 +1,7 @@
 """Ordinal regression: cumulative probabilities that share their slopes."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,16 @@ class Ordinal(Categorical):
             for j, (low, high) in enumerate(pairs)
         ]
         return Means([_between(*pair) for pair in pairs], slopes)
+
+    def fisher_derivatives(self, y: Array, etas: Etas) -> Derivatives:
+        """The information is Σ ∇p∇p′/p over the categories."""
+        information: dict[tuple[int, int], Array] = {}
+        for p, slopes in zip(*self.means(etas), strict=True):
+            moving = [(k, own) for k, own in enumerate(slopes) if np.ndim(own)]
+            for (k, left), (m, right) in combinations_with_replacement(moving, 2):
+                part = np.where(p > _TOO_SMALL, left * right / p, 0.0)
+                information[k, m] = information.get((k, m), 0.0) + part
+        return self.derivatives(y, etas, Order.SCORE)._replace(information=information)
 
     def _cumulative(self, etas: Etas) -> list[Mean]:
         """With the two open ends. A bound that has run off gives exactly 0 or 1."""

@@ -42,7 +42,7 @@ class TwoPart(Likelihood):
     formulas = (0, 1)
     mean_range = (0.0, np.inf)
     default_link = "log"
-    discrete = models_counts = has_distribution = has_margins = True
+    discrete = models_counts = models_zeros = has_distribution = has_margins = True
     reported_order = Order.OBSERVED
 
     def __init__(self, count: Likelihood, formula: str) -> None:
@@ -97,6 +97,23 @@ class TwoPart(Likelihood):
     def distribution(self, etas: Etas, dispersion: Any, trials: Any) -> Distribution:
         theta = np.exp(np.max(etas[2])) if self.extra else np.inf if self.is_poisson else self.theta
         return ScaledCounts(np.exp(etas[0]), float(theta), self.factor(etas))
+
+    def cumulants_above_zero(self, etas: Etas) -> Sequence[Array]:
+        """For a known θ, from E[(Y - μ)ᵏ | Y > 0] = (mₖ - f₀(-μ)ᵏ)/(1 - f₀) with the central moments mₖ.
+
+        They are NaN where the count is all but certain to be 1, and these would lose their digits.
+        """
+        mu, zero = np.where(etas[0] > -5, np.exp(etas[0]), np.nan), self.at_zero(etas)
+        rise = 0.0 if self.is_poisson else mu / self.theta
+        v = mu * (1 + rise)
+        central = 0.0, v, v * (1 + 2 * rise), v * (1 + 6 * rise * (1 + rise) + 3 * v)
+        a, b, c, d = ((m - zero.chance * (-mu) ** k) / zero.complement for k, m in enumerate(central, 1))
+        return (
+            mu + a,
+            b - a * a,
+            c - 3 * a * b + 2 * a**3,
+            d - 4 * a * c - 3 * b * b + 12 * a * a * b - 6 * a**4,
+        )
 
     def second_part(self, etas: Etas) -> Mean:
         """The probability that the second formula models, with its complement."""

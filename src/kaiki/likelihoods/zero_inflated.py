@@ -17,6 +17,7 @@ class ZeroInflated(TwoPart):
     """P(y) = π 1(y = 0) + (1 - π) f(y), where the second formula is the logit of π."""
 
     option = "zero"
+    part_titles = Message("The count"), Message("Being a structural zero")
     random_starts = 40
 
     def __init__(self, count: Likelihood, formula: str) -> None:

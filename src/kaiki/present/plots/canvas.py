@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
+from rich.cells import cell_len
 
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Regression
@@ -26,6 +27,8 @@ PALETTE = BLUE, VERMILION, "#009E73", "#CC79A7", ORANGE, SKY
 INK, GREY, FAINT = "#222222", "#666666", "#E8E8E8"
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (4, 3))}
 SMALL = 8.5
+DASHES = ("-", "--", "-.", ":", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (2, 2)))
+MARKERS = "osD^vPX"
 
 _CELLS_PER_INCH = 15
 
@@ -90,12 +93,14 @@ class Canvas:
         if title:
             axes.set_title(self.say(title), loc="left", fontsize=11, color=INK)
 
-    def legend(self, entries: Sequence[tuple[Any, Message]]) -> None:
+    def legend(self, entries: Sequence[tuple[Any, Message | str]]) -> None:
         """One key for all the panels."""
         handles, labels = [handle for handle, _ in entries], [self.say(label) for _, label in entries]
         style: dict[str, Any] = {"fontsize": SMALL, "frameon": False}
         if self._own:
-            self.figure.legend(handles, labels, loc="outside upper center", ncols=3, **style)
+            room = int(self.figure.get_figwidth() * _CELLS_PER_INCH)
+            columns = max(room // (max(map(cell_len, labels)) + 9), 3)
+            self.figure.legend(handles, labels, loc="outside upper center", ncols=columns, **style)
         else:
             self._axes[0].legend(handles, labels, **style)
 
@@ -133,6 +138,11 @@ class Chart(ABC):
     @abstractmethod
     def applies(regression: Regression) -> bool:
         """Whether the plot makes sense for this fit."""
+
+    @staticmethod
+    def obstacle(regression: Regression) -> Message | None:
+        """Why statistics does not define the plot, where a user might expect it."""
+        return None
 
     @abstractmethod
     def __init__(self, regression: Regression) -> None: ...

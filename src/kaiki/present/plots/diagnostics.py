@@ -26,7 +26,15 @@ class DiagnosticsChart(Chart):
     @staticmethod
     def applies(regression: Regression) -> bool:
         model = regression.estimates
-        return bool(model.df_residual > 0 and model.dispersion > 0 and model.deviance > 0)
+        is_imperfect = model.df_residual > 0 and model.dispersion > 0 and model.deviance > 0
+        return bool(is_imperfect) and not DiagnosticsChart.obstacle(regression)
+
+    @staticmethod
+    def obstacle(regression: Regression) -> Message | None:
+        likelihood = regression.estimates.likelihood
+        if likelihood.models_categories and not likelihood.is_ordered:
+            return Message("Categories without an order have no single residual to plot.")
+        return None
 
     def __init__(self, regression: Regression) -> None:
         self.data, self.likelihood = ResidualPatterns(regression), regression.estimates.likelihood
@@ -36,12 +44,14 @@ class DiagnosticsChart(Chart):
             self.likelihood.link.scale in (Scale.LOG_MEAN, Scale.LOG_ODDS)
             and 0 < 30 * fitted.min() < fitted.max()
         )
-        self.is_log &= not self.likelihood.models_events or np.median(fitted) < 0.05
+        self.is_log &= (
+            not (self.likelihood.models_events or self.likelihood.is_ordered) or np.median(fitted) < 0.05
+        )
 
     def draw(self, canvas: Canvas) -> None:
         first, second, third, fourth = canvas.open((8, 6.4), 4, 2)
         residual, standard = self._names()
-        fitted = Message("Fitted value")
+        fitted = Message("Expected category") if self.likelihood.is_ordered else Message("Fitted value")
         self._against_fitted(first, 1)
         first.axhline(0, **GUIDE)
         canvas.label(first, fitted, residual, Message("Residuals against fitted values"))
@@ -51,7 +61,8 @@ class DiagnosticsChart(Chart):
         third.set_ylim(bottom=0)
         canvas.label(third, fitted, f"√|{canvas.say(standard)}|", Message("Scale and location"))
         self._leverage(fourth)
-        pearson = standard if self.likelihood.is_least_squares else Message("Std. Pearson residual")
+        is_same = self.likelihood.is_least_squares or not self.data.has_contours
+        pearson = standard if is_same else Message("Std. Pearson residual")
         canvas.label(fourth, Message("Leverage"), pearson, Message("Residuals against leverage"))
         canvas.finish(self._caption())
 
@@ -101,10 +112,14 @@ class DiagnosticsChart(Chart):
         draw_points(points, axes, points.values[3], points.values[4], [2, 3])
         axes.axhline(0, **GUIDE)
         _letter(axes, [tuple(row.values[3:]) for row in self.data.marked])
-        top = 1.1 * points.values[3].max(where=points.values[3] < 1, initial=0) or 1.0
+        top = 1.1 * points.values[3].max(where=~np.isnan(points.values[4]), initial=0) or 1.0
         axes.set(xlim=(0, top), ylim=axes.get_ylim())
         axes.locator_params("x", nbins=5)
         axes.ticklabel_format(axis="x", scilimits=(-4, 4))
+        if self.data.has_contours:
+            self._contours(axes, top)
+
+    def _contours(self, axes: Axes, top: float) -> None:
         leverage = np.linspace(top / 100, min(top, 1), 100)
         low, high = axes.get_ylim()
         for distance, sign in product((0.5, 1), (-1, 1)):
@@ -120,6 +135,8 @@ class DiagnosticsChart(Chart):
             said.append(Message("Randomized quantile residuals are standard normal if the model is right."))
         elif not self.likelihood.is_normal:
             said.append(Message("Deviance residuals are only roughly normal, even if the model is right."))
+        if self.likelihood.is_ordered:
+            said.append(Message("The expected category counts the categories from 1, in their order."))
         if data.marked:
             rows = [
                 Message("{letter} = {row}", letter=letter, row=row.row)

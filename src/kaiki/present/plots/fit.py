@@ -21,15 +21,24 @@ from kaiki.formula.values import as_factor
 from kaiki.inference.reference_grid import Covariate
 from kaiki.messages import Message
 from kaiki.present.numerals import short, whole
-from kaiki.present.plots.canvas import BLUE, GREY, INK, PALETTE, SMALL, Canvas, Chart, log_axis
+from kaiki.present.plots.canvas import (
+    BLUE,
+    DASHES,
+    GREY,
+    INK,
+    MARKERS,
+    PALETTE,
+    SMALL,
+    Canvas,
+    Chart,
+    log_axis,
+)
 from kaiki.present.plots.lettering import brief, shorten
 from kaiki.present.plots.points import draw_points, points_caption
 
 MOST_NAMED_LEVELS = 20
 
 _MOST_RANKS = 1000
-_DASHES = ("-", "--", "-.", ":", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)))
-_MARKERS = "osD^vP"
 _SHARES: dict[str, Any] = {"linestyle": "", "marker": "o", "color": INK, "mfc": "white", "mew": 1.2, "ms": 5}
 
 
@@ -86,11 +95,7 @@ class FitChart(Chart):
 
     def _draw_numbers(self, axes: Axes, panel: EffectDisplay, room: int) -> None:
         origin = dates.date2num(np.datetime64("1970-01-01")) if panel.covariate.is_date else 0.0  # type: ignore[no-untyped-call]
-        self._draw_points(axes, panel, panel.x + origin)
-        for place, curve in enumerate(panel.curves):
-            _draw_curve(axes, panel.grid + origin, curve, place, _key(panel, curve))
-        if panel.shares is not None:
-            axes.plot(panel.shares[0] + origin, panel.shares[1], gid="shares", **_SHARES)
+        self._draw_curves(axes, panel, origin)
         if panel.covariate.is_date:
             zone = tzinfo_of(panel.covariate.clock)
             locator = dates.AutoDateLocator(zone, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
@@ -106,6 +111,13 @@ class FitChart(Chart):
             bins = int(np.clip((room + 6) // (digits + 1), 3, 8))
             axes.xaxis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=is_whole))
 
+    def _draw_curves(self, axes: Axes, panel: EffectDisplay, origin: float) -> None:
+        self._draw_points(axes, panel, panel.x + origin)
+        for place, curve in enumerate(panel.curves):
+            draw_curve(axes, panel.grid + origin, curve, PALETTE[place], DASHES[place], _key(panel, curve))
+        if panel.shares is not None:
+            axes.plot(panel.shares[0] + origin, panel.shares[1], gid="shares", **_SHARES)
+
     def _draw_levels(self, axes: Axes, panel: EffectDisplay) -> None:
         width = 0.7 / len(panel.curves)
         shifts = width * (np.arange(len(panel.curves)) - (len(panel.curves) - 1) / 2)
@@ -117,22 +129,14 @@ class FitChart(Chart):
             x, color = panel.grid + shift, PALETTE[place]
             axes.vlines(x, curve.low, curve.high, color, lw=2, gid="band")
             style: dict[str, Any] = {"color": color, "mec": "white", "ms": 7, "gid": "mean"}
-            axes.plot(x, curve.mean, _MARKERS[place], label=_key(panel, curve), **style)
+            axes.plot(x, curve.mean, MARKERS[place], label=_key(panel, curve), **style)
 
     def _draw_ranked_levels(self, axes: Axes, panel: EffectDisplay) -> None:
         curve = panel.curves[0]
-        order = np.argsort(curve.mean, kind="stable")
-        ranks = np.argsort(order) + 1.0
         if not self.data.is_binary:
+            ranks = np.argsort(np.argsort(curve.mean, kind="stable")) + 1.0
             self._draw_points(axes, panel, np.interp(panel.x, panel.grid, ranks))
-        shown = order[np.unique(np.linspace(0, len(order) - 1, _MOST_RANKS).round().astype(np.intp))]
-        _draw_curve(
-            axes,
-            ranks[shown],
-            Curve(curve.mean[shown], curve.low[shown], curve.high[shown]),
-            0,
-            _key(panel, curve),
-        )
+        draw_curve(axes, *ranked(curve, curve.mean), PALETTE[0], DASHES[0], _key(panel, curve))
 
     def _draw_points(self, axes: Axes, panel: EffectDisplay, x: Array) -> None:
         points = self.data.points
@@ -162,29 +166,34 @@ class FitChart(Chart):
         highest = np.nan_to_num(np.concatenate(heights)).max()
         return float(1.1 * highest if 0 < highest < 0.3 else 1)
 
-    def _legend(self) -> list[tuple[Any, Message]]:
-        entries: list[tuple[Any, Message]] = [
+    def _legend(self) -> list[tuple[Any, Message | str]]:
+        entries: list[tuple[Any, Message | str]] = [
             (Line2D([], [], color=BLUE, lw=2), Message("Fitted mean")),
             (Patch(color=BLUE, alpha=0.2, lw=0), Message("95% confidence interval")),
         ]
         if not self.data.is_binary:
             dot = Line2D([], [], linestyle="", marker="o", color=GREY, alpha=0.65, mew=0, ms=5)
             entries.append((dot, Message("Adjusted data") if self.data.is_adjusted else Message("Data")))
-        elif any(panel.shares is not None for panel in self.data.panels):
+        elif self._has_shares:
             entries.append((Line2D([], [], **_SHARES), Message("Observed share in a group of rows")))
         return entries
 
-    def _caption(self) -> list[Message]:
+    @property
+    def _has_shares(self) -> bool:
+        return any(panel.shares is not None for panel in self.data.panels)
+
+    def _held_caption(self, shows_data: bool) -> list[Message]:
+        """What became of the covariates that a panel does not show."""
         data, said = self.data, []
         shown = [panel.covariate.name for panel in data.panels]
         if data.is_adjusted:
             held = [
-                f"{shorten(name, 30)} = {shorten(_value_text(covariate, data.typical[name]), 30)}"
+                f"{shorten(name, 30)} = {shorten(value_text(covariate, data.typical[name]), 30)}"
                 for name, covariate in data.covariates.items()
                 if shown != [name]
             ]
             said.append(Message("The other variables are held at typical values: {values}.", values=held))
-            if not data.is_binary or any(panel.shares is not None for panel in data.panels):
+            if shows_data:
                 said.append(Message("The data is adjusted to those values."))
         if len(data.covariates) > len(shown) == MOST_PANELS:
             said.append(
@@ -194,6 +203,11 @@ class FitChart(Chart):
                     count=len(data.covariates),
                 )
             )
+        return said
+
+    def _caption(self) -> list[Message]:
+        data = self.data
+        said = self._held_caption(not data.is_binary or self._has_shares)
         if hidden := np.any([panel.y > data.ceiling for panel in data.panels], axis=0).sum():
             said.append(
                 Message("{count} adjusted {count:row lies|rows lie} above the scale.", count=int(hidden))
@@ -229,7 +243,7 @@ def _response_label(model: Estimates, is_binary: bool) -> Message | str:
     return f"P({name} = 1)" if is_binary else name
 
 
-def _value_text(covariate: Covariate, value: float) -> str:
+def value_text(covariate: Covariate, value: float) -> str:
     """One value as the user knows it."""
     if covariate.levels:
         return covariate.levels.names[int(value)]
@@ -239,7 +253,7 @@ def _value_text(covariate: Covariate, value: float) -> str:
 
 
 def _curve_name(panel: EffectDisplay, curve: Curve) -> str:
-    return _value_text(panel.moderator, curve.at) if panel.moderator else ""
+    return value_text(panel.moderator, curve.at) if panel.moderator else ""
 
 
 def _key(panel: EffectDisplay, curve: Curve) -> str:
@@ -265,9 +279,18 @@ def _key_above(axes: Axes, panel: EffectDisplay, title: str, room: int) -> None:
     )
 
 
-def _draw_curve(axes: Axes, x: Array, curve: Curve, place: int, key: str) -> None:
-    axes.fill_between(x, curve.low, curve.high, color=PALETTE[place], alpha=0.2, lw=0, gid="band")
-    axes.plot(x, curve.mean, color=PALETTE[place], linestyle=_DASHES[place], lw=2, label=key, gid="mean")
+def draw_curve(
+    axes: Axes, x: Array, curve: Curve, color: Any, dashes: Any, key: str = "", shade: float = 0.2
+) -> None:
+    axes.fill_between(x, curve.low, curve.high, color=color, alpha=shade, lw=0, gid="band")
+    axes.plot(x, curve.mean, color=color, linestyle=dashes, lw=2, label=key, gid="mean")
+
+
+def ranked(curve: Curve, by: Array) -> tuple[Array, Curve]:
+    """Enough of the levels' ranks to draw, and the curve at them."""
+    places = np.unique(np.linspace(0, len(by) - 1, _MOST_RANKS).round().astype(np.intp))
+    shown = np.argsort(by, kind="stable")[places]
+    return places + 1.0, Curve(curve.mean[shown], curve.low[shown], curve.high[shown])
 
 
 def _name_levels(axes: Axes, names: list[str], room: int) -> None:
@@ -296,7 +319,7 @@ def _trends(panel: EffectDisplay) -> list[Message]:
 
 
 def _trend(panel: EffectDisplay, grid: Array, mean: Array) -> Message:
-    show, low, high = partial(_value_text, panel.covariate), int(mean.argmin()), int(mean.argmax())
+    show, low, high = partial(value_text, panel.covariate), int(mean.argmin()), int(mean.argmax())
     if not panel.covariate.name:
         return Message("The fitted mean is {mean}.", mean=brief(mean[0]))
     if panel.ticks is None and {low, high} <= {0, len(mean) - 1}:

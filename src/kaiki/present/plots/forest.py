@@ -1,20 +1,21 @@
 """The forest plot: each coefficient with its interval, on a log axis if the link makes it a ratio."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from kaiki.data.table import Array
-from kaiki.design.design import Term
-from kaiki.estimation.records import Estimates, Regression
+from kaiki.design.design import Design, Term
+from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.inference.interpretation import larger_units
-from kaiki.inference.tables import coefficient_table
+from kaiki.inference.tables import wald_rows
+from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
 from kaiki.present.naming import COEFFICIENT, ratio_name
-from kaiki.present.plots.canvas import BLUE, GUIDE, INK, VERMILION, Canvas, Chart, log_axis
+from kaiki.present.plots.canvas import BLUE, FAINT, GUIDE, INK, VERMILION, Canvas, Chart, log_axis
 from kaiki.present.plots.lettering import shorten
 
 MOST_LINES = 60
@@ -23,6 +24,12 @@ _LARGE_TERM = 20
 _MOST_TICKS = 1000
 # An axis cannot reach ratios beyond about 1e±40 and still show the others.
 _LARGEST_LOG = 90
+_BESIDE: dict[str, Any] = {
+    "xycoords": ("axes fraction", "data"),
+    "textcoords": "offset points",
+    "va": "center",
+    "c": INK,
+}
 
 
 class ForestRow(NamedTuple):
@@ -35,6 +42,8 @@ class ForestRow(NamedTuple):
     strength: float = np.inf
     members: Array | None = None
     per: float = 1.0
+    #: The heading that it stands under.
+    title: Message | None = None
 
     def label(self, room: int) -> Message | str:
         """Its name, and the change that its ratio is for unless that is one unit."""
@@ -46,47 +55,67 @@ class ForestRow(NamedTuple):
         )
 
 
+class ForestGroup(NamedTuple):
+    """The terms of one linear predictor, with their places among the parameters."""
+
+    title: Message | None
+    design: Design
+    terms: list[tuple[Term, range]]
+    ratios: list[tuple[Term, range]]
+    measure: Message
+
+
 class ForestChart(Chart):
-    """The intercept is left out unless it is alone, since it would set the scale."""
+    """Intercepts and thresholds are left out unless they are alone, since they would set the scale."""
 
     @staticmethod
     def applies(regression: Regression) -> bool:
         return regression.estimates.rank > 0
 
     def __init__(self, regression: Regression) -> None:
-        model = regression.estimates
-        design, ratio = model.design, ratio_name(model.likelihood)
-        terms = list(zip(design.terms, design.spans, strict=True))
-        ratios = [(term, span) for term, span in terms if ratio and is_ratio(design, span[0])]
-        self.left_out = [
-            shorten(design.term_label(t), 30) for t, s in terms if ratios and not is_ratio(design, s[0])
-        ]
-        self.is_ratio, self.measure = bool(ratios), (ratio if ratio and ratios else COEFFICIENT).heading
-        lines = _lines(model, ratios or terms, larger_units(regression, ratios))
+        model, groups = regression.estimates, _groups(regression.estimates)
+        measures = {group.measure.template: group.measure for group in groups if group.ratios}
+        self.is_ratio = bool(measures)
+        self.measure = (
+            Message("Ratio") if len(measures) > 1 else next(iter(measures.values()), COEFFICIENT.heading)
+        )
+        others = ((g.design, own[0]) for g in groups for own in g.terms if measures and own not in g.ratios)
+        self.left_out = list(dict.fromkeys(shorten(design.term_label(term), 30) for design, term in others))
+        table = wald_rows(model, list(range(len(model.names))))
+        lines = []
+        for group in groups:
+            title = group.title
+            if len(measures) > 1:
+                title = Message("{name}: {figures}", name=title, figures=group.measure)
+            terms = group.ratios if measures else group.terms
+            own = _lines(model, table, group.design, terms, larger_units(regression, group.ratios))
+            lines += [line._replace(title=title) for line in own]
+        lines = lines or [_line(model, table, place) for place in model.equation.listed]
         strongest = sorted(range(len(lines)), key=lambda place: -lines[place].strength)[:MOST_LINES]
         self.lines, self.count = [lines[place] for place in sorted(strongest)], len(lines)
-        self.response = design.response_label
+        self.response = model.design.response_label
 
     def draw(self, canvas: Canvas) -> None:
-        (axes,) = canvas.open((7.6, 1.1 + 0.27 * max(len(self.lines), 3)))
+        starts = [
+            now.title is not before
+            for now, before in zip(self.lines, [None, *(own.title for own in self.lines)], strict=False)
+        ]
+        places = (np.arange(len(self.lines)) + np.cumsum(starts)).tolist()
+        (axes,) = canvas.open((7.6, 1.1 + 0.27 * max(places[-1] + 1, 3)))
         low, high = self._span()
         if self.is_ratio:
             log_axis(axes, "x", np.exp(low), np.exp(high))
-        axes.set(xlim=self._shown(np.array([low, high])), ylim=(len(self.lines) - 0.4, -0.6))
+        axes.set(xlim=self._shown(np.array([low, high])), ylim=(places[-1] + 0.6, -0.6))
         axes.axvline(float(self._shown(0.0)), **GUIDE)
-        for place, (line, figures) in enumerate(zip(self.lines, self._figures(), strict=True)):
+        for place, is_first, line, figures in zip(places, starts, self.lines, self._figures(), strict=True):
             self._draw_line(axes, place, line, (low, high))
-            axes.annotate(
-                canvas.say(figures),
-                (1, place),
-                (8, 0),
-                ("axes fraction", "data"),
-                "offset points",
-                va="center",
-                size=9,
-                c=INK,
-            )
-        axes.set_yticks(range(len(self.lines)), [canvas.say(line.label(32)) for line in self.lines])
+            axes.annotate(canvas.say(figures), (1, place), (8, 0), size=9, **_BESIDE)
+            if is_first and line.title:
+                axes.axhspan(place - 1.45, place - 0.55, color=FAINT, lw=0, zorder=2.5)
+                axes.annotate(
+                    canvas.say(line.title), (0, place - 1), (5, 0), size=9.5, gid="title", **_BESIDE
+                )
+        axes.set_yticks(places, [canvas.say(line.label(32)) for line in self.lines])
         axes.tick_params("y", length=0)
         axes.spines["left"].set_visible(False)
         canvas.label(axes, Message("{measure} (95% confidence interval)", measure=self.measure), "")
@@ -174,20 +203,48 @@ def _beside(line: ForestRow, estimate: str, low: str, high: str) -> Message | st
     return estimate if np.isnan(line.low) else f"{estimate} ({low}, {high})"
 
 
-def _lines(model: Estimates, terms: list[tuple[Term, range]], steps: dict[int, float]) -> list[ForestRow]:
-    design, table = model.design, coefficient_table(model)
-    estimates = table["estimate"]
-    strength = np.where(np.isinf(estimates), np.inf, np.nan_to_num(np.abs(table["statistic"])))
+def _groups(model: Estimates) -> list[ForestGroup]:
+    likelihood, equation, groups = model.likelihood, model.equation, []
+    for predictor, formula in enumerate(likelihood.formulas):
+        design, start = equation.designs[formula], equation.predictors.spans[predictor].start
+        # A second formula is a logit, as are those of categories unless their link says otherwise.
+        is_odds = formula or (likelihood.models_categories and likelihood.link.scale is Scale.LOG_ODDS)
+        ratio = ratio_name(likelihood)
+        measure = Message("Odds ratio") if is_odds else ratio.heading if ratio else None
+        spans = zip(design.terms, design.spans, strict=True)
+        terms = [(term, range(start + span.start, start + span.stop)) for term, span in spans]
+        ratios = [(term, span) for term, span in terms if measure and is_ratio(design, span[0] - start)]
+        groups.append(
+            ForestGroup(_title(model, predictor), design, terms, ratios, measure or COEFFICIENT.heading)
+        )
+    return groups
 
-    def line(place: int) -> ForestRow:
-        per = steps.get(place, 1.0)
-        estimate, low, high = (per * table[field][place] for field in ("estimate", "conf_low", "conf_high"))
-        return ForestRow(table["term"][place], estimate, low, high, strength[place], per=per)
 
-    lines = []
+def _title(model: Estimates, predictor: int) -> Message | None:
+    """What a linear predictor is about, where there are several."""
+    likelihood = model.likelihood
+    if likelihood.models_zeros:
+        return likelihood.part_titles[predictor]
+    if not (likelihood.prefixes[predictor] and model.outcomes):
+        return None
+    category, baseline = (shorten(model.outcomes[place], 24) for place in (predictor + 1, 0))
+    return Message('"{category}" against "{baseline}"', category=category, baseline=baseline)
+
+
+def _line(model: Estimates, table: Columns, place: int, per: float = 1.0) -> ForestRow:
+    estimate, low, high = (per * table[field][place] for field in ("estimate", "conf_low", "conf_high"))
+    strength = np.inf if np.isinf(estimate) else float(np.nan_to_num(abs(table["statistic"][place])))
+    return ForestRow(model.names[place], estimate, low, high, strength, per=per)
+
+
+def _lines(
+    model: Estimates, table: Columns, design: Design, terms: list[tuple[Term, range]], steps: dict[int, float]
+) -> list[ForestRow]:
+    lines: list[ForestRow] = []
+    slopes = sum(len(term.columns) for term in model.equation.terms)
     for term, span in terms:
-        if len(span) > _LARGE_TERM and design.width - design.intercept > MOST_LINES:
-            lines.append(ForestRow(design.term_label(term), members=estimates[span]))
+        if len(span) > _LARGE_TERM and slopes > MOST_LINES:
+            lines.append(ForestRow(design.term_label(term), members=table["estimate"][span]))
         else:
-            lines += map(line, span)
-    return lines or [line(0)]
+            lines += (_line(model, table, place, steps.get(place, 1.0)) for place in span)
+    return lines
