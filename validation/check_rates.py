@@ -61,6 +61,11 @@ class Scenario(NamedTuple):
     #: The option that takes a second formula, which is "~ z".
     part: str | None = None
 
+    @property
+    def due(self) -> set[str]:
+        """Findings that are no false alarm: a few rows in many categories do leave some of them rare."""
+        return {"few_events"} if self.family in ("ordinal", "multinomial") else set()
+
 
 def _sparse_counts(draw: Draw) -> dict[str, Any]:
     return {"y": draw.counts(draw.eta - 1 + draw.noise), "t": draw.noise}
@@ -233,7 +238,9 @@ def findings(scenario: Scenario, rows: int, seed: int) -> list[str]:
 def flagged(scenario: Scenario, rows: int, runs: int) -> int:
     """How many data sets get the planted fault's finding or, if there is none, any finding."""
     found = (findings(scenario, rows, seed) for seed in range(runs))
-    return sum(scenario.fault in codes if scenario.fault else bool(codes) for codes in found)
+    return sum(
+        scenario.fault in codes if scenario.fault else bool(set(codes) - scenario.due) for codes in found
+    )
 
 
 def main() -> None:
@@ -244,7 +251,7 @@ def main() -> None:
         for scenario in scenarios:
             counts = [(flagged(scenario, rows, runs), runs) for rows, runs in RUNS.items()]
             cells = [f"{count / runs:.1%}" if runs >= 100 else f"{count} of {runs}" for count, runs in counts]
-            finding = f"`{scenario.fault}`" if scenario.fault else "any"
+            finding = f"`{scenario.fault}`" if scenario.fault else "any other" if scenario.due else "any"
             print(f"| {scenario.name} | {finding} | " + " | ".join(cells) + " |", flush=True)
 
 

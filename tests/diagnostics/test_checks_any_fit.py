@@ -33,6 +33,8 @@ def table(rows):
         "hits": random.binomial(8, 1 / (1 + np.exp(-eta - noise))),
         "f": random.integers(1, 4, rows),
         "w": random.uniform(0.5, 2, rows),
+        "grade": np.searchsorted([-0.8, 0, 0.8], eta + noise),
+        "visits": random.poisson(np.exp(1 + eta + 0.5 * noise)) * (random.normal(size=rows) < 0.6 + z),
     }
     return pd.DataFrame({"x": x, "z": z, "g": np.array(list("abcd"))[g], "id": np.arange(rows)} | columns)
 
@@ -61,6 +63,19 @@ MODELS = [
     ("cbind(hits, 8 - hits)", "binomial", {}),
     ("cbind(hits, 8 - hits)", "quasibinomial", {}),
 ]
+JOINT_MODELS = [
+    ("grade", "ordinal", {}),
+    ("grade", "ordinal", {"weights": "w", "link": "cloglog"}),
+    ("grade", "ordinal", {"cluster": "g", "link": "probit"}),
+    ("event", "ordinal", {}),
+    ("grade", "multinomial", {}),
+    ("event", "multinomial", {"weights": "w"}),
+    ("visits", "poisson", {"zero": "~ z"}),
+    ("visits", "negbin", {"zero": "~ g", "cluster": "g"}),
+    ("visits", "poisson", {"hurdle": "~ z + g", "weights": "w"}),
+    ("visits", "negbin", {"hurdle": "~ 1"}),
+    ("visits", kk.NegativeBinomial(20), {"hurdle": "~ z"}),
+]
 every_model = pytest.mark.parametrize(("response", "family", "options"), MODELS)
 
 
@@ -69,7 +84,7 @@ def assert_same(first, second):
     assert first.measures == pytest.approx(second.measures, rel=1e-5, abs=1e-9)
 
 
-@every_model
+@pytest.mark.parametrize(("response", "family", "options"), MODELS + JOINT_MODELS)
 def test_frequencies_are_repeated_rows(response, family, options):
     data, formula = table(150), f"{response} ~ x + z + g"
     repeated = data.loc[data.index.repeat(data.f)]
@@ -122,6 +137,36 @@ def test_awkward_fits_give_only_real_numbers(rows, response, family, options):
             assert "nan" not in str(found).split(), terms
 
 
+def awkward_joint_tables():
+    data = table(60)
+    is_a = data.g == "a"
+    return {
+        "usual": data,
+        "a level at the bottom": data.assign(**{y: data[y] * ~is_a for y in ("grade", "event", "visits")}),
+        "exact": data.assign(
+            grade=np.searchsorted([-0.5, 0.5], data.x), event=1 * (data.x > 0), visits=2 * is_a
+        ),
+        "no zeros, many grades": data.assign(visits=data.visits + 1, grade=(3 * data.amount).round()),
+        "seven rows": data[:7].assign(event=np.arange(7) % 2),
+    }
+
+
+@pytest.mark.parametrize(("response", "family", "options"), JOINT_MODELS)
+@pytest.mark.parametrize("rows", awkward_joint_tables())
+def test_awkward_joint_fits_give_only_real_numbers(rows, response, family, options):
+    for terms in ("1", "x + I(2 * x) + g", "g * x"):
+        fit = kk.glm(f"{response} ~ {terms}", awkward_joint_tables()[rows], family, **options)
+        found = fit.check()
+        assert np.isfinite(list(found.measures.values())).all(), (terms, found.measures)
+        assert "nan" not in str(found), terms
+        assert np.isfinite(fit.residuals()).all() and np.isfinite(fit.augment().leverage).all(), terms
+        assert not (fit.vif().vif < 1 - 1e-6).any(), terms
+        if family != "multinomial":
+            assert np.isfinite(fit.residuals("quantile")).all(), terms
+        if not fit.categories:
+            assert np.isfinite(fit.residuals("pearson")).all(), terms
+
+
 def test_an_exact_fit_has_no_pattern_in_its_rounding_errors():
     x = np.linspace(1, 3, 200)
     for family, link, y in [("gaussian", None, 0.1 + x / 3), ("gamma", "log", np.exp(x / 3))]:
@@ -130,7 +175,9 @@ def test_an_exact_fit_has_no_pattern_in_its_rounding_errors():
         assert str(checks).startswith("No check applies")
 
 
-@pytest.mark.parametrize(("response", "family", "options"), [MODELS[i] for i in (0, 11, 16, 20)])
+@pytest.mark.parametrize(
+    ("response", "family", "options"), [MODELS[i] for i in (0, 11, 16, 20)] + JOINT_MODELS[2::2]
+)
 def test_files_and_partitions_agree_with_memory(response, family, options, tmp_path):
     data, formula = table(3000), f"{response} ~ x + z + g"
     data.to_parquet(tmp_path / "rows.parquet")
@@ -143,7 +190,7 @@ def test_no_task_carries_the_rows(monkeypatch):
     import cloudpickle
 
     sizes = []
-    for response, family, options in MODELS:
+    for response, family, options in MODELS + JOINT_MODELS:
         fit = kk.glm(f"{response} ~ x + z + g", table(3000), family, **options)
         add_up = fit.regression.rows.sum
 
@@ -153,7 +200,7 @@ def test_no_task_carries_the_rows(monkeypatch):
 
         monkeypatch.setattr(fit.regression.rows, "sum", measured)
         fit.check()
-    assert len(MODELS) < len(sizes) <= 5 * len(MODELS)
+    assert len(MODELS) < len(sizes) <= 5 * len(MODELS + JOINT_MODELS)
     assert max(sizes) < 20_000
 
 

@@ -31,7 +31,7 @@ class CategoryDisplays(EffectDisplays):
 
     def _moved(self, own: dict[str, Array]) -> Array:
         """A category cannot be moved, and is not drawn as a point."""
-        return self._y
+        return np.asarray(self._y)
 
     def _add_shares(self, regression: Regression) -> None:
         """With other covariates, a share is scaled by the curve over its rows' own mean probability."""

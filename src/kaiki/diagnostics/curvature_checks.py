@@ -99,12 +99,7 @@ def curvature(diagnosis: Diagnosis, sums: tuple[Array, Array, Array, float]) -> 
     link = diagnosis.likelihood.link
     relative = (link.gives_probabilities or link.scale is Scale.LOG_MEAN) and gain > _BEND_IN_ETA**2 * weight
     is_large = share > _SHARE_OF_RESIDUALS or relative
-    # Independent 0/1 outcomes can have no other variance than the model's.
-    roles = diagnosis.model.spec.roles
-    is_certain = (
-        diagnosis.likelihood.models_events and diagnosis.is_binary and not (roles.weights or roles.cluster)
-    )
-    if p < ALPHA and is_large and not is_certain:
+    if p < ALPHA and is_large and not diagnosis.has_certain_variance:
         p = max(p, p_value(_robust_variance(diagnosis, best, fits[best], scores[best], information[best])))
     evidence, remedy = _words(
         diagnosis, diagnosis.regressors.places[best // 2], share, p_text(p, int(usable.sum()))
@@ -183,7 +178,11 @@ def joint_curvature(diagnosis: Diagnosis, sums: tuple[Any, ...]) -> Verdict | No
     def place(test: ScoreTest) -> int | None:
         return diagnosis.regressors.places[_formula_regressors(diagnosis, test.addition)[test.group // 2]]
 
-    if not (tests := score_tests(diagnosis, _additions(diagnosis), sums, is_large)):
+    is_certain = diagnosis.has_certain_variance
+    tests = score_tests(
+        diagnosis, _additions(diagnosis), sums, lambda test: is_large(test) and not is_certain
+    )
+    if not tests:
         return None
     faults = [test for test in tests if test.p < ALPHA and is_large(test)]
     best = max(faults or tests, key=lambda test: test.statistic * (0.8 if place(test) is None else 1))

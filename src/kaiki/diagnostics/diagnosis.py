@@ -81,7 +81,7 @@ class Diagnosis:
             return model.dispersion
         # The weight of a single outcome is no number of trials, and says nothing of its variance.
         mean_weight = self.totals.weight / self.totals.count
-        if self.likelihood.models_categories or (self.likelihood.models_events and self.is_binary):
+        if self._has_single_outcomes:
             return mean_weight
         if self.likelihood.models_zeros:
             if model.spec.likelihood.extra:
@@ -90,6 +90,16 @@ class Diagnosis:
             spread = self.sample.sum(lambda frame: PositiveSpread.of(influence(frame)))
             return mean_weight * max(1, float(spread.ratio(self.regression)))
         return float(np.fmax(1, model.pearson / model.df_residual))
+
+    @property
+    def has_certain_variance(self) -> bool:
+        """Independent single outcomes can have no other variance than the model's."""
+        roles = self.model.spec.roles
+        return self._has_single_outcomes and not (roles.weights or roles.cluster)
+
+    @property
+    def _has_single_outcomes(self) -> bool:
+        return self.likelihood.models_categories or (self.likelihood.models_events and self.is_binary)
 
     @property
     def is_crowded(self) -> bool:

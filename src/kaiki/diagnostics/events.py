@@ -18,22 +18,22 @@ _FEW_ROWS = 4
 class Events(NamedTuple):
     """A count of events, the coefficients that share them, and the sentence that says what they are."""
 
-    count: float
+    total: float
     coefficients: float
     sentence: Message
     remedy: Message = Message("The estimates are unstable. Use fewer terms or more data.")
 
     @property
     def each(self) -> float:
-        return self.count / self.coefficients
+        return self.total / self.coefficients
 
     @property
     def are_few(self) -> bool:
-        return self.count + 1e-6 < EVENTS_PER_COEFFICIENT * self.coefficients
+        return self.total + 1e-6 < EVENTS_PER_COEFFICIENT * self.coefficients
 
     @property
     def evidence(self) -> Message:
-        numbers = {"events": round(self.count), "each": rounded(self.each), "least": EVENTS_PER_COEFFICIENT}
+        numbers = {"events": round(self.total), "each": rounded(self.each), "least": EVENTS_PER_COEFFICIENT}
         return Message(self.sentence.template, **self.sentence.values, **numbers)
 
 

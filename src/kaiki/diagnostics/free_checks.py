@@ -184,7 +184,7 @@ def overdispersion_above_zero(diagnosis: Diagnosis, spread: PositiveSpread) -> V
     df, ratio = spread.df(diagnosis.regression), spread.ratio(diagnosis.regression)
     if not df > 0:
         return None
-    share = df / spread.count
+    share = df / spread.rows
     excess = spread.excess + (1 - share) * spread.weight
     p = _upper_tail(excess, spread.variance * share, spread.third * share)
     evidence = Message(

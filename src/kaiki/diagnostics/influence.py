@@ -299,7 +299,8 @@ def _require_defined(kind: str, likelihood: Likelihood) -> None:
         )
     if kind in ("deviance", "pearson") and likelihood.models_categories:
         raise KaikiError(
-            'Categories have no mean for a "{kind}" residual to be measured from. The kinds that they have: {kinds}.',
+            'Categories have no mean for a "{kind}" residual to be measured from. '
+            "The kinds that they have: {kinds}.",
             kind=kind,
             kinds=["response", "quantile"][: 1 + likelihood.is_ordered],
         )

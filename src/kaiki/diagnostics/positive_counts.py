@@ -15,7 +15,7 @@ class PositiveSpread(NamedTuple):
     mean does not sway. Its variance is 2 + κ₄/κ₂² - κ₃²/κ₂³, and its third moment is about 8 + 4κ₃²/κ₂³.
     """
 
-    count: float  # type: ignore[assignment]
+    rows: float
     weight: float
     squares: float
     excess: float
@@ -40,14 +40,14 @@ class PositiveSpread(NamedTuple):
         )
 
     def df(self, regression: Regression) -> float:
-        """Less these rows' share of the count part's coefficients."""
+        """The rows, less the count part's coefficients."""
         model = regression.estimates
-        return self.count - min(model.design.width, model.rank)
+        return self.rows - min(model.design.width, model.rank)
 
     def ratio(self, regression: Regression) -> float:
         """Pearson's χ² over its degrees of freedom; 1 if there are none."""
         df = self.df(regression)
-        return self.squares / self.weight * self.count / df if df > 0 else 1.0
+        return self.squares / self.weight * self.rows / df if df > 0 else 1.0
 
 
 def fits_too_badly(regression: Regression) -> bool:

@@ -75,11 +75,11 @@ def score_tests(
     diagnosis: Diagnosis,
     additions: Sequence[Addition],
     sums: tuple[Any, ...],
-    matters: Callable[[ScoreTest], bool],
+    confirm: Callable[[ScoreTest], bool],
 ) -> list[ScoreTest]:
     """χ² = u′(Z′WZ - Z′WX H⁻¹ X′WZ)⁻¹u, with u = Z′s - Z′WX H⁻¹ X′s and the expected information H.
 
-    A test that is significant and `matters` must also hold with the variance of the scores themselves,
+    A significant test that `confirm` picks must also hold with the variance of the scores themselves,
     which takes another pass. That keeps one row, a sparse cell or correlated rows from passing for a fault.
     """
     problem, (parts, total, gram) = diagnosis.regression.solution.problem, sums
@@ -95,7 +95,7 @@ def score_tests(
 
     for test in tests:
         test.p = adjusted(test, test.statistic / diagnosis.scale)
-    if suspects := [test for test in tests if test.p < ALPHA and matters(test)]:
+    if suspects := [test for test in tests if test.p < ALPHA and confirm(test)]:
         for test, statistic in zip(suspects, _robust(diagnosis, additions, suspects), strict=True):
             test.p = max(test.p, adjusted(test, statistic))
     return tests
@@ -124,7 +124,7 @@ def _sums_of(
             for moved, other in {(k, m), (m, k)}:
                 if direction[moved]:
                     against[other] += direction[moved] * own
-        for m in against.any(axis=1).nonzero()[0]:
+        for m in np.flatnonzero(against.any(axis=1)).tolist():
             crossed[j][:, spans[m]] = (
                 stack.blocks[m].transpose_times_each(z * against[m])
                 if m < len(stack.blocks)
@@ -132,7 +132,7 @@ def _sums_of(
             )
         among = directions @ against
         weight += among[j].sum()
-        for i in among[: j + 1].any(axis=1).nonzero()[0]:
+        for i in np.flatnonzero(among[: j + 1].any(axis=1)):
             for square, group in zip(squares, addition.groups, strict=True):
                 square[j, :, i] = square[i, :, j] = (z[group] * among[i]) @ z[group].T
     return crossed, directions @ np.array(scores) @ z.T, tuple(squares), weight

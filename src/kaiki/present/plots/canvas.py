@@ -99,7 +99,8 @@ class Canvas:
         style: dict[str, Any] = {"fontsize": SMALL, "frameon": False}
         if self._own:
             room = int(self.figure.get_figwidth() * _CELLS_PER_INCH)
-            columns = max(room // (max(map(cell_len, labels)) + 9), 3)
+            widths = [cell_len(label) + 9 for label in labels]
+            columns = len(labels) if sum(widths) < room else max(room // max(widths), 3)
             self.figure.legend(handles, labels, loc="outside upper center", ncols=columns, **style)
         else:
             self._axes[0].legend(handles, labels, **style)
