@@ -249,7 +249,9 @@ def main() -> None:
         print(f"\n| {title} | finding | " + " | ".join(f"{rows:,} rows" for rows in RUNS) + " |")
         print("|---|---|" + "--:|" * len(RUNS))
         for scenario in scenarios:
-            counts = [(flagged(scenario, rows, runs), runs) for rows, runs in RUNS.items()]
+            # A mixture is searched from many starts, and takes far longer.
+            sizes = {rows: -(-runs // 5) for rows, runs in RUNS.items()} if scenario.part == "zero" else RUNS
+            counts = [(flagged(scenario, rows, runs), runs) for rows, runs in sizes.items()]
             cells = [f"{count / runs:.1%}" if runs >= 100 else f"{count} of {runs}" for count, runs in counts]
             finding = f"`{scenario.fault}`" if scenario.fault else "any other" if scenario.due else "any"
             print(f"| {scenario.name} | {finding} | " + " | ".join(cells) + " |", flush=True)

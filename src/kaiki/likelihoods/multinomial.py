@@ -10,13 +10,18 @@ from kaiki.likelihoods.categorical import Categorical
 from kaiki.likelihoods.likelihood import FAR, Margin, Means
 from kaiki.likelihoods.links import Link
 from kaiki.likelihoods.loss import Derivatives, Etas, Order, Totals
+from kaiki.likelihoods.structure import Structure
 from kaiki.messages import Message
+
+# Up to this η, nothing need be taken off before exp().
+_MODERATE = 30.0
 
 
 class Multinomial(Categorical):
     """log(pₖ/p₀) = ηₖ for each category but the first."""
 
     name = "multinomial"
+    structure = Structure.AGAINST_BASELINE
     title = Message("Multinomial logistic regression")
 
     def __init__(self, link: Link | None, categories: Sequence[Any] = ()) -> None:
@@ -68,11 +73,15 @@ class Multinomial(Categorical):
 
 
 def _softmax(etas: Etas) -> tuple[Array, Array, Array]:
-    """By [category, row]: η less the row's greatest, and the probabilities. Then their normalizer."""
+    """By [category, row]: η less a constant of the row, and the probabilities. Then their normalizer."""
     lowered = np.zeros((len(etas) + 1, len(etas[0])))
     lowered[1:] = etas
-    lowered -= lowered.max(axis=0)
-    p = np.exp(lowered)
+    if lowered.max() < _MODERATE:
+        p = np.ones_like(lowered)
+        np.exp(lowered[1:], out=p[1:])
+    else:
+        lowered -= lowered.max(axis=0)
+        p = np.exp(lowered)
     total = p.sum(axis=0)
     p *= 1 / total
     return lowered, p, total

@@ -11,6 +11,7 @@ from kaiki.likelihoods.categorical import Categorical
 from kaiki.likelihoods.likelihood import FAR, Margin, Means
 from kaiki.likelihoods.links import Link, Mean, Scale
 from kaiki.likelihoods.loss import Derivatives, Etas, Order, Totals
+from kaiki.likelihoods.structure import Structure
 from kaiki.messages import Message
 
 # This stands for an open end, and its tail is still a normal float. A probability below the next is near it.
@@ -25,6 +26,7 @@ class Ordinal(Categorical):
     """
 
     name = "ordinal"
+    structure = Structure.CUMULATIVE
     links = ("logit", "probit", "cloglog")
     is_ordered = True
 
@@ -113,10 +115,12 @@ class Ordinal(Categorical):
     def _cumulative(self, etas: Etas) -> list[Mean]:
         """With the two open ends. A bound that has run off gives exactly 0 or 1."""
         zeros, ones = np.zeros(len(etas[0])), np.ones(len(etas[0]))
-        inner = ((self.link.mean(own), own < FAR / 2, own > -FAR / 2) for own in self.linear_predictors(etas))
-        exact = [
-            Mean(f * above, slope * (below & above), rest * below) for (f, slope, rest), below, above in inner
-        ]
+        exact = []
+        for own in self.linear_predictors(etas):
+            (f, slope, rest), is_finite = self.link.mean(own), np.abs(own) < FAR / 2
+            exact.append(
+                Mean(np.where(is_finite, f, own > 0), slope * is_finite, np.where(is_finite, rest, own < 0))
+            )
         return [Mean(zeros, zeros, ones), *exact, Mean(ones, zeros, zeros)]
 
     def margins(self, y: Array, etas: Etas) -> list[Margin]:

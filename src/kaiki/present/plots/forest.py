@@ -10,13 +10,14 @@ from kaiki.design.design import Design, Term
 from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.inference.interpretation import larger_units
 from kaiki.inference.tables import wald_rows
-from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
-from kaiki.present.naming import COEFFICIENT, ratio_name
+from kaiki.present.naming import COEFFICIENT
 from kaiki.present.plots.canvas import BLUE, FAINT, GUIDE, INK, VERMILION, Canvas, Chart, log_axis
 from kaiki.present.plots.lettering import shorten
+from kaiki.present.wording import words_for
+from kaiki.present.wording.records import PredictorWords
 
 MOST_LINES = 60
 
@@ -73,7 +74,8 @@ class ForestChart(Chart):
         return regression.estimates.rank > 0
 
     def __init__(self, regression: Regression) -> None:
-        model, groups = regression.estimates, _groups(regression.estimates)
+        model = regression.estimates
+        groups = [_group(predictor) for predictor in words_for(model).predictors]
         measures = {group.measure.template: group.measure for group in groups if group.ratios}
         self.is_ratio = bool(measures)
         self.measure = (
@@ -84,7 +86,7 @@ class ForestChart(Chart):
         table = wald_rows(model, list(range(len(model.names))))
         lines = []
         for group in groups:
-            title = group.title
+            title = group.title if len(groups) > 1 else None
             if len(measures) > 1:
                 title = Message("{name}: {figures}", name=title, figures=group.measure)
             terms = group.ratios if measures else group.terms
@@ -203,32 +205,12 @@ def _beside(line: ForestRow, estimate: str, low: str, high: str) -> Message | st
     return estimate if np.isnan(line.low) else f"{estimate} ({low}, {high})"
 
 
-def _groups(model: Estimates) -> list[ForestGroup]:
-    likelihood, equation, groups = model.likelihood, model.equation, []
-    for predictor, formula in enumerate(likelihood.formulas):
-        design, start = equation.designs[formula], equation.predictors.spans[predictor].start
-        # A second formula is a logit, as are those of categories unless their link says otherwise.
-        is_odds = formula or (likelihood.models_categories and likelihood.link.scale is Scale.LOG_ODDS)
-        ratio = ratio_name(likelihood)
-        measure = Message("Odds ratio") if is_odds else ratio.heading if ratio else None
-        spans = zip(design.terms, design.spans, strict=True)
-        terms = [(term, range(start + span.start, start + span.stop)) for term, span in spans]
-        ratios = [(term, span) for term, span in terms if measure and is_ratio(design, span[0] - start)]
-        groups.append(
-            ForestGroup(_title(model, predictor), design, terms, ratios, measure or COEFFICIENT.heading)
-        )
-    return groups
-
-
-def _title(model: Estimates, predictor: int) -> Message | None:
-    """What a linear predictor is about, where there are several."""
-    likelihood = model.likelihood
-    if likelihood.models_zeros:
-        return likelihood.part_titles[predictor]
-    if not (likelihood.prefixes[predictor] and model.outcomes):
-        return None
-    category, baseline = (shorten(model.outcomes[place], 24) for place in (predictor + 1, 0))
-    return Message('"{category}" against "{baseline}"', category=category, baseline=baseline)
+def _group(predictor: PredictorWords) -> ForestGroup:
+    design, start, ratio = predictor.at.design, predictor.at.start, predictor.ratio
+    spans = zip(design.terms, design.spans, strict=True)
+    terms = [(term, range(start + span.start, start + span.stop)) for term, span in spans]
+    ratios = [(term, span) for term, span in terms if ratio and is_ratio(design, span[0] - start)]
+    return ForestGroup(predictor.title, design, terms, ratios, (ratio or COEFFICIENT).heading)
 
 
 def _line(model: Estimates, table: Columns, place: int, per: float = 1.0) -> ForestRow:
