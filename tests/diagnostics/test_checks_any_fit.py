@@ -146,7 +146,9 @@ def awkward_joint_tables():
         "exact": data.assign(
             grade=np.searchsorted([-0.5, 0.5], data.x), event=1 * (data.x > 0), visits=2 * is_a
         ),
-        "no zeros, many grades": data.assign(visits=data.visits + 1, grade=(3 * data.amount).round()),
+        "no zeros, many grades": data.assign(
+            visits=data.visits + 1, grade=(3 * data.amount).round().clip(upper=8)
+        ),
         "seven rows": data[:7].assign(event=np.arange(7) % 2),
     }
 

@@ -96,7 +96,7 @@ def test_a_two_part_fit_shows_its_mean_along_both_formulas(rows):
             "poisson",
             {"hurdle": "~ z"},
             ["x", "hurdle~z"],
-            ["The count: Rate ratio", "Being above 0: Odds ratio"],
+            ["Count part: Rate ratio", "Hurdle part: Odds ratio"],
         ),
     ],
 )
