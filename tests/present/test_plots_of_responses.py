@@ -108,6 +108,12 @@ def test_coefficients_are_grouped_and_have_no_thresholds(rows, formula, family, 
     assert shown == pytest.approx(np.exp([fit.coef[name] for name in names]))
 
 
+def test_a_level_of_zeros_keeps_its_panel(rows):
+    figure = kk.glm("n ~ x + g", rows.assign(n=rows.n * (rows.g != "c")), "poisson", zero="~ g").plot()
+    (means,) = heights(figure.axes[1], "mean")
+    assert means[2] == 0 < means[0]
+
+
 def test_the_area_of_each_category_is_against_the_rest(women):
     fit = kk.glm("partic ~ hincome + children", women, "multinomial")
     areas = [np.trapezoid(*line.get_xydata().T[::-1]) for line in drawn(fit.plot("roc").axes[0], "roc")]

@@ -271,9 +271,11 @@ def _strongest(model: Estimates, most: int) -> list[str]:
         np.isinf(estimates), np.inf, np.nan_to_num((estimates / model.standard_errors) ** 2 - 1)
     )
     strength: dict[str, float] = {}
+    # Either of two parts may take a level to its limit, which leaves the coefficients of both unsettled.
+    may_be_at_limit = model.likelihood.has_margins and bool(model.equation.limits)
     spans = (term.columns for term in model.equation.terms)
     for columns, span in zip(_columns_by_term(model.equation), spans, strict=True):
-        if not np.isnan(estimates[span]).all():
+        if may_be_at_limit or not np.isnan(estimates[span]).all():
             strength |= {column: strength.get(column, 0.0) + excess[span].sum() for column in columns}
     chosen = set(sorted(strength, key=strength.__getitem__, reverse=True)[:most])
     offsets = (node for design in model.equation.designs for node in design.offsets)
