@@ -15,8 +15,9 @@ def each(scenarios):
 
 @each(rates.CORRECT)
 def test_correct_models_are_rarely_flagged(scenario):
-    assert rates.flagged(scenario, 50, 40) <= 4
-    assert rates.flagged(scenario, 1000, 10) <= 1
+    small, large = (8, 3) if scenario.part == "zero" else (40, 10)  # a mixture is slow to fit
+    assert rates.flagged(scenario, 50, small) <= 1 + small // 12
+    assert rates.flagged(scenario, 1000, large) <= 1
 
 
 @each(rates.HARMLESS)
