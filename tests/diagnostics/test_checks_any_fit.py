@@ -97,7 +97,7 @@ def awkward_tables():
 
 def reason_to_refuse(rows, terms, response, family, options):
     """Every other fit must succeed."""
-    counts = family in ("poisson", "negbin") or isinstance(family, kk.NegativeBinomial)
+    counts = family in ("poisson", "negbin") or isinstance(family, kk.NegativeBinomial | FixedSquared)
     trials = family == "binomial" and ("weights" in options or response.startswith("cbind"))
     if rows == "two rows" and "g" in terms.split() and not (counts or trials):
         return "Column g is text that differs in every row"
