@@ -12,6 +12,7 @@ from kaiki.data.from_numpy import CONVERT_WHOLE_ROWS, Deferred, column_from_valu
 from kaiki.data.table import Array, Coded, Sliceable, booleans, smallest_codes
 from kaiki.data.times import days, zone_name
 from kaiki.data.whole import has_long, with_gaps
+from kaiki.files.levels import few_levels
 
 
 def column_from_polars(series: pl.Series) -> Sliceable:
@@ -71,6 +72,10 @@ class _Chunked:
 
 def _coded(series: pl.Series) -> Coded:
     dtype = series.dtype
+    if dtype == pl.String and (levels := few_levels(series)):
+        marked = (at.fill_null(False) if at.has_nulls() else at for at in levels.values())
+        codes = sum((at.to_numpy() * np.int8(n) for n, at in enumerate(marked, 1)), np.array(-1, np.int8))
+        return Coded(smallest_codes(codes, len(levels)), np.array(list(levels), dtype=object), "text")
     enum = dtype if isinstance(dtype, pl.Enum) else pl.Enum(series.unique().drop_nulls().cast(pl.String))
     physical = series.cast(enum).to_physical()
     if series.null_count():

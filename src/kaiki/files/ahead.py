@@ -1,10 +1,12 @@
 """Reading the next piece while the caller works on this one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 
@@ -12,9 +14,7 @@ T = TypeVar("T")
 def meanwhile(task: Callable[[], T]) -> Iterator[Callable[[], T]]:
     """Yield a function that waits for the task's result or, where no thread can start, does the task."""
     with ThreadPoolExecutor(1, thread_name_prefix="kaiki-read") as pool:
-        with suppress(RuntimeError):
-            task = pool.submit(task).result
-        yield task
+        yield _started(pool, task)
 
 
 def ahead(items: Iterator[T]) -> Iterator[T]:
@@ -24,3 +24,21 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
         with meanwhile(lambda: next(items, None)) as coming:
             yield item
             item = coming()
+
+
+def overlapped(task: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
+    """`map`, two items at a time, so that no core idles through the steps of a task that use only one."""
+    with ThreadPoolExecutor(2, thread_name_prefix="kaiki-read") as pool:
+        waiting = []
+        for item in items:
+            waiting.append(_started(pool, partial(task, item)))
+            if len(waiting) > 1:
+                yield waiting.pop(0)()
+        yield from (result() for result in waiting)
+
+
+def _started(pool: ThreadPoolExecutor, task: Callable[[], T]) -> Callable[[], T]:
+    try:
+        return pool.submit(task).result
+    except RuntimeError:
+        return task

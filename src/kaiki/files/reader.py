@@ -49,17 +49,19 @@ def load_tables(tables: Sequence[FileTable], wanted: Selection, options: ReadOpt
         contents, convert = read_cells(untyped, wanted, options, chunks)
         return Loaded(**vars(contents), frame=pl.concat(map(convert, chunks)))
     columns = TypedColumns(typed, wanted, options.missing)
-    chunks = [frame for table in typed for frame in columns.read(table, 1 << 20)]
+    chunks = [frame for table in typed for frame in columns.read(table, 1 << 17)]
     return Loaded(**vars(columns.contents), frame=pl.concat(chunks or [pl.DataFrame(schema=columns.schema)]))
 
 
 def fits_in_memory(path: StrPath) -> bool:
     """Whether the files would take under a third of the free memory. A pipe counts as small."""
-    import psutil
-
     name = os.fspath(path)
     is_pipe = name == "-" or not all(Path(match).is_file() for match in expand(name))
-    return is_pipe or 3 * sum(map(_loaded_bytes, find(name))) < psutil.virtual_memory().available
+    if is_pipe or (needed := sum(map(_loaded_bytes, find(name)))) < 1_000_000:
+        return True
+    import psutil  # which takes longer than a small fit
+
+    return 3 * needed < psutil.virtual_memory().available
 
 
 def _loaded_bytes(file: InputFile) -> int:

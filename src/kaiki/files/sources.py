@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
@@ -56,7 +57,7 @@ class InputFile:
         """What to hand to a library that reads a whole file."""
         return self.path if self.path and not (self.is_small or self.is_packed) else b"".join(self.blocks())
 
-    @property
+    @cached_property
     def is_packed(self) -> bool:
         with self.open() as file:
             return file.read(2) == b"\x1f\x8b"
@@ -147,9 +148,9 @@ def gist(error: BaseException) -> str:
 
 def _read_lines(file: IO[bytes], size: int) -> bytes:
     start = file.tell()
-    size = size if start else size // 16  # the first block is copied, to cut off the header
+    size = size if start else size // 8  # the first block is copied, to cut off the header
     file.seek(start + size)
-    size += len(file.readline(size // 8))
+    size += len(file.readline(size // 4))
     file.seek(start)
     return file.read(size)
 

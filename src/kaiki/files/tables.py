@@ -91,6 +91,7 @@ class TextTable:
     notes: Sequence[Note] = ()
     by_hand: bool = True  # people may have added empty rows, totals and footnotes
     faults: Mapping[int, Note] = field(default_factory=dict)  # why a model must not use a column
+    head: Sequence[Sequence[str]] = ()  # the first rows of data, as they were written
 
 
 class Declared(NamedTuple):

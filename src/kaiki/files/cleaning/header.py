@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kaiki.errors import KaikiError
 from kaiki.files.cleaning.names import Merge, column_names, short_names
 from kaiki.files.tables import DecimalHint, Header, Location, check_extent
+from kaiki.files.text import measures
 from kaiki.files.text.cells import Marks, classify, is_value, tidy
 from kaiki.messages import Message
 from kaiki.notes import Note
@@ -22,6 +23,7 @@ _WORDS = ("text", "measure")
 _COMMENT = re.compile(r"#[ #]|```|sep=|.*[:：]$")
 _EAST_ASIAN = "[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]"
 _UNIT = re.compile(r"[(\[（].*[)\]）]|.*[:：].*")
+_BOUND = re.compile(r"[<>≤≥＜＞]=? ?[0-9.]")
 _YEAR = re.compile(r"(?:19|20)[0-9]{2}(?:年度?)?")
 
 
@@ -33,6 +35,11 @@ class Row(NamedTuple):
 
     def cell(self, position: int) -> str:
         return self.cells[position] if position < len(self.cells) else ""
+
+    def tidied(self) -> "Row":
+        text = "".join(self.cells)  # one look at the row is quicker than one at each cell
+        is_tidy = text.isascii() and text.isprintable() and " " not in text
+        return Row(self.line, list(self.cells if is_tidy else map(tidy, self.cells)))
 
 
 class _Body:
@@ -67,7 +74,7 @@ def find_header(
 
     With `row_names`, a header that is one cell short lacks the first, as R's write.table leaves it.
     """
-    rows = [row for line, cells in rows if any((row := Row(line, [tidy(cell) for cell in cells])).cells)]
+    rows = [row for row in map(Row.tidied, rows) if any(row.cells)]
     if not rows:
         raise KaikiError("{file} is empty.", file=location.file)
     check_extent(location.file, len(rows), max(len(row.cells) for row in rows))
@@ -102,7 +109,7 @@ def decimal_hint(rows: Sequence[Row], header: Header, separator: str) -> Decimal
         kinds = [classify(cell) for cell in column if "," in cell or (separator != "," and "." in cell)]
         # 1,2 is also how a survey lists two answers. Between semicolons it takes more to doubt a number.
         pairs = [cell.split(",") for cell in column if "," in cell]
-        is_list = all(p == sorted(p) for p in pairs) and any(p[1] != "5" for p in pairs)
+        is_list = all(p == sorted(p) and p[0] != "0" for p in pairs) and any(p[1] != "5" for p in pairs)
         trusted = separator == ";" and not (is_list and any(map(str.isdigit, column)))
         sure = [kind for kind in kinds if kind.family == "number" and (trusted or not kind.label)]
         shown |= {mark for mark in ".," if sum(kind.readings == {mark} for kind in sure) > 1}
@@ -190,7 +197,11 @@ def _is_units(row: Row, body: _Body) -> bool:
     below = (other for other in body.rows if other.line > row.line and not body.words(other))
     if not body.words(row) or any(other.cell(i) == row.cell(i) for other in below for i in named):
         return False
-    return len(words) > 1 or any(map(_UNIT.fullmatch, words)) or (not named and len(body.filled) > 1)
+    if any(_UNIT.fullmatch(word) or measures.split(f"1{word}")[1] for word in words):
+        return True
+    # Data too may start with "absent" or "<0.1". But it has a label, and seldom a new word in each column.
+    unlabelled = not named and len(body.filled) > len(body.valued)
+    return not any(map(_BOUND.match, words)) and (unlabelled or len(words) > 1 + bool(named))
 
 
 def _is_idle(rows: Sequence[Row], position: int) -> bool:

@@ -70,6 +70,20 @@ def assumptions(name: str, column: ColumnType, places: Places) -> Iterator[Note]
         yield Note("serial_dates", message, warning=True)
 
 
+def equal_numbers(name: str, cells: set[str]) -> Iterator[Note]:
+    """A program writes a number in one way, so 1.1 beside 1.10 may be two labels, such as months."""
+    twins = (cell for cell in cells if cell + "0" in cells and re.search("[.,][0-9]*[1-9]$", cell))
+    if cell := min(twins, default=None):
+        message = Message(
+            'In column {column}, "{value}" and "{other}" were read as the same number. If they are labels, '
+            "give a model the file's path, and use the column only in factor().",
+            column=name,
+            value=cell,
+            other=cell + "0",
+        )
+        yield Note("number_format", message)
+
+
 def unit_of_measure(name: str, unit: str, value: str, meaning: str) -> Note:
     """The unit in which a column's numbers are. A model holds new data to it."""
     values = {"column": name, "unit": unit, "value": value, "meaning": meaning}

@@ -84,3 +84,6 @@ def _notes_on_columns(
         if name not in wanted.needed:  # a model has its own words for it
             yield from notes.stray_cell(name, column, places)
         yield from notes.assumptions(name, column, places)
+        if column.family == "number":
+            position = tables[0].header.positions[name]
+            yield from notes.equal_numbers(name, {row[position] for row in tables[0].head if len(row) > position})

@@ -107,7 +107,9 @@ class RowFilter:
             among_values = is_value(str(filled[0][row - 1]))
             longest = max(len(str(cell or "")) for cell in filled[0][max(row - 200, 0) : row])
             apart = (lines[row] > lines[row - 1] + 1 or lines[row] in chunk.ragged) and len(text) > longest
-            if re.match(REMARK, text) or among_values or apart or text.endswith("。") or text.count(" ") > 3:
+            # Further to the right, a sentence is as likely an answer.
+            sentence = int(filled[0].name) < 2 and (text.endswith("。") or text.count(" ") > 3)
+            if re.match(REMARK, text) or among_values or apart or sentence:
                 first = lines[row]
         return self._drop(chunk, "remark_row", lines >= first) if first else chunk
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from kaiki.files.levels import few_levels
 from kaiki.files.text import dates, measures, numerals
 from kaiki.files.text.cells import (
     BOOLEANS,
@@ -57,8 +58,6 @@ class CellTally:
             text = str(cells[int(cells.is_not_null().arg_max() or 0) if cells[0] is None else 0])
             kind = classify("1" if cells.dtype.is_integer() else f"0{mark}5")
             self._count(kind, Example(first_row, text.replace(".", mark), count))
-            if cells.dtype.is_integer() and (cells.min() or 0) < 0:  # type: ignore[operator]
-                self._count(classify("-1"), Example(first_row, str(cells.min()), 0))
         return self
 
     def _count(self, kind: CellKind, example: Example) -> None:
@@ -80,6 +79,9 @@ class CellTally:
         if len(cells) <= _FEW_CELLS:
             texts = cells.to_list()
             return [(texts.index(text), text, n) for text, n in Counter(texts).items() if text is not None]
+        if levels := few_levels(cells):
+            self.latest = pl.Series(list(levels))
+            return [(at.arg_max() or 0, text, int(at.sum())) for text, at in levels.items()]
         rows = cells.rename("text").to_frame().with_row_index("row").drop_nulls()
         groups = rows.group_by("text").agg(pl.col("row").min(), count=pl.len())
         self.latest = groups["text"]

@@ -110,7 +110,9 @@ class _Candidates:
         """Whether the values are the data's means, to the digits that they show."""
         total, _, count = self.sums + _terms(self.values[is_data]).sum(0)
         shown, digits = np.isfinite(values), np.array([len(f"{v:.10g}".partition(".")[2]) for v in values])
-        slack = 0.51 * 10.0**-digits if digits.any() or shown.sum() > 1 else 1e-9  # one integer is often near
+        # One integer, or a few small ones, are often near the mean: an "Average" rating is.
+        rounded = digits.any() or (shown.sum() > 1 and (abs(values[shown]) >= 20).any())
+        slack = 0.51 * 10.0**-digits if rounded else 1e-9
         close = (abs(values - total / count.clip(1)) <= slack) & (count > 2)
         return bool(close.sum() > 0.75 * shown.sum())
 

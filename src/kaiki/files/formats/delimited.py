@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from kaiki.errors import KaikiError
-from kaiki.files.ahead import ahead
+from kaiki.files.ahead import overlapped
 from kaiki.files.cleaning.header import HEAD_ROWS, Row, decimal_hint, find_header
 from kaiki.files.cleaning.rows import REMARK
 from kaiki.files.options import ReadOptions
@@ -31,14 +31,14 @@ _NO_TABLE = re.compile(r"\s*(<[!?a-zA-Z][^,\t]*>|\[\s*[{\[]|%PDF)|.\0.\0|(?s:.{0
 def open_delimited(file: InputFile, options: ReadOptions) -> TextTable:
     """Find the file's encoding, separator and header."""
     text = _DelimitedFile(file, options)
-    return TextTable(text.location, text.header, text.chunks, text.hint, text.notes)
+    return TextTable(text.location, text.header, text.chunks, text.hint, text.notes, head=text.head)
 
 
 def _sniff(head: str) -> str:
     """The separator of the first lines."""
     if declared := re.match(r'"?sep=([!-~\t])', head):
         return declared[1]
-    lines = [re.sub("[\0\u3000]", " ", line[:10_000]) for line in head.split("\n") if line.strip()][:30]
+    lines = [re.sub("[\0\u3000]", " ", line[:10_000]) for line in [*filter(str.strip, head.split("\n"))][:30]]
     used = [mark for mark in ",;\t| " if mark in "".join(lines[len(lines) // 2 :])] or [","]
     separator, *others = [
         mark for mark in used if mark != " " and all(mark in line for line in lines)
@@ -78,6 +78,7 @@ class _DelimitedFile:
         self.header, notes = find_header(rows, self.location, self.marks, row_names)
         self.notes += notes
         body = [row for row in rows if row.line > self.header.last_line]
+        self.head = [row.cells for row in body]
         self.first_line = body[0].line if body else text.count("\n", 0, -1) + 2
         self.hint = decimal_hint(rows, self.header, separator)
         self.mark = options.decimal or ("," if self.hint == "comma" else ".")
@@ -87,19 +88,23 @@ class _DelimitedFile:
 
     def chunks(self, verbatim: Collection[int]) -> Iterator[Chunk]:
         numeric = {name: dtype for name, dtype in self.numeric.items() if int(name) not in verbatim}
-        line, blocks = 1, line_blocks(self.file, self.encoding)
-        for block, last in blocks if self.file.is_small else ahead(blocks):
-            start = 0
-            while line < self.first_line and start < len(block):
-                start, line = block.find(b"\n", start) + 1 or len(block), line + 1
-            ends_blank = last and block[-3:].count(b"\n") > 1
-            block = self._separated(block[start:].rstrip(b"\r\n") if ends_blank else block[start:])
-            if (cells := self._regular(block, numeric)) is not None:
+        line, each = self.first_line, map if self.file.is_small else overlapped
+        for block, last, cells in each(lambda part: (*part, self._regular(part[0], numeric)), self._body()):
+            if cells is not None:
                 yield Chunk(cells, line_numbers(line, cells.height), last, self.mark)
                 line += cells.height
             else:
                 yield self._irregular(text := decoded(block, self.file.name), line, last)
                 line += text.count("\n")
+
+    def _body(self) -> Iterator[tuple[bytes, bool]]:
+        line = 1
+        for block, last in line_blocks(self.file, self.encoding):
+            start = 0
+            while line < self.first_line and start < len(block):
+                start, line = block.find(b"\n", start) + 1 or len(block), line + 1
+            ends_blank = last and block[-3:].count(b"\n") > 1
+            yield self._separated(block[start:].rstrip(b"\r\n") if ends_blank else block[start:]), last
 
     def _separated(self, block: bytes) -> bytes:
         if not self.spaced:
@@ -156,8 +161,9 @@ class _DelimitedFile:
             text = pl.Series([block]).cast(pl.String)  # Polars searches many times faster than `re`
             types = {} if text.str.contains(r"(?:^|[^0-9.])[0-9]*\.[0-9]+(?:$|[^0-9.])")[0] else types
         integers = [name for name, dtype in types.items() if dtype == pl.Int64]
-        # For a few columns, checking their cells is quicker than searching the block.
-        if 3 * len(integers) >= self.width and not _has_leading_zero(block, ord(self.separator)):
+        # For a few columns of a long block, checking their cells is quicker than searching it.
+        searched = integers and (3 * len(integers) >= self.width or len(block) < 1_000_000)
+        if searched and not _has_leading_zero(block, ord(self.separator)):
             with suppress(pl.exceptions.PolarsError):
                 return self._parse(block, self.width, types, quote_char=quote)
         cells = self._parse(block, self.width, types | dict.fromkeys(integers, pl.String), quote_char=quote)

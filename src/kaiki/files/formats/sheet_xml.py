@@ -53,7 +53,8 @@ class SheetXml:
         """The corners of each merged range, and each formula without a value, with whether it is a total."""
         formulas, calculated, block = [], set(), b""
         for block in self._blocks(sheet):
-            for match in self._formula.finditer(block) if b"f>" in block else ():
+            # Plain rows hold no f at all, and one byte is found many times faster than two.
+            for match in self._formula.finditer(block) if b"f" in block and b"f>" in block else ():
                 tag = block[max(block.rfind(b' r="', 0, match.start()), 0) : match.start()]
                 if (cell := _REFERENCE.match(tag)) and b't="str"' not in tag and b"c>" not in tag:
                     if match[1] in (None, b"", b"0"):
@@ -64,7 +65,7 @@ class SheetXml:
         merges = [(_cell(a, b), _cell(c, d)) for a, b, c, d in _MERGE.findall(block)]
         return merges, [(r, c, total) for r, c, total, value in formulas if not value or c not in calculated]
 
-    def _blocks(self, sheet: str, size: int = 4_000_000) -> Iterator[bytes]:
+    def _blocks(self, sheet: str, size: int = 500_000) -> Iterator[bytes]:
         """Whole rows, and last what follows them."""
         if sheet in self._members and self._members[sheet] in self._archive.namelist():
             with self._archive.open(self._members[sheet]) as xml:

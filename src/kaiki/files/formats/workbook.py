@@ -4,7 +4,8 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -34,7 +35,7 @@ class _Sheet(NamedTuple):
     cells: list[Any]  # row after row, since a list for each row would keep the garbage collector busy
     width: int
     merges: list[Merge]
-    uncalculated: dict[int, int]  # the first line of each column with a formula that has no value
+    uncalculated: list[tuple[int, int]]  # the line and the column of each formula that has no value
 
     def start(self, line: int) -> int:
         return (line - self.lines.start) * self.width
@@ -43,9 +44,9 @@ class _Sheet(NamedTuple):
         row = self.cells[self.start(line) : self.start(line + 1)]
         return row if row.count(None) < self.width else []
 
-    def head(self, spell: Callable[[Any], str | None]) -> list[Row]:
+    def head(self, spell: Callable[[Any], str | None]) -> Iterator[Row]:
         rows = (Row(line, [spell(cell) or "" for cell in self.filled(line)]) for line in self.lines)
-        return list(islice((row for row in rows if row.cells), HEAD_ROWS))
+        return islice((row for row in rows if row.cells), HEAD_ROWS)
 
 
 def open_workbook(file: InputFile, options: ReadOptions) -> TextTable:
@@ -63,7 +64,7 @@ def open_workbook(file: InputFile, options: ReadOptions) -> TextTable:
             "{file} cannot be opened as a workbook ({reason}). If it is a zip archive, unpack it.", **values
         ) from error
     location = Location(file.name, sheet.name)
-    header, notes = find_header(sheet.head(_text), location, options.missing, merges=sheet.merges)
+    header, notes = find_header(list(sheet.head(_text)), location, options.missing, merges=sheet.merges)
     if options.sheet is None and (others := [name for name in book.sheet_names if name != sheet.name]):
         sheets = {"sheet": sheet.name, "others": others}
         message = Message("Sheet {sheet} was read. To read another ({others}), set sheet.", **sheets)
@@ -72,13 +73,16 @@ def open_workbook(file: InputFile, options: ReadOptions) -> TextTable:
         message = Message("Merged cells were filled, from {place} on.", place=location.at(filled))
         notes.append(Note("merged_cells", message))
     # How a true number prints says nothing about how the numbers stored as text were typed.
-    hint = decimal_hint(sheet.head(lambda cell: cell if type(cell) is str else ""), header, "\t")
+    typed = list(sheet.head(lambda cell: cell if type(cell) is str else ""))
+    hint = decimal_hint(typed, header, "\t")
     first, width = sheet.start(header.last_line + 1), sheet.width
     columns = {str(i): _column(sheet.cells[first + i :: width], options.decimal) for i in range(width)}
     mark, frame = options.decimal or ("," if hint == "comma" else "."), pl.DataFrame(columns)
     chunk = Chunk(frame, line_numbers(header.last_line + 1, frame.height), mark=mark)
-    faults = {i: _uncalculated(header.names[i], location.at(line)) for i, line in sheet.uncalculated.items()}
-    return TextTable(location, header, lambda _: iter([chunk]), hint, notes, faults=faults)
+    firsts = {i: line for line, i in reversed(sheet.uncalculated) if line >= header.line}
+    faults = {i: _uncalculated(header.names[i], location.at(line)) for i, line in firsts.items()}
+    head = [row.cells for row in typed if row.line > header.last_line]
+    return TextTable(location, header, lambda _: iter([chunk]), hint, notes, faults=faults, head=head)
 
 
 def _uncalculated(column: str, place: Message) -> Note:
@@ -108,7 +112,8 @@ def _choose_sheet(book: CalamineWorkbook, xml: SheetXml, wanted: str | int | Non
             break
         if sheet := _load(book, xml, name, file):
             fallback = fallback or sheet
-            if sheet.width > 1 and sum(any(map(is_value, row.cells)) for row in sheet.head(_text)) > 1:
+            valued = (row for row in sheet.head(_text) if any(map(is_value, row.cells)))
+            if sheet.width > 1 and len(list(islice(valued, 2))) == 2:
                 return sheet
     if fallback is None:
         raise KaikiError("Sheet {sheet} of {file} is empty.", sheet=names, file=file)
@@ -126,12 +131,12 @@ def _load(book: CalamineWorkbook, xml: SheetXml, name: str, file: str) -> _Sheet
     check_extent(file, sheet.height, sheet.width)
     (top, left), width = sheet.start, sheet.width
     rows = islice(sheet.iter_rows(empty_as_none=True), top, None)
-    cells, uncalculated = list(chain.from_iterable(rows)), dict[int, int]()
+    cells, uncalculated = list(chain.from_iterable(rows)), []
     for row, column, is_total in formulas:
         if 0 <= column - left < width and 0 <= row - top < sheet.height:
             cells[(row - top) * width + column - left] = None
         if 0 <= column - left < width and not is_total:
-            uncalculated.setdefault(column - left, row + 1)
+            uncalculated.append((row + 1, column - left))
     ranges = sheet.merged_cell_ranges if xml.is_binary else ranges
     merges = [Merge(a + 1, b - left, c + 1, d - left) for (a, b), (c, d) in ranges if a >= top and b >= left]
     return _Sheet(name, range(top + 1, top + 1 + sheet.height), cells, width, merges, uncalculated)
@@ -155,13 +160,14 @@ def _fill_merged(sheet: _Sheet, header: Header) -> int | None:
 
 def _column(cells: Sequence[Any], decimal: str | None) -> pl.Series:
     """A column as numbers if it holds nothing else, or as text that says just what its cells hold."""
-    types = set(map(type, cells)) - {type(None)}
-    if types <= {str}:
+    with suppress(TypeError):
         return pl.Series(cells, dtype=pl.String)
-    if types <= {float, int}:
-        numbers = pl.Series(cells, dtype=pl.Float64)
-        whole = numbers.cast(pl.Int64, strict=False)
-        return whole if whole.eq_missing(numbers).all() else numbers
+    with suppress(TypeError):
+        numbers = pl.Series(cells, dtype=pl.Float64)  # it would take TRUE for 1
+        values = numbers.to_numpy()
+        if not (((values == 0) | (values == 1)).any() and bool in map(type, cells)):
+            whole = numbers.cast(pl.Int64, strict=False)
+            return whole if whole.eq_missing(numbers).all() else numbers
     days = [cell for cell in cells if isinstance(cell, date)]
     if days and all(day.year in _DAY_ZERO and day.month < 3 for day in days):  # h:mm past 24 hours
         zero = _DAY_ZERO[days[0].year]

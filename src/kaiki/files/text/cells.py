@@ -33,7 +33,7 @@ DASH = rf"^(?: +- +| *[{numerals.CURRENCY}] *- *| *- +[{numerals.CURRENCY}] *)$"
 
 _CODE = re.compile(r"0[0-9]+|[0-9]{19,}")
 _PLAIN = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?|[-+]?inf(inity)?", re.IGNORECASE)
-_PAIR = re.compile(r"([1-9][0-9]?),([1-9][0-9]?)|[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
+_PAIR = re.compile(r"([1-9][0-9]?|0(?!,5)),([1-9][0-9]?)|[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
 
 
 class CellKind(NamedTuple):
@@ -48,7 +48,7 @@ class CellKind(NamedTuple):
     digits: str = ""  # for bare digits: "code" (007), "hundreds" (could lie among 1.234 as 987) or "other"
     plain: bool = True  # written as a program would write it
     sign: str = ""  # the ")" or "-" that ends a negative number, or a time's offset from UTC
-    label: bool = False  # it may as well be a label: the choices 1,2, the grade 5-, the season 2010-11
+    label: bool = False  # it may as well be a label: the choices 1,2, 5- or 2019-, the season 2010-11
     gutter: int = 0  # the spaces after a dash, or after the one that a number's accounting format would show
     doubtful: frozenset[str] = frozenset()  # the date orders under which the century is in doubt
 
@@ -105,7 +105,7 @@ def _classify(padded: str) -> CellKind:
     if numeral := numerals.parse(text):
         marks, punctuation, unit, whole, sign = numeral
         ambiguous, plain = len(marks) > 1 and bool(punctuation), bool(_PLAIN.fullmatch(cell))
-        label = _is_pair(text) or (sign == "-" and len(text) < 4)
+        label = _is_pair(text) or (sign == "-" and not unit and not re.search("[.,][0-9]{2}", text))
         gutter = 3 if re.search("[.,][0-9]{2} $", padded) else int(bool(re.search(",[0-9]{3} $", padded)))
         kind = CellKind("number", marks, ambiguous, punctuation, unit, whole, _digits(text), plain, sign)
         return kind._replace(label=label, gutter=gutter)

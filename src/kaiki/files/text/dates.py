@@ -10,7 +10,7 @@ from kaiki.files.text.numerals import ascii_cells
 ORDERS = ("ymd", "dmy", "mdy")
 # Two digits are a year from 1969 on in POSIX, and from 1930 on in Excel. Where they differ, nobody knows.
 YEARS_FROM = 1969
-DOUBTFUL_YEARS = range(2030, 2069)
+DOUBTFUL_YEARS = range(min(2030, date.today().year + 1), 2069)  # nor if it would lie in the future
 
 # Both are written so that Python and Polars read them alike.
 TIME = (

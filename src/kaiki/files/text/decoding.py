@@ -73,12 +73,12 @@ def _whole_characters(block: bytes) -> bytes:
     if len(block) < sources.BLOCK_BYTES:
         return block
     ends = range(len(block), max(len(block) - 100_000, 0), -2)
-    return block[: next((end for end in ends if block[end - 1] < 0x30), None)]
+    return block[: next((n for n in ends if block[n - 1] < 0x30 or block[n - 2 : n].isascii()), None)]
 
 
 def _in_utf8(file: InputFile, encoding: str) -> Iterator[bytes]:
     if encoding == "utf-8":  # the parsers check it
-        yield from file.blocks(to_line_end=True)
+        yield from file.blocks(sources.BLOCK_BYTES // 2, to_line_end=True)  # two are parsed at once
         return
     try:
         yield from (text.encode() for text in codecs.iterdecode(file.blocks(), encoding))
