@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 
 import polars as pl
@@ -47,7 +48,7 @@ def load_tables(tables: Sequence[FileTable], wanted: Selection, options: ReadOpt
     (untyped, typed), chunks = by_kind(tables), list[pl.DataFrame]()
     if untyped:
         contents, convert = read_cells(untyped, wanted, options, chunks)
-        return Loaded(**vars(contents), frame=pl.concat(map(convert, chunks)))
+        return Loaded(**vars(contents), frame=reduce(pl.DataFrame.vstack, map(convert, chunks)))
     columns = TypedColumns(typed, wanted, options.missing)
     chunks = [frame for table in typed for frame in columns.read(table, 1 << 17)]
     return Loaded(**vars(columns.contents), frame=pl.concat(chunks or [pl.DataFrame(schema=columns.schema)]))
@@ -61,7 +62,7 @@ def fits_in_memory(path: StrPath) -> bool:
         return True
     import psutil  # which takes longer than a small fit
 
-    return 3 * needed < psutil.virtual_memory().available
+    return bool(3 * needed < psutil.virtual_memory().available)
 
 
 def _loaded_bytes(file: InputFile) -> int:

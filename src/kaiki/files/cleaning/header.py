@@ -39,7 +39,7 @@ class Row(NamedTuple):
     def tidied(self) -> "Row":
         text = "".join(self.cells)  # one look at the row is quicker than one at each cell
         is_tidy = text.isascii() and text.isprintable() and " " not in text
-        return Row(self.line, list(self.cells if is_tidy else map(tidy, self.cells)))
+        return self if is_tidy else Row(self.line, list(map(tidy, self.cells)))
 
 
 class _Body:
@@ -47,7 +47,7 @@ class _Body:
 
     def __init__(self, rows: Sequence[Row], marks: Sequence[str]) -> None:
         self.rows, self.marks, lower = rows, marks, rows[len(rows) // 2 :]
-        wide = [row for row in rows[1:] if sum(map(bool, row.cells)) > 1]
+        wide = [row for row in rows[1:] if len(row.cells) - row.cells.count("") > 1]
         sample = (wide[len(wide) // 2 :] if len(wide) > 1 else lower)[:_SAMPLE_ROWS]
         columns = [list(filter(None, c)) for c in zip_longest(*(row.cells for row in sample))]
         self.length = Counter(len(row.cells) for row in sample).most_common(1)[0][0]
@@ -81,7 +81,7 @@ def find_header(
     body = _Body(rows, marks or ())
     lacks_one = row_names and len(rows[0].cells) == body.length - 1 and body.length - 1 in body.filled
     if lacks_one and len({row.cells[0] for row in rows[1:]}) == len(rows) - 1:
-        rows[0].cells.insert(0, "")
+        rows[0] = Row(rows[0].line, ["", *rows[0].cells])
     start = end = _position(rows, body)
 
     def parts() -> list[tuple[str, ...]]:

@@ -72,7 +72,8 @@ def assumptions(name: str, column: ColumnType, places: Places) -> Iterator[Note]
 
 def equal_numbers(name: str, cells: set[str]) -> Iterator[Note]:
     """A program writes a number in one way, so 1.1 beside 1.10 may be two labels, such as months."""
-    twins = (cell for cell in cells if cell + "0" in cells and re.search("[.,][0-9]*[1-9]$", cell))
+    shorter = (cell[:-1] for cell in cells if cell[-1:] == "0")
+    twins = (cell for cell in shorter if cell in cells and re.search("[.,][0-9]*[1-9]$", cell))
     if cell := min(twins, default=None):
         message = Message(
             'In column {column}, "{value}" and "{other}" were read as the same number. If they are labels, '

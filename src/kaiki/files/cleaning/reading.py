@@ -86,4 +86,6 @@ def _notes_on_columns(
         yield from notes.assumptions(name, column, places)
         if column.family == "number":
             position = tables[0].header.positions[name]
-            yield from notes.equal_numbers(name, {row[position] for row in tables[0].head if len(row) > position})
+            yield from notes.equal_numbers(
+                name, {row[position] for row in tables[0].head if len(row) > position}
+            )

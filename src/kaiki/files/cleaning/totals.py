@@ -6,6 +6,7 @@ So a row is left out only when its numbers agree with the data's, and more close
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ _WORDS = {
     "max": r"max|maximum|最[大高][値点]?",
 }
 _LABELS = {kind: rf"(?i)^[ 　(（【<＜*]*(?:{words})[ 　:：)）】>＞*]*$" for kind, words in _WORDS.items()}
+_ANY_LABEL = "|".join(_LABELS.values())
 
 
 def may_be_in(chunk: Chunk, distinct: Mapping[int, pl.Series | None], type_of: TypeOf) -> bool:
@@ -38,15 +40,16 @@ def may_be_in(chunk: Chunk, distinct: Mapping[int, pl.Series | None], type_of: T
     # The distinct cells of a long column with few levels are quicker to find than to search all.
     known = (c if (cells := distinct.get(int(c.name))) is None else cells for c in texts)
     fewer = (c.unique() if len(c) > 10_000 and c.head(200).n_unique() < 50 else c for c in known)
-    if any(column.str.contains(f"{_LABELS['total']}|{_LABELS['hint']}").any() for column in fewer):
+    found = [column for column in fewer if column.str.contains(_ANY_LABEL).any()]
+    if any(column.str.contains(f"{_LABELS['total']}|{_LABELS['hint']}").any() for column in found):
         return True
     if not chunk.last or tail.height < 2:
         return False
     numeric = (column for column in tail if classify(str(column[-1])).family in NUMERIC)
-    parsed = (_numbers(c, type_of) if c.dtype == pl.String else c.to_numpy() for c in islice(numeric, 12))
-    columns = [np.where(np.isfinite(column), column, 0.0) for column in parsed]
-    large = [abs(c[-1]) >= max(0.99 * abs(c[:-1].sum()), abs(c[:-1]).max()) for c in columns if c[-1]]
-    labelled = any(column.tail(1).str.contains("|".join(_LABELS.values())).any() for column in texts)
+    parsed = (_numbers(c, type_of) if c.dtype == pl.String else c.to_list() for c in islice(numeric, 12))
+    columns = [[x if x and isfinite(x) else 0 for x in column] for column in parsed]
+    large = [abs(last) >= max(0.99 * abs(sum(above)), *map(abs, above)) for *above, last in columns if last]
+    labelled = bool(found) and any(column.tail(1).str.contains(_ANY_LABEL).any() for column in texts)
     return labelled or _has_gap(tail) or 2 * sum(large) > len(large)
 
 

@@ -72,7 +72,8 @@ class _DelimitedFile:
                 raise
             text = decoded(head := head[: last_record_end(head)], file.name)  # it ended within quotes
             cells, lines, counts, _ = self._records(decoded(self._separated(head), file.name), 1)
-        rows = [Row(n, [c or "" for c in row[:k]]) for row, n, k in zip(cells.rows(), lines, counts) if k]  # noqa: B905
+        filled = zip(*([c or "" for c in column.to_list()] for column in cells), strict=True)
+        rows = [Row(n, list(row[:k])) for row, n, k in zip(filled, lines, counts, strict=False) if k]
         # In a comma-separated file, a cell too many is more often an unquoted 1,234 than a row name.
         row_names = separator in " \t" or text.partition("\n")[2].startswith('"')
         self.header, notes = find_header(rows, self.location, self.marks, row_names)
