@@ -23,7 +23,7 @@ def test_first_row_of_one_word_is_data_without_a_column_of_labels(save):
     assert load(save("x,y\nabsent,absent\n2,3\n3,5\n4,4\n")).frame.height == 4
 
 
-@pytest.mark.parametrize("units", [",years,years", "unit,cm,kg", "-,(s),(s)"])
+@pytest.mark.parametrize("units", [",years,years", "unit,cm,kg", "-,(s),(s)", "ID,How old are you?,Income"])
 def test_row_of_units_is_left_out(save, units):
     assert load(save(f"id,x,y\n{units}\n{ROWS}")).frame["x"].to_list() == [2, 3, 4, 5]
 

@@ -24,6 +24,7 @@ _COMMENT = re.compile(r"#[ #]|```|sep=|.*[:：]$")
 _EAST_ASIAN = "[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]"
 _UNIT = re.compile(r"[(\[（].*[)\]）]|.*[:：].*")
 _BOUND = re.compile(r"[<>≤≥＜＞]=? ?[0-9.]")
+_QUESTION = re.compile(r"..[?？]")  # survey tools put the wording under the names
 _YEAR = re.compile(r"(?:19|20)[0-9]{2}(?:年度?)?")
 
 
@@ -197,7 +198,7 @@ def _is_units(row: Row, body: _Body) -> bool:
     below = (other for other in body.rows if other.line > row.line and not body.words(other))
     if not body.words(row) or any(other.cell(i) == row.cell(i) for other in below for i in named):
         return False
-    if any(_UNIT.fullmatch(word) or measures.split(f"1{word}")[1] for word in words):
+    if any(_UNIT.fullmatch(w) or _QUESTION.search(w) or measures.split(f"1{w}")[1] for w in words):
         return True
     # Data too may start with "absent" or "<0.1". But it has a label, and seldom a new word in each column.
     unlabelled = not named and len(body.filled) > len(body.valued)

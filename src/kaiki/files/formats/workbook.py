@@ -160,9 +160,9 @@ def _fill_merged(sheet: _Sheet, header: Header) -> int | None:
 
 def _column(cells: Sequence[Any], decimal: str | None) -> pl.Series:
     """A column as numbers if it holds nothing else, or as text that says just what its cells hold."""
-    with suppress(TypeError):
-        return pl.Series(cells, dtype=pl.String)
-    with suppress(TypeError):
+    with suppress(TypeError):  # Polars checks the cells' types faster than Python
+        if isinstance(next((cell for cell in cells if cell is not None), ""), str):
+            return pl.Series(cells, dtype=pl.String)
         numbers = pl.Series(cells, dtype=pl.Float64)  # it would take TRUE for 1
         values = numbers.to_numpy()
         if not (((values == 0) | (values == 1)).any() and bool in map(type, cells)):
