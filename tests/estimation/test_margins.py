@@ -117,3 +117,11 @@ def test_a_mixture_with_several_optima_reaches_the_best(seed, copies):
     assert optima[-1] > optima[0] + 0.1
     fit = quietly(kk.glm, "y ~ x", repeated(data, copies), "poisson", zero="~ x")
     assert -fit.loglik / copies == pytest.approx(optima[0], abs=1e-5)
+
+
+def test_many_sparse_categories_are_fitted():
+    random = np.random.default_rng(0)
+    fit = fit_of("multinomial", DATA[:60].assign(rating=random.geometric(0.15, 60)), "g * x")
+    observed = np.searchsorted(fit.categories, np.random.default_rng(0).geometric(0.15, 60))
+    assert np.log(fit.fitted[np.arange(60), observed]).sum() == pytest.approx(fit.loglik)
+    assert "separation" in codes(fit)

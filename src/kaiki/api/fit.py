@@ -40,7 +40,10 @@ class Fit(Model):
 
     @Arithmetic()
     def augment(self) -> Any:
-        """A row for each input row: `fitted, residual, std_residual, leverage, cooks_distance`."""
+        """A row for each input row: `fitted, residual, std_residual, leverage, cooks_distance`.
+
+        With categories, `likeliest` and `probability` replace the first two. Only a GLM has `std_residual`.
+        """
         return as_frame(
             influence.augment(self.regression), self._pandas, self.regression.rows.source.origin.index
         )

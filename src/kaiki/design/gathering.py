@@ -8,6 +8,8 @@ import numpy as np
 from kaiki.data.table import Array, Table
 from kaiki.design.frames import Frame
 
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
 
 def weighted(rule: Callable[[Frame], Array], frame: Frame) -> list[Frame]:
     """The rows to which `rule` gives a weight above 0, with that weight."""
@@ -19,10 +21,25 @@ def weighted(rule: Callable[[Frame], Array], frame: Frame) -> list[Frame]:
 
 
 def joined(frames: list[Frame]) -> Frame:
-    """One frame that remembers its blocks."""
-    if len(frames) == 1 and frames[0].memo is not None:
-        return frames[0]
-    return replace(_gathered(frames, np.concatenate), memo={})
+    """One frame with the rows of all."""
+    return frames[0] if len(frames) == 1 else _gathered(frames, np.concatenate)
+
+
+def merged(frame: Frame) -> Frame:
+    """Rows that are alike as one, with their weights added. Their order has no part in the result's."""
+    assert frame.weight is not None
+    columns = [
+        frame.y,
+        *(column for own in frame.values for column in (own if isinstance(own, list) else [own])),
+    ]
+    marks = np.zeros(len(frame), np.uint64)
+    for column in columns if frame.offset is None else [*columns, frame.offset]:
+        marks ^= column.astype(float).view(np.uint64)
+        for _ in range(2):  # small whole numbers differ only in their highest bits
+            marks = (marks ^ (marks >> np.uint64(32))) * _MIXER
+    _, firsts, places = np.unique(marks, return_index=True, return_inverse=True)
+    distinct = _gathered([frame], lambda parts: parts[0][firsts])
+    return replace(distinct, weight=np.bincount(places, frame.weight), memo={})
 
 
 def _gathered(frames: list[Frame], gather: Callable[[list[Array]], Array]) -> Frame:

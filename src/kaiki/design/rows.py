@@ -14,7 +14,7 @@ from kaiki.data.table import Array, Coded, Column, Table
 from kaiki.data.threads import sum_in_threads
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame, Recipe
-from kaiki.design.gathering import joined, weighted
+from kaiki.design.gathering import joined, merged, weighted
 from kaiki.design.levels import Levels
 from kaiki.design.panel import Panel, side_by_side, spacing
 from kaiki.design.shape import check_width
@@ -140,8 +140,8 @@ class Rows:
         return self._samples[size]
 
     def reweighted(self, rule: Callable[[Frame], Array]) -> "Rows":
-        """The rows to which `rule` gives a weight above 0, with that weight, gathered in memory."""
-        frame = joined(self.sum(partial(weighted, rule)))
+        """The distinct rows to which `rule` gives a weight above 0, with that weight, gathered in memory."""
+        frame = merged(joined(self.sum(partial(weighted, rule))))
         assert frame.weight is not None
         rows = Rows(
             self.source, self.recipe, replace(self.totals, rows=len(frame), weight=frame.weight.sum())

@@ -25,10 +25,13 @@ Question: TypeAlias = Callable[[Frame], tuple[Block | Combinations, Array]]
 
 _ROWS_PER_BLOCK = 40
 _TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-_SOLVERS: tuple[tuple[str, dict[str, Any]], ...] = (
-    ("highs-ds", _TIGHT),
-    ("highs-ds", _TIGHT | {"presolve": False}),
-    ("highs-ipm", {}),
+# Each with the bound on a direction's coordinates. A lower one finds fewer of the rows that barely move.
+_SOLVERS: tuple[tuple[str, dict[str, Any], float], ...] = (
+    ("highs-ds", _TIGHT, 1e7),
+    ("highs-ds", _TIGHT | {"presolve": False}, 1e7),
+    ("highs-ipm", {}, 1e7),
+    ("highs-ds", _TIGHT, 1e3),
+    ("highs-ds", {}, 1e2),
 )
 
 
@@ -161,11 +164,11 @@ def _linear_program(constraints: Any, objective: Array | None) -> Array | None:
             np.append(np.zeros(size), -np.ones(count)),
             sparse.hstack([-scaled, sparse.eye_array(count)]),
         )
-        bounds = [(-1e7, 1e7)] * size + [(0.0, 1.0)] * count
     else:
-        cost, matrix, bounds = -objective * scales, -scaled, [(-1.0, 1.0)] * size
+        cost, matrix = -objective * scales, -scaled
         cost /= np.abs(cost).max() or 1
-    for method, options in _SOLVERS:
+    for method, options, most in _SOLVERS:
+        bounds = [(-most, most)] * size + [(0, 1)] * count if objective is None else [(-1, 1)] * size
         if (
             result := linprog(cost, matrix, np.zeros(count), bounds=bounds, method=method, options=options)
         ).success:
@@ -174,7 +177,7 @@ def _linear_program(constraints: Any, objective: Array | None) -> Array | None:
         # The program is feasible and bounded, so a failure says nothing about separation.
         raise KaikiError(
             "The data may be separated, and the linear program that would settle it has failed ({reason}). "
-            'Use method="firth", whose estimates are finite either way.',
+            'Use fewer terms, or for a GLM method="firth", whose estimates are finite either way.',
             reason=result.message,
         )
     if result.fun > -1e-9:

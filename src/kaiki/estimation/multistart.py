@@ -38,12 +38,13 @@ _NEAR = 1e-3
 def rival_starts(rows: Rows, problem: Problem, known: Solution, seed: int) -> list[Array]:
     """Points near the other optima that may beat the `known` one, the likeliest first."""
     size = max(_LEAST_ROWS, _ROWS_PER_PARAMETER * problem.predictors.width)
-    if rows.totals.rows <= size:
-        return _search(rows, problem, known, known.working, known.deviance, 0.0, seed)
-    larger = _sampled(rows, known, _LARGER * size) if rows.totals.rows > 4 * _LARGER * size else rows
-    sample = _sampled(larger, known, size)
+    is_whole = rows.totals.rows <= 4 * _LARGER * size
+    larger = rows.reweighted(_own_weights) if is_whole else _sampled(rows, known, _LARGER * size)
+    if is_whole and larger.totals.rows <= size:
+        return _search(larger, problem, known, known.working, known.deviance, 0.0, seed)
+    sample = larger if larger.totals.rows <= size else _sampled(larger, known, size)
     starts = _search(sample, problem, known, *_near(sample, known), _SAMPLING_MARGIN, seed)
-    if larger is rows or not starts:
+    if is_whole or not starts:
         return starts
     value = _near(larger, known)[1]
     searches = [Newton(Deviance(larger, problem), start, _ROUGHLY) for start in starts]
@@ -79,7 +80,7 @@ def _search(
     estimable = problem.coefficient_count - len(known.aliased or ()) - len(known.unbounded or ())
     if problem.likelihood.random_starts and estimable:
         origin = np.append(origin, afresh.parameters[len(origin) :])
-        (frame,) = rows.reweighted(_own_weights).sum(lambda own: [own])
+        (frame,) = rows.sum(lambda own: [own])
         directions = _directions(problem, frame, origin, metric)
         found = Swarm(problem, frame, origin, directions).optima(margin, np.random.default_rng(seed))
         starts = [*(origin + directions @ place for place in found[:_MOST_RIVALS]), *starts]
@@ -108,8 +109,7 @@ def _directions(problem: Problem, frame: Frame, origin: Array, metric: Factoriza
     else:
         stack, _, (deviance, _, _) = problem.derivatives(frame, origin)
         strengths = inverse.of_predictors(stack)[0, 0] * (deviance + deviance.mean())
-        # Repeated rows are one.
-        rows = np.unique(strengths.astype(np.float32), return_index=True)[1][-_MOST_DIRECTIONS:]
+        rows = np.argsort(strengths)[-_MOST_DIRECTIONS:]
         units, others = np.eye(len(rows)), [np.zeros(len(rows))] * (len(problem.typical) - 1)
         pulls = np.array([stack.rows(rows).transpose_times([unit, *others]) for unit in units])
     moves = np.array([metric.solve(pull) for pull in pulls]).T

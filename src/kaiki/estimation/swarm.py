@@ -34,20 +34,10 @@ class Swarm:
     def __init__(self, problem: Problem, frame: Frame, origin: Array, directions: Array) -> None:
         stack, etas, weights = problem.etas(frame, origin)
         assert weights is not None
-        count, present = len(stack.blocks), np.flatnonzero(weights > 0)
+        count, rows = len(stack.blocks), np.flatnonzero(weights > 0)
         columns = stack.times(directions)[:count]
-        # Rows that are alike are one, so that repeating them costs no starts.
-        marks = np.ascontiguousarray(np.column_stack([frame.y, *etas[:count], *columns])[present], np.float32)
-        _, firsts, places = np.unique(
-            marks.view(f"V{marks[0].nbytes}"), return_index=True, return_inverse=True
-        )
-        rows = present[firsts]
         self.likelihood, self.typical = problem.likelihood, problem.typical
-        self.y, self.weights, self.extra = (
-            frame.y[rows],
-            np.bincount(places.ravel(), weights[present]),
-            etas[count:],
-        )
+        self.y, self.weights, self.extra = frame.y[rows], weights[rows], etas[count:]
         self.origins = [eta[rows] for eta in etas[:count]]
         self.columns = [moves[rows] for moves in columns]
         self.products = {

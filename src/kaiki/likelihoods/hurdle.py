@@ -16,7 +16,7 @@ from kaiki.messages import Message
 _LEAST_LOG_THETA = -35.0
 # 1 - f₀ must keep some digits beside 1 for the distribution's tail to be found from it.
 _LEAST_FOR_A_TAIL = -12.0
-_CERTAINLY_ONE = -30.0
+_CERTAINLY_ONE = -20.0
 
 
 class Hurdle(TwoPart):
