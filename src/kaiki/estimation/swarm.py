@@ -16,10 +16,10 @@ _MOST_STEPS = 60
 # Fewer starts are drawn on more rows, down to the least number, so as to keep to this many cells.
 _CELLS, _LEAST_STARTS = 120_000, 24
 # Pareto's tail with this index lets a few rows outweigh all the others, however many those are.
-_TAIL = 0.25
+_TAIL = 0.15
 _LEAST_CHANCE = 0.1
 # A search is dropped if this multiple of what its step promises would not take it below the bar.
-_HOPE = 50
+_HOPE = 1000
 # So is one whose steps have been cut to this length while its value is still this multiple of the bar,
 # unless the deviance has plateaus, as those with a dispersion do.
 _LOST_LENGTH, _LOST_VALUE = 0.01, 2
