@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from kaiki.design import layout, rows, shape
+from kaiki.design import arrangement, rows, shape
 from kaiki.estimation.records import Estimates
 from kaiki.messages import Message
 from kaiki.saved.sentences import templates
@@ -54,6 +54,6 @@ def every_path(request, monkeypatch):
         monkeypatch.setattr(rows, "_EXPANDED_CELLS", 0)
     if request.param == "eliminated":
         monkeypatch.setattr(shape, "ELIMINATE_FROM_COLUMNS", 1)
-        monkeypatch.setattr(layout, "ELIMINATE_FROM_COLUMNS", 1)
+        monkeypatch.setattr(arrangement, "ELIMINATE_FROM_COLUMNS", 1)
         monkeypatch.setattr(rows, "block_rows", lambda *_: 64)
         monkeypatch.setenv("KAIKI_THREADS", "1")

@@ -136,7 +136,8 @@ def _fit(spec: Spec, data: Any) -> Fit:
     require_text(spec.formula)
     binder = Binder(spec)
     source = binder.open(data)
-    spec = replace(spec, roles=binder.roles, levels=binder.levels)
+    if binder.roles is not spec.roles or binder.levels:
+        spec = replace(spec, roles=binder.roles, levels=binder.levels)
     screening = Screening(binder.formula, spec.roles, spec.likelihood, spec.event, spec.levels)
     notes = [*source.origin.notes, *binder.notes, *binder.formula.notes]
     with Arithmetic():
@@ -146,8 +147,9 @@ def _fit(spec: Spec, data: Any) -> Fit:
             raise KaikiError(
                 "The data's values are too large to square and add. Change their units."
             ) from None
-        regression = replace(regression, estimates=regression.estimates.noting(free_notes(regression)))
-        if not _is_guarded(data):
+        if advice := free_notes(regression):
+            regression = replace(regression, estimates=regression.estimates.noting(advice))
+        if not (regression.rows.is_a_copy or _is_guarded(data)):
             regression.rows.fingerprint = fingerprint_of(regression.rows, regression.solution)
     if not regression.rows.in_memory:
         regression.estimates.lazy.compute()  # the files may be gone by the time that anyone asks

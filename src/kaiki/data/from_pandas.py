@@ -17,6 +17,8 @@ from kaiki.data.times import days, named, zone_name
 from kaiki.data.whole import with_gaps
 from kaiki.errors import KaikiError
 
+_SHORT_ROWS = 5000
+
 
 def snapshot(series: Any) -> Any:
     """The series as it is now. While it is held, pandas 3 copies before it writes."""
@@ -35,6 +37,15 @@ def series_of(frame: Any, key: Any) -> Any:
     except KeyError:
         place = [str(name) for name in frame.index.names].index(key)
         return sys.modules["pandas"].Series(frame.index.get_level_values(place))
+
+
+def short_numbers(frame: Any, keys: list[Any]) -> dict[Any, Array]:
+    """Copies of a short frame's plain numeric columns. A Series of each would be a fifth of a small fit."""
+    if len(frame) > _SHORT_ROWS or not hasattr(frame, "_get_column_array"):
+        return {}
+    places = {key: place for place, key in enumerate(frame.columns.tolist())}
+    arrays = ((key, frame._get_column_array(places[key])) for key in keys if key in places)
+    return {key: own.copy() for key, own in arrays if type(own) is np.ndarray and own.dtype.kind in "fiub"}
 
 
 def aligned(series: dict[str, Any], alone: bool) -> dict[str, Any]:

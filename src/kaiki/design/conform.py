@@ -35,7 +35,7 @@ def form_of(column: Column) -> str | None:
 def as_fitted(design: Design, table: Table, name: str) -> Column:
     """A column of new data in the kind and the form that the model was fitted on."""
     kind, form = design.kinds[name], design.form(name)
-    if codebook := design.learned.get(codebook_key(name)):
+    if codebook := design.learned and design.learned.get(codebook_key(name)):
         table = table.replace({name: in_form(table.columns[name], codebook, kind)})
     column = conform(table, name, kind, None if form == DOUBLE else form)
     # Models from before forms were learned tested a float32 as a float64, and must go on doing so.

@@ -68,7 +68,7 @@ class Design:
 
     def form(self, column: str) -> str | None:
         """The clock or the float type that a column had when the model was fitted."""
-        form: str | None = self.learned.get(Name(column).text)
+        form: str | None = self.learned.get(Name(column).text) if self.learned else None
         return form
 
     def with_forms(self, forms: Mapping[str, str]) -> "Design":
@@ -85,7 +85,11 @@ class Design:
     @cached_property
     def tested(self) -> list[str]:
         """The numeric columns that are compared or cut."""
-        nodes = (node for node in self.nodes if calls(node, "==", "!=", "<", "<=", ">", ">=", "cut"))
+        nodes = (
+            node
+            for node in self.nodes
+            if not isinstance(node, Name) and calls(node, "==", "!=", "<", "<=", ">", ">=", "cut")
+        )
         return [column for column in columns_in(*nodes) if self.kinds[column] == "number"]
 
     @cached_property
@@ -122,6 +126,15 @@ class Design:
         if len(set(names)) < len(names):
             names = [f"{name}#{place}" if names.count(name) > 1 else name for place, name in enumerate(names)]
         return names
+
+    @cached_property
+    def terms_by_column(self) -> dict[str, list[int]]:
+        """The places of the terms that use each of the data's columns."""
+        places: dict[str, list[int]] = {}
+        for place, term in enumerate(self.terms):
+            for column in {name for own in term.variables for name in self.variables[own].columns}:
+                places.setdefault(column, []).append(place)
+        return places
 
     def term_label(self, term: Term) -> str:
         """A term's name, such as `x:race`."""

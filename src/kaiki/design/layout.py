@@ -1,22 +1,19 @@
-"""Arranges a design's columns as dense numbers and groups of dummies, and builds blocks of X from frames."""
+"""Builds blocks of X from frames."""
 
 from collections.abc import Callable, Collection
-from functools import cached_property, reduce
-from itertools import product
+from functools import cached_property
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from kaiki.data.table import Array
+from kaiki.design.arrangement import arrange
 from kaiki.design.block import Block, PanelBlock
-from kaiki.design.design import Design, Term
+from kaiki.design.design import Design
 from kaiki.design.frames import Frame
-from kaiki.design.shape import ELIMINATE_FROM_COLUMNS, Dummies, Multiplier, Shape
+from kaiki.design.shape import Multiplier
 
-# Small factors share one joint code, so that one count gives the sums for them all.
-_JOINT_CELLS = 400
-_CROSS_TABLE_CELLS = 200_000
 _REMEMBERED_BLOCKS = 6
 
 
@@ -38,25 +35,9 @@ class Layout:
     ) -> None:
         self.design, self.sum_coded, self.shift = design, sum_coded, shift
         self._exact = exact
-        self._numeric: list[Multiplier] = []
-        dense, groups = [0] * design.intercept, []
-        indicators = np.zeros(design.width, bool)
-        indicators[: design.intercept] = True
-        for term, span in zip(design.terms, design.spans, strict=True):
-            if factors := design.factors_of(term):
-                groups += self._dummies(term, span.start, factors)
-                indicators[span.start : span.stop] = factors == term.variables
-            else:
-                self._numeric += self._multipliers(term.variables)
-                dense += span
-        self._numeric_columns = np.array(dense, dtype=np.intp)
-        self._expanded = groups if expanded else []
-        if expanded:
-            self.shape = Shape(design.width, np.arange(design.width), (), indicators, design.intercept)
-        else:
-            self.shape = Shape(
-                design.width, self._numeric_columns, _bundle(groups), indicators, design.intercept
-            )
+        self._numeric, self._numeric_columns, self._expanded, self.shape = arrange(
+            design, expanded, sum_coded
+        )
 
     @cached_property
     def precision(self) -> Array:
@@ -126,39 +107,6 @@ class Layout:
                 dense[row] -= shift[row]
         return dense
 
-    def _multipliers(self, variables: tuple[int, ...]) -> list[Multiplier]:
-        """Every choice of one column from each variable, the first varying fastest."""
-        choices = (
-            [(v, column) for column in range(self.design.variables[v].width)] for v in reversed(variables)
-        )
-        return [choice[::-1] for choice in product(*choices)]
-
-    def _dummies(self, term: Term, start: int, factors: tuple[int, ...]) -> list[Dummies]:
-        sizes = self.design.sizes(term)
-        strides = {variable: prod(sizes[:place]) for place, variable in enumerate(term.variables)}
-        counts = tuple(len(self.design.variables[factor].levels or ()) for factor in factors)
-        columns = cells = np.zeros(1, np.intp)
-        for place, (factor, count) in enumerate(zip(factors, counts, strict=True)):
-            first = factor in term.contrasted
-            levels = np.arange(first, count)[:, None]
-            columns = (columns + (levels - first) * strides[factor]).ravel()
-            cells = (cells + levels * prod(counts[:place])).ravel()
-        coding = None
-        # Beside an intercept, a main effect spans the same space under either coding.
-        if self.sum_coded and term.contrasted and (len(term.variables) > 1 or not self.design.intercept):
-            parts = (
-                _sum_to_zero(n) if f in term.contrasted else np.eye(n)
-                for f, n in zip(factors, counts, strict=True)
-            )
-            coding = reduce(lambda earlier, later: np.kron(later, earlier), parts)
-        groups = []
-        for multiplier in self._multipliers(tuple(v for v in term.variables if v not in factors)):
-            own = columns + (start + sum(column * strides[variable] for variable, column in multiplier))
-            groups.append(
-                Dummies(factors, counts, multiplier, own, cells if coding is None else None, coding)
-            )
-        return groups
-
 
 def remembered(memo: dict[Any, Any], owner: object, build: Callable[[Frame], Block], frame: Frame) -> Block:
     """A small frame's block, built once for as long as its owner is among the last few to ask."""
@@ -186,38 +134,3 @@ def _times(values: list[list[Array]], multiplier: Multiplier) -> Array:
     for variable, column in others:
         result = np.multiply(result, values[variable][column], dtype=float)
     return result
-
-
-def _sum_to_zero(levels: int) -> Array:
-    return np.hstack([-np.ones((levels - 1, 1)), np.eye(levels - 1)])
-
-
-def _bundle(groups: list[Dummies]) -> tuple[Dummies, ...]:
-    """Put small groups with the same multiplier together, the largest first."""
-    groups = sorted(groups, key=lambda group: -group.size)
-    limit = min(_JOINT_CELLS, _CROSS_TABLE_CELLS // groups[0].size) if groups else 0
-    bundles: list[tuple[dict[int, int], list[Dummies]]] = []
-    for group in groups:
-        own = dict(zip(group.factors, group.level_counts, strict=True))
-        for counts, members in bundles:
-            joinable = (
-                members[0].multiplier == group.multiplier and len(members[0].columns) < ELIMINATE_FROM_COLUMNS
-            )
-            if joinable and prod((counts | own).values()) <= limit:
-                counts |= own
-                members.append(group)
-                break
-        else:
-            bundles.append((own, [group]))
-    return tuple(_joined(counts, members) for counts, members in bundles)
-
-
-def _joined(counts: dict[int, int], members: list[Dummies]) -> Dummies:
-    if len(members) == 1:
-        return members[0]
-    sizes = tuple(counts.values())
-    levels = dict(zip(counts, np.unravel_index(np.arange(prod(sizes)), sizes, order="F"), strict=True))
-    cells = (np.ravel_multi_index([levels[f] for f in s.factors], s.level_counts, order="F") for s in members)
-    coding = np.vstack([group.matrix[:, own] for group, own in zip(members, cells, strict=True)])
-    columns = np.concatenate([group.columns for group in members])
-    return Dummies(tuple(counts), sizes, members[0].multiplier, columns, coding=coding)

@@ -42,7 +42,8 @@ def prepare(screening: Screening, source: Source, reference: Mapping[str, object
     kinds = _kinds(descriptives, formula.predictor_columns)
     rows = AllRows(source, cases, learned)
     pairs = zip(formula.variables, descriptives.variables, strict=True)
-    variables = [_variable(*pair, rows, _is_table_of_counts(screening, descriptives)) for pair in pairs]
+    grouped = _is_table_of_counts(screening, descriptives)
+    variables = [_variable(*pair, rows, grouped) for pair in pairs]
     outcomes = _outcomes(screening, descriptives, rows)
     for name, level in reference.items():
         if outcomes and _names_a_choice(screening, name):

@@ -62,9 +62,14 @@ class Rows:
     def __reduce__(self) -> tuple[Any, ...]:
         return Rows, (self.source, self.recipe, self.totals, self.clusters), {"fingerprint": self.fingerprint}
 
+    @property
+    def is_a_copy(self) -> bool:
+        """Whether every frame is kept and owns its values, as those of small data do."""
+        return self.is_small and bool(self._all_kept)
+
     def doubt(self) -> None:
-        """Have the next pass show that the rows are still the fit's. Small data is a copy."""
-        self._in_doubt = self.fingerprint is not None and not (self.is_small and self._all_kept)
+        """Have the next pass show that the rows are still the fit's."""
+        self._in_doubt = self.fingerprint is not None
 
     def sum(self, task: Callable[[Frame], T]) -> T:
         """Σ task(frame). A task may be sent to other processes, so it must not refer to these rows."""

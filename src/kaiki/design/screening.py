@@ -221,7 +221,9 @@ class Screening:
     def _kinds(self, table: Table) -> dict[tuple[str, Kind, str | None], int]:
         """A column that is empty in this block tells nothing."""
         columns = ((name, table.columns[name]) for name in self.formula.predictor_columns)
-        return {(n, kind_of(c), form_of(c)): 1 for n, c in columns if not (self._has_gaps and gaps(c).all())}
+        if self._has_gaps:
+            columns = ((name, column) for name, column in columns if not gaps(column).all())
+        return {(name, kind_of(column), form_of(column)): 1 for name, column in columns}
 
     def _has_categories(self, table: Table, learned: Learned) -> bool:
         """Whether the response is to be read as categories."""

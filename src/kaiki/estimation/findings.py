@@ -67,7 +67,7 @@ def of_solution(spec: Spec, rows: Rows, solution: Solution, equation: Equation) 
 
 def rounding_of_residuals(rows: Rows, solution: Solution) -> float:
     """The χ² of residuals that are no more than the rounding error of the largest response."""
-    likelihood, largest = solution.problem.likelihood, max(np.abs(rows.totals.y_range))
+    likelihood, largest = solution.problem.likelihood, max(map(abs, rows.totals.y_range))
     scale = likelihood.rounding_scale(replace(rows.totals, y_mean=largest)) if largest else 0.0
     return float((1e-29 if likelihood.is_least_squares else 1e-24) * scale)
 

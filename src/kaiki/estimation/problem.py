@@ -48,6 +48,9 @@ class Problem:
 
     def with_rank(self, rank: Rank, formula: int = 0) -> "Problem":
         """The same problem with other working and active columns for one formula."""
+        basis = self.predictors.bases[formula]
+        if self.active is rank.active is None and not len(basis.replaced) + len(rank.basis.replaced):
+            return self
         active = np.ones(self.predictors.width, bool) if self.active is None else self.active.copy()
         for own, span in zip(self.predictors.formulas, self.predictors.spans, strict=False):
             if own == formula:

@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import combinations_with_replacement
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ def _clustered(rows: Rows, solution: Solution, kind: str) -> tuple[Covariance, f
 
 def _noise(rows: Rows, solution: Solution, total_score: Array) -> float:
     """The dispersion that rounding would give, with what the search has left of the total score."""
-    dispersion = np.nan_to_num(solution.pearson / rows.totals.count, nan=1.0)
+    dispersion = 1.0 if isnan(solution.pearson) else solution.pearson / rows.totals.count
     left = min(100 * total_score @ solution.factorization.solve(total_score), 1e-10 * dispersion)
     return float(100 * rounding_of_residuals(rows, solution) / rows.totals.count + 1e-24 * dispersion + left)
 

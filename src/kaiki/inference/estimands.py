@@ -86,9 +86,8 @@ class Estimand:
             yield None, base.value / count, base.gradient / count
         for level, other in enumerate(others, 1):
             # The delta method knows nothing of the uncertainty in an estimate that is infinite.
-            trust = np.where((other.at_limit == base.at_limit) & (base.at_limit < count), 1.0, np.nan)[
-                ..., None
-            ]
+            is_known = (other.at_limit == base.at_limit) & (base.at_limit < count)
+            trust = np.where(is_known, 1.0, np.nan).reshape(-1, 1)
             if self.ratio:
                 gradient = other.gradient / other.value[:, None] - base.gradient / base.value[:, None]
                 yield level, np.log(other.value / base.value), gradient * trust
@@ -117,6 +116,7 @@ class _Slopes:
             [[repeated(s, frame) for s in own] for own in likelihood.second_slopes(etas, k)]
             for k in predictors
         ]
+        self.terms_of = [basis.layout.design.terms_by_column for basis, _ in equation.predictors.parts]
         self.slope_sums = [np.array([own.sum() for own in each]) for each in self.slopes]
         self.second_sums = [
             np.array([self.stack.transpose_times(own) for own in each]) for each in self.seconds
@@ -130,14 +130,11 @@ class _Slopes:
         """One predictor's part in the sum and in its gradient."""
         basis, span = self.equation.predictors.parts[k]
         design = basis.layout.design
-        users = {place for place, variable in enumerate(design.variables) if focal.column in variable.columns}
-        places = [place for place, term in enumerate(design.terms) if not users.isdisjoint(term.variables)]
-        columns = np.array(
-            [span.start + column for place in places for column in design.spans[place]], np.intp
-        )
+        places = self.terms_of[k].get(focal.column, [])
+        columns = [span.start + column for place in places for column in design.spans[place]]
         terms, centred = tuple(design.terms[place] for place in places), self.equation.centred[columns]
         nodes = [design.variables[place].node for term in terms for place in term.variables]
-        if nodes == [Name(focal.column)] and focal.column not in columns_in(*design.offsets):
+        if len(nodes) == 1 and isinstance(nodes[0], Name) and focal.column not in columns_in(*design.offsets):
             value, gradient = centred[0] * self.slope_sums[k], centred[0] * self.second_sums[k]
             gradient[:, columns[0]] += self.slope_sums[k]
         else:
@@ -148,7 +145,8 @@ class _Slopes:
                 [self.stack.transpose_times([s * rises for s in each]) for each in self.seconds[k]]
             )
             gradient[:, columns] += own
-        return value * (np.nan if np.isinf(self.equation.estimates[columns]).any() else 1), gradient
+        is_infinite = self.equation.limits and np.isinf(self.equation.estimates[columns]).any()
+        return value * np.nan if is_infinite else value, gradient
 
     def _differences(
         self, focal: NumericFocal, layout: Layout, coefficients: Array, slopes: list[Array]

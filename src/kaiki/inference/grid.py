@@ -74,10 +74,20 @@ class CategoricalFocal:
 
     def frame(self, design: Design, frame: Frame, place: int) -> Frame:
         """The rows as they would be at one of the values."""
-        if self.variable is None:
+        values, variable = list(frame.values), self.variable
+        users = [own for own, each in enumerate(design.variables) if self.column in each.columns]
+        only = design.variables[users[0]]
+        if (
+            variable is None
+            and len(users) == 1
+            and only.node == Name(self.column)
+            and not design.offsets
+            and only.levels
+        ):
+            variable, place = users[0], int(only.levels.encode(as_factor(self.values))[place])
+        if variable is None:
             return with_values(design, frame, {self.column: self.values[np.full(len(frame), place)]})
-        values = list(frame.values)
-        values[self.variable] = np.full(len(frame), place)
+        values[variable] = np.full(len(frame), place)
         return replace(frame, values=values, memo=None)
 
 

@@ -62,7 +62,7 @@ class Covariance:
         step = max(_ROWWISE_CELLS, self.factor.size) // max(self.factor.shape[1] * len(places), 1)
         for start in range(0, len(stack), step):
             rows = slice(start, start + step)
-            projected = stack.rows(rows).times(self.factor)
+            projected = (stack if len(stack) <= step else stack.rows(rows)).times(self.factor)
             loaded = [self._loaded(own) for own in projected]
             for (k, m), values in pairs.items():
                 values[rows] = np.einsum("...j,...j->...", loaded[k], projected[m])
