@@ -24,6 +24,9 @@ def categories(labels, family="ordinal", **options):
         ["-1 bad", "0 fair", "+1 good"],
         ["５代", "20代", "100代以上"],
         ["500円", "1,000円", "20,000円"],
+        ["1 day", "2 days", "10 days"],
+        ["1. 30 min", "2. 1 hour"],
+        ["1 Poor", "2 Fair", "5 Good"],
         ["1低", "2中", "3高"],
         [2, 10, 30],
     ],
@@ -37,6 +40,9 @@ def test_numbers_and_numbered_labels_give_the_order(order):
     [
         ["low", "mid", "high"],
         ["30分", "1時間", "2時間"],
+        ["6 months", "1 year", "5 years"],
+        ["1-2 days", "3-4 weeks"],
+        ["1日1回", "3日に1回", "2週間に1回"],
         ["1 a", "1 b", "2 c"],
         pd.Categorical(["low", "mid", "high"]),
         pl.Series(["low", "mid", "high"], dtype=pl.Categorical),
@@ -61,7 +67,23 @@ def test_a_declared_order_holds_even_if_it_is_the_alphabet_s(labels):
 def test_an_empty_category_is_named_and_left_out():
     fit = quietly(kk.glm, "y ~ 1", {"y": [1, 1, 1, 3, 4, 4]}, "ordinal", levels={"y": [4, 3, 2, 1]})
     assert fit.coef == pytest.approx({"4|3": np.log(2 / 4), "3|1": 0})
-    assert "empty_category" in codes(fit) and "y = 2" in fit.notes[-1].text
+    assert "y = 2" in fit.notes[codes(fit).index("empty_category")].text
+
+
+def test_a_category_that_only_dropped_rows_have_is_named():
+    fit = quietly(kk.glm, "y ~ x", {"y": [1, 2, 3, 2, 3], "x": [None, 1, 2, 3, 1]}, "ordinal")
+    assert "y = 1" in fit.notes[codes(fit).index("empty_category")].text
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_file_declares_an_order_only_as_its_frame_did(ordered, tmp_path):
+    frame = pd.DataFrame({"y": pd.Categorical(list("CABAB"), ordered=ordered)})
+    frame.to_parquet(path := tmp_path / "y.parquet")
+    if ordered:
+        assert quietly(kk.glm, "y ~ 1", path, "ordinal").categories == ["A", "B", "C"]
+    else:
+        with pytest.raises(kk.KaikiError, match="order is not known"):
+            kk.glm("y ~ 1", path, "ordinal")
 
 
 def test_levels_order_a_factor_and_make_one_of_numbers():

@@ -92,6 +92,7 @@ def test_a_hurdle_s_theta_goes_to_the_logarithmic_series():
 def test_a_hurdle_with_no_count_above_one_stays_poisson():
     fit = quietly(kk.glm, "y ~ 1", {"y": [0, 0, 0, 1, 1]}, "negbin", hurdle="~ 1")
     assert values(fit.coef) == pytest.approx([-np.inf, np.log(2 / 3)])
+    assert "y is never above 1" in fit.notes[codes(fit).index("separation")].text
 
 
 def mixture(seed):

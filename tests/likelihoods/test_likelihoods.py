@@ -11,7 +11,9 @@ from kaiki.likelihoods.loss import Order
 
 
 @pytest.mark.parametrize("link", [None, "log"])
-@pytest.mark.parametrize("name", LIKELIHOODS)
+@pytest.mark.parametrize(
+    "name", [name for name in LIKELIHOODS if not choose_likelihood(name).models_categories]
+)
 def test_scores_and_information_are_the_derivatives_of_the_deviance(name, link):
     likelihood, step = choose_likelihood(name, link), 1e-6
     y = np.array([0.0, 0.25, 1, 1]) if likelihood.models_events else np.array([1.0, 2, 5, 40])

@@ -43,7 +43,7 @@ def chances(kind, parameters, data, values):
     counts = stats.nbinom(np.exp(b[6]), 1 / (1 + mean / np.exp(b[6]))) if len(b) > 6 else stats.poisson(mean)
     if kind.startswith("zero"):
         return second * (values == 0) + (1 - second) * counts.pmf(values)
-    return np.where(values == 0, 1 - second, second * counts.pmf(values) / counts.sf(0))
+    return np.where(values == 0, 1 - second, second * counts.pmf(values) / (1 - counts.pmf(0)))
 
 
 def slopes(function, at, step=1e-4):

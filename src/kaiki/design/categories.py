@@ -13,7 +13,13 @@ from kaiki.likelihoods.categorical import MAX_CATEGORIES
 from kaiki.messages import Message
 from kaiki.notes import Note
 
-_NUMBERED = re.compile(r"\s*[(\[]?([-+−]?\d+(?:,\d{3})*(?:\.\d+)?)(.?)")
+_NUMBERED = re.compile(r"\s*[(\[]?([-+−]?\d+(?:,\d{3})*(?:\.\d+)?)(.*)")
+_UNIT = re.compile(
+    r"(?:[-–~〜\d,.+\s]|to\b)*(秒|分|時間|日|週|[かヶケカ]?月|年|千|万|億|(?:sec|min|h(?:ou)?r|day|week|month|year)|[kmc]?[gml]\b)",
+    re.IGNORECASE,
+)
+# In "3日に1回" the first number is the period, and a larger one means less.
+_RATE = re.compile(r"[^\d\s.:)\]~〜-]+\d+回")
 
 
 def require_few(seen: Frequencies, response: Node) -> None:
@@ -57,7 +63,7 @@ def choose_categories(seen: Frequencies, response: Node, is_ordered: bool) -> Le
 
 
 def category_notes(seen: Frequencies, categories: Levels, name: str, is_ordered: bool) -> list[Note]:
-    """What was taken for the order or the baseline, and the categories that no row has."""
+    """What was taken for the order or the baseline, and the categories of `seen` that no row has."""
     names = categories.names
     message = (
         Message("The order of {name} is {order}.", name=name, order=" < ".join(names))
@@ -65,7 +71,8 @@ def category_notes(seen: Frequencies, categories: Levels, name: str, is_ordered:
         else Message('Each category of {name} is compared with "{baseline}".', name=name, baseline=names[0])
     )
     notes = [Note("categories", message)]
-    if seen.has_listed_labels and (empty := [own for own in Levels(seen.labels).names if own not in names]):
+    known = Levels(seen.labels if seen.has_listed_labels else seen.present().labels).names
+    if empty := [own for own in known if own not in names]:
         message = Message(
             "No row that was used has {name} = {values}, so the model gives {values:it|them} no probability.",
             name=name,
@@ -78,15 +85,20 @@ def category_notes(seen: Frequencies, categories: Levels, name: str, is_ordered:
 def _leading_numbers(names: list[str]) -> list[float] | None:
     """Those of labels such as "5. Good", "②" and "30代", if they are distinct and in one unit."""
     found = list(filter(None, map(_leading_number, names)))
-    numbers, units = [number for number, _ in found], {unit for _, unit in found if unit.isalpha()}
+    numbers, rests = [number for number, _ in found], [rest for _, rest in found]
     if len(set(numbers)) < len(names):
         return None
-    # "30分" and "1時間" differ in their units, while "1低い" and "2高い" are only numbered.
-    return numbers if len(units) < 2 or max(numbers) - min(numbers) == len(names) - 1 else None
+    if not all(rest[:1] in ".:)]" for rest in rests) and len({_unit(rest) for rest in rests} - {None}) > 1:
+        return None  # as in "30 min" and "1 hour"
+    return None if any(_RATE.match(rest) for rest in rests) else numbers
+
+
+def _unit(rest: str) -> str | None:
+    return match[1].lower() if (match := _UNIT.match(rest)) else None
 
 
 def _leading_number(name: str) -> tuple[float, str] | None:
-    """With the character after it."""
+    """With the text after it."""
     if (first := name.strip()[:1]) and unicodedata.category(first) in ("No", "Nl"):
         return unicodedata.numeric(first), ""
     match = _NUMBERED.match(unicodedata.normalize("NFKC", name))

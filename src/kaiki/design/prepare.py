@@ -66,7 +66,7 @@ def prepare(screening: Screening, source: Source, reference: Mapping[str, object
     recipe = Recipe(design, cases, screening.roles, outcomes, sides)
     clusters = Levels(descriptives.clusters.present().labels) if descriptives.clusters else None
     return Rows(source, recipe, _totals(screened, descriptives, outcomes), clusters), _notes(
-        recipe, screened, descriptives, screening
+        recipe, screened, descriptives, screening, rows
     )
 
 
@@ -82,9 +82,16 @@ def _side(first: Design, formula: Formula) -> Design:
 def _names_a_choice(screening: Screening, name: str) -> bool:
     """Whether a name in `reference=` is that of a response whose categories have no order."""
     likelihood, response = screening.likelihood, screening.formula.response
-    if not likelihood.models_categories or likelihood.is_ordered or response is None:
+    if not likelihood.models_categories or response is None:
         return False
-    return ColumnNames([label(response), *screening.formula.response_columns]).find(str(name)) is not None
+    is_response = (
+        ColumnNames([label(response), *screening.formula.response_columns]).find(str(name)) is not None
+    )
+    if is_response and likelihood.is_ordered:
+        raise KaikiError(
+            "An ordinal response has no baseline. Set the order of {name} with levels=.", name=name
+        )
+    return is_response
 
 
 def trusting(screening: Screening, source: Source) -> Screening:
@@ -297,12 +304,13 @@ def _totals(screened: ScreenedRows, descriptives: Descriptives, outcomes: Levels
 
 
 def _notes(
-    recipe: Recipe, screened: ScreenedRows, descriptives: Descriptives, screening: Screening
+    recipe: Recipe, screened: ScreenedRows, descriptives: Descriptives, screening: Screening, rows: AllRows
 ) -> list[Note]:
     design, notes = recipe.design, []
     if recipe.outcomes and descriptives.outcomes and screening.likelihood.models_categories:
         name, is_ordered = design.response_label, screening.likelihood.is_ordered
-        notes += category_notes(descriptives.outcomes, recipe.outcomes, name, is_ordered)
+        seen = rows.seen(design.response) if screened.dropped and design.response else descriptives.outcomes
+        notes += category_notes(seen, recipe.outcomes, name, is_ordered)
         if recipe.outcomes.labels.dtype == object:
             notes += text_checks.look_alike_levels(name, recipe.outcomes.names)
     elif recipe.outcomes:

@@ -14,9 +14,6 @@ from kaiki.estimation.solution import Solution
 from kaiki.messages import Message
 from kaiki.notes import Note
 
-# The classes of a count that matter to its two parts.
-_COUNT_CLASSES = ("0", "1", "2+")
-
 
 def at_the_limit(rows: Rows, solution: Solution, equation: Equation) -> list[Note]:
     """For a solution that has a limit."""
@@ -66,21 +63,26 @@ def _causes(rows: Rows, solution: Solution, equation: Equation, terms: list[Mode
     design, response = equation.design, equation.design.response_label
     if "theta" in equation.likelihood.extra and len(equation.names) - 1 in equation.shown:
         return [Message("theta goes to 0, where the counts above 0 follow a logarithmic series")]
-    classes = rows.recipe.outcomes.names if rows.recipe.outcomes else _COUNT_CLASSES
+    classes = rows.recipe.outcomes.names if rows.recipe.outcomes else None
+    count = len(classes) if classes else 3  # a count is 0, 1 or more
+    if not classes and (
+        overall := _lack(rows.sum(partial(_cross_table, solution, None, 1, count))[0][0] == 0, None)
+    ):
+        return [Message("{response} {lack}", response=response, lack=overall)]
     causes, others = [], []
     for places, label in {own.term.variables: design.term_label(own.term) for own in terms}.items():
         levels = design.variables[places[0]].levels
         if len(places) > 1 or not levels:
             others.append(label)
             continue
-        counts, moved = rows.sum(partial(_cross_table, solution, places[0], len(levels), len(classes)))
+        counts, moved = rows.sum(partial(_cross_table, solution, places[0], len(levels), count))
         lacking = (counts == 0) & (moved > 0)[:, None]
         for pattern in np.unique(lacking, axis=0):
-            if pattern.any():
+            if lack := _lack(pattern, classes):
                 message = Message(
-                    "{response} is never {values} where {term} is {levels}",
+                    "{response} {lack} where {term} is {levels}",
                     response=response,
-                    values=" / ".join(np.array(classes)[pattern]),
+                    lack=lack,
                     term=label,
                     levels=np.array(levels.names)[(lacking == pattern).all(axis=1)].tolist(),
                 )
@@ -96,11 +98,25 @@ def _causes(rows: Rows, solution: Solution, equation: Equation, terms: list[Mode
     ]
 
 
+def _lack(absent: Array, categories: list[str] | None) -> Message | None:
+    """What some rows' responses never are, if that can separate them."""
+    names = np.array(categories or ["0", "1", ""])
+    if (~absent).sum() == 1 and names[~absent][0]:
+        return Message("is always {value}", value=str(names[~absent][0]))
+    if categories or absent[0]:
+        return (
+            Message("is never {values}", values=names[absent].tolist() if categories else "0")
+            if absent.any()
+            else None
+        )
+    return Message("is never above 1") if absent[2] else None
+
+
 def _cross_table(
-    solution: Solution, place: int, levels: int, classes: int, frame: Frame
+    solution: Solution, place: int | None, levels: int, classes: int, frame: Frame
 ) -> tuple[Array, Array]:
     """The rows by level and class of response, and the separated rows by level."""
-    codes = frame.values[place].astype(np.intp)
+    codes = np.zeros(len(frame), np.intp) if place is None else frame.values[place].astype(np.intp)
     cells = codes * classes + np.minimum(frame.y, classes - 1).astype(np.intp)
     table = np.bincount(cells, minlength=levels * classes).reshape(levels, classes)
     return table, np.bincount(codes, _moved_rows(solution, frame)[0], levels)

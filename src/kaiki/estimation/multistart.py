@@ -38,6 +38,8 @@ _NEAR = 1e-3
 def rival_starts(rows: Rows, problem: Problem, known: Solution, seed: int) -> list[Array]:
     """Points near the other optima that may beat the `known` one, the likeliest first."""
     size = max(_LEAST_ROWS, _ROWS_PER_PARAMETER * problem.predictors.width)
+    if rows.totals.rows <= size and not problem.likelihood.random_starts:
+        return _search(rows, problem, known, known.working, known.deviance, 0.0, seed)
     is_whole = rows.totals.rows <= 4 * _LARGER * size
     larger = rows.reweighted(_own_weights) if is_whole else _sampled(rows, known, _LARGER * size)
     if is_whole and larger.totals.rows <= size:

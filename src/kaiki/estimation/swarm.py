@@ -87,6 +87,9 @@ class Swarm:
         shape, (low, high) = (count, len(self.y)), self.likelihood.eta_range
         targets = self.likelihood.draw_targets(self.y, self.typical, count, random)
         # The rows are drawn evenly, by their deviance, by their leverage, and by what they would tell.
+        targets = [
+            np.where(np.isnan(own), origin, own) for own, origin in zip(targets, self.origins, strict=True)
+        ]
         at_targets = [np.broadcast_to(target, shape)[0] for target in targets]
         chances = np.array(
             [

@@ -213,7 +213,8 @@ class _Expansion:
                 raise error_at(self.text, node.at, problem)
             case Call("|"):
                 problem = Message(
-                    "Random effects (x | group) are not supported. Use group as a factor, or cluster=."
+                    "Random effects (x | group) are not supported. Use group as a factor, or cluster=. "
+                    "For the formula of a count's zeros, use zero= or hurdle=."
                 )
                 raise error_at(self.text, node.at, problem)
         return [self.variable(resolve(node, self.columns, self.text))]

@@ -40,11 +40,19 @@ def compare(regressions: Sequence[Regression]) -> Columns:
     numbers = ("df_residual", "deviance", "loglik", "aic", "bic")
     return {
         "formula": [model.design.formula for model in models],
-        "family": [model.likelihood.name for model in models],
+        "family": [_family_of(model.likelihood) for model in models],
         **{name: [getattr(model, name) for model in models] for name in numbers},
         **dict(zip(("df", "statistic", "p_value"), tests.T, strict=True)),
         "no_test": [own if isinstance(own, Message) else None for own in results],
     }
+
+
+def _family_of(likelihood: Likelihood) -> str:
+    """With any second formula, as in "poisson, zero ~ age"."""
+    sides = zip(likelihood.prefixes[1:], likelihood.side_formulas, strict=False)
+    return ", ".join(
+        [likelihood.name, *(f"{part} ~ {text.replace('~', '').strip()}" for part, text in sides)]
+    )
 
 
 def _require_same_rows(first: Regression, second: Regression) -> None:
@@ -68,8 +76,8 @@ def _require_same_rows(first: Regression, second: Regression) -> None:
         ]
     if not np.allclose(sums[0], sums[1], rtol=1e-9, atol=1e-12 * max(np.abs(one.y_range))):
         raise KaikiError(
-            "The fits differ in their responses ({first} and {second}), events or weights, so they cannot "
-            "be compared.",
+            "The fits differ in their responses ({first} and {second}), events, order of categories or "
+            "weights, so they cannot be compared.",
             first=first.estimates.design.response_label,
             second=second.estimates.design.response_label,
         )

@@ -26,11 +26,10 @@ def hold(regression: Regression, fixed: Array, values: Array, start: Array) -> P
     )
     start = start + objective.cheapest_move(solution.factorization, values - fixed @ start)
     newton = Newton(objective, start, for_value(rows.totals.count), solution.factorization)
-    return (
-        newton.point
-        if newton.run(lambda own: is_bounded and own.progress.is_blocked) is Outcome.CONVERGED
-        else None
-    )
+    outcome = newton.run(lambda own: is_bounded and own.progress.is_blocked)
+    # Another parameter may creep toward a limit, while the value has long stood still.
+    has_crept = solution.problem.likelihood.has_margins and newton.is_valid and newton.progress.has_stalled
+    return newton.point if outcome is Outcome.CONVERGED or has_crept else None
 
 
 def value_without(regression: Regression, columns: Array) -> float:

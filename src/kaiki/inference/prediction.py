@@ -138,6 +138,9 @@ def simulate(model: Estimates, rows: NewRows, seed: int | np.random.Generator | 
 
     sizes, *etas = rows.map(equation, task, 1 + len(equation.predictors.spans))
     known = np.flatnonzero(~np.isnan(etas[0]) & (sizes > 0))
+    drawn = np.where(sizes == 0, 0.0 if trials else np.nan, np.nan)
+    if not len(known):
+        return categories_at(likelihood, drawn) if likelihood.categories else drawn
     etas = [eta[known] for eta in etas]
     mu = likelihood.predict(etas)[0]
     low, high = likelihood.mean_range
@@ -149,7 +152,7 @@ def simulate(model: Estimates, rows: NewRows, seed: int | np.random.Generator | 
             row=rows.source.origin.locator(row),
             family=likelihood.name,
         )
-    sizes, drawn = sizes[known], np.where(sizes == 0, 0.0 if trials else np.nan, np.nan)
+    sizes = sizes[known]
     whole = np.where(sizes == np.rint(sizes), sizes, 1.0)
     distribution = likelihood.distribution(etas, model.dispersion / sizes, whole)
     values = distribution.draw(np.random.default_rng(checked_seed(seed)))

@@ -11,6 +11,8 @@ from kaiki.messages import Message
 from kaiki.notes import Note, warn
 
 MAX_PROFILED = 1000
+# A part of a model can vanish. A profile that is still low this many standard errors out has gone flat.
+_FLAT_FROM = 60
 
 
 def profile_limits(regression: Regression, level: float) -> Columns:
@@ -44,7 +46,8 @@ def profile_limits(regression: Regression, level: float) -> Columns:
         limits[:, column] = [_limit(regression, fixed, column, side * critical) for side in (-1, 1)]
     if lost := [column for column in wanted if np.isnan(limits[:, column]).any()]:
         message = Message(
-            "A profile limit of {names} could not be reached: the profile leaves the valid means.",
+            "A profile limit of {names} could not be reached: the profile leaves the valid means, "
+            "or has no optimum.",
             names=[model.names[column] for column in lost],
         )
         warn([Note("profile_incomplete", message, warning=True)])
@@ -75,7 +78,7 @@ def _limit(regression: Regression, fixed: Array, column: int, target: float) -> 
         step = (abs(target) - root) / slope if slope > 0 else np.inf
         if abs(step) < 3e-4 * min(distance, 1):
             return float(estimate + (distance + step) * error)
-        if distance > 1e6:
+        if distance > (_FLAT_FROM if model.likelihood.has_margins else 1e6) and root < abs(target):
             return float(error * np.inf)
         inside = near < distance + step < min(far, 4 * distance)
         distance = distance + step if inside else min((near + far) / 2, 4 * distance)

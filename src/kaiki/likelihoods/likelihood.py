@@ -231,7 +231,7 @@ class Likelihood(Loss):
     def draw_targets(
         self, y: Array, typical: list[float], count: int, random: np.random.Generator
     ) -> list[Array]:
-        """For `count` random starts, the values of each linear predictor that are to suit each response."""
+        """For `count` random starts, the η that are to suit each response. A NaN leaves one as it is."""
         return [eta + random.normal(0, 2, (count, len(y))) for eta in typical[: len(self.formulas)]]
 
     def bears_on(self, formula: int, y: Array) -> Array | None:

@@ -84,10 +84,14 @@ class ZeroInflated(TwoPart):
     def draw_targets(
         self, y: Array, typical: list[float], count: int, random: np.random.Generator
     ) -> list[Array]:
-        """Each start takes the zeros for structural, or for small counts, to its own degree."""
+        """Each start takes the zeros for structural, or for small counts, to its own degree.
+
+        Most leave the count part alone, since it is the zero part that has several optima.
+        """
         degree, size = random.uniform(0, 1, (count, 1)), random.uniform(1, 5, (count, 1))
         structural = (y < 0.5) & (random.uniform(0, 1, (count, len(y))) < degree)
         counts = np.where(structural, typical[0], np.log(y + 0.3))
+        counts[np.arange(count) % 5 > 0] = np.nan
         return [counts, np.where(structural, size, -size)]
 
     def margins(self, y: Array, etas: Etas) -> list[Margin]:

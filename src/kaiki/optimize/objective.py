@@ -93,4 +93,5 @@ class Constrained(Objective):
     def cheapest_move(self, factorization: Factorization, change: Array) -> Array:
         """H⁻¹C′(CH⁻¹C′)⁻¹d, which changes Cb by d at the least cost if the objective is quadratic."""
         pulls = np.array([factorization.solve(row) for row in self.combinations])
-        return np.asarray(np.linalg.solve(pulls @ self.combinations.T, change) @ pulls)
+        inner = pulls @ self.combinations.T
+        return np.asarray((change / inner[0] if len(inner) == 1 else np.linalg.solve(inner, change)) @ pulls)

@@ -79,10 +79,14 @@ class Progress:
     @property
     def is_hopeless(self) -> bool:
         """Whether going on would only spend time."""
+        return self.evaluations > MAX_EVALUATIONS or self.has_stalled
+
+    @property
+    def has_stalled(self) -> bool:
+        """Whether many steps have neither cut the decrement nor gained anything."""
         if self._steps_since_least < _HOPELESS_STEPS:
-            return self.evaluations > MAX_EVALUATIONS
-        gain = self.values[-_HOPELESS_STEPS] - self.values[-1]
-        return self.evaluations > MAX_EVALUATIONS or gain < _NO_GAIN * self.noise
+            return False
+        return self.values[-_HOPELESS_STEPS] - self.values[-1] < _NO_GAIN * self.noise
 
     def is_settled(self, step: Array, decrement: float) -> bool:
         """Whether the goal is met, or only rounding error keeps the decrement above it."""

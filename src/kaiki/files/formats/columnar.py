@@ -96,6 +96,8 @@ def _table(name: str, schema: Any, height: int, arrays: _Arrays, parts: int = 1)
             ordered &= hasattr(array, "dictionary")
             found.append(_series(getattr(array, "dictionary", array), True).unique(maintain_order=True))
         values = pl.concat(found[1:] or found).drop_nulls().unique(maintain_order=True)
+        if not getattr(field.type, "ordered", False) and values.is_sorted():
+            ordered = False  # a library has sorted them, which declares nothing
         if values.dtype == pl.Boolean or (values.dtype == pl.String and not ordered):
             return Declared(values.dtype if values.dtype == pl.Boolean else pl.Categorical())
         values = values if ordered else values.sort()
