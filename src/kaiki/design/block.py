@@ -13,7 +13,7 @@ from kaiki.design.shape import Dummies, Shape
 
 _SYMMETRIC_FROM_COLUMNS = 10
 # The products of each two columns are formed once for several weights, while they take little room.
-_SHARED_FROM_WEIGHTS, _MOST_SHARED_CELLS = 3, 2_000_000
+_SHARED_FROM_WEIGHTS, _MOST_SHARED_CELLS = 12, 2_000_000
 
 
 class Block:

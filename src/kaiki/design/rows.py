@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 BLOCK_BYTES = 5 << 20
 _KEPT_BYTES = 32 << 20
+_CATEGORY_CELLS = 2_000_000
 # Up to this many cells of X, dummy columns are quicker than codes.
 _EXPANDED_CELLS = 60_000
 SPOT_ROWS = 512
@@ -220,7 +221,7 @@ class Rows:
 
 def block_rows(designs: Sequence[Design], categories: int = 0) -> int:
     """Few enough rows for a block's numbers to stay in the cache, and more than a large factor has levels."""
-    numeric, cells = 4 + 20 * (len(designs) - 1) + (categories - 2) * (categories + 8) * (categories > 2), 0
+    numeric, cells = 4, 0
     for design, term, span in (
         (own, *pair) for own in designs for pair in zip(own.terms, own.spans, strict=True)
     ):
@@ -230,6 +231,9 @@ def block_rows(designs: Sequence[Design], categories: int = 0) -> int:
         else:
             numeric += len(span)
     fitting = BLOCK_BYTES // (8 * numeric)
+    if categories > 2:
+        # Each pair of them has an array. Short ones would keep the threads waiting on one another.
+        fitting = min(fitting, _CATEGORY_CELLS // (categories * (categories + 8)))
     return min(max(fitting, 2048), 1 << 16) * (1 if cells < 2000 or numeric > 40 else 2)
 
 

@@ -101,10 +101,8 @@ class RowDiagnostics:
     def leverage(self) -> Array:
         """h = w x′(X′WX)⁻¹x."""
         influence, frequency = self.influence, self.frame.frequency
-        stack, _, derivatives = influence.problem.derivatives(self.frame, influence.working)
-        hat = influence.inverse.leverages(stack, derivatives.information) / (
-            1.0 if frequency is None else frequency
-        )
+        stack, _, information = influence.problem.informations(self.frame, influence.working)
+        hat = influence.inverse.leverages(stack, information) / (1.0 if frequency is None else frequency)
         return np.where(hat > 1 - 1e-10, 1.0, hat)
 
     @_Once

@@ -66,8 +66,8 @@ class _JeffreysPenalized(Objective):
 
 
 def _adjustment(problem: Problem, parameters: Array, inverse: Covariance, frame: Frame) -> Array:
-    stack, (eta,), derivatives = problem.derivatives(frame, parameters)
-    leverage = inverse.leverages(stack, derivatives.information)
+    stack, (eta,), information = problem.informations(frame, parameters)
+    leverage = inverse.leverages(stack, information)
     slope = problem.likelihood.log_information_slope(eta)
     return stack.transpose_times([np.where(leverage > 0, 0.5 * leverage * slope, 0.0)])
 

@@ -18,7 +18,7 @@ from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.likelihoods.loss import Derivatives, Order
 from kaiki.linalg.basis import Basis
 from kaiki.linalg.null_space import Direction
-from kaiki.linalg.predictors import Predictors, Stack
+from kaiki.linalg.predictors import Pairs, Predictors, Stack
 from kaiki.linalg.rank import Measure, Rank
 
 
@@ -109,9 +109,15 @@ class Problem:
         stack, etas, weights = self.etas(frame, parameters)
         return stack, etas, weighted(self.likelihood.derivatives(frame.y, etas, Order.EXPECTED), weights)
 
+    def informations(self, frame: Frame, parameters: Array) -> tuple[Stack, list[Any], Pairs]:
+        """`derivatives`, with the information alone."""
+        stack, etas, weights = self.etas(frame, parameters)
+        pairs = self.likelihood.information(frame.y, etas)
+        return stack, etas, pairs if weights is None else {pair: own * weights for pair, own in pairs.items()}
+
     def information(self, parameters: Array, frame: Frame) -> Array:
         """Each row's weighted information on the first predictor."""
-        return self.derivatives(frame, parameters)[2].information[0, 0]
+        return np.asarray(self.informations(frame, parameters)[2][0, 0])
 
     def prior_measures(self, rows: Rows, formula: int = 0) -> tuple[Measure, Measure | None]:
         """X′WX with the prior weights, and without them if there are any. These decide the rank."""

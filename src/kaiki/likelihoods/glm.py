@@ -66,6 +66,12 @@ class GLM(Likelihood):
     def derivatives(self, y: Array, etas: Etas, order: Order) -> Derivatives:
         return self._family.derivatives(self.link, etas[0], y, order)
 
+    def information(self, y: Array, etas: Etas) -> dict[tuple[int, int], Array]:
+        """Where the logit or the log is canonical, μ′²/V is μ′."""
+        if self.is_canonical and self.link.scale in (Scale.LOG_ODDS, Scale.LOG_MEAN):
+            return {(0, 0): self.link.mean(etas[0]).slope}
+        return super().information(y, etas)
+
     def pearson(self, y: Array, etas: Etas, expected: Derivatives) -> Array:
         """s²/w, which needs no V(μ) that might underflow."""
         squares: Array = expected.scores[0] / (expected.information[0, 0] + TINY)
@@ -104,10 +110,11 @@ class GLM(Likelihood):
         return [self.link.inverse(etas[0])]
 
     def means(self, etas: Etas) -> Means:
-        eta, slope = etas[0], self.link.derivative(etas[0])
-        return Means(
-            self.predict(etas), [[slope if isfinite(eta.dot(eta)) else np.where(np.isinf(eta), 0.0, slope)]]
-        )
+        eta = etas[0]
+        if isfinite(eta.dot(eta)) and self.link.scale is Scale.LOG_ODDS:
+            value, slope, _ = self.link.mean(eta)
+            return Means([value], [[slope]])
+        return Means(self.predict(etas), [[np.where(np.isinf(eta), 0.0, self.link.derivative(eta))]])
 
     def linked_means(self, etas: Etas) -> Means:
         return Means(etas[:1], [[1.0]])

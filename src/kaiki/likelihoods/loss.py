@@ -88,6 +88,10 @@ class Loss(ABC):
     def derivatives(self, y: Array, etas: Etas, order: Order) -> Derivatives:
         """The information may be left empty for `Order.SCORE`."""
 
+    def information(self, y: Array, etas: Etas) -> dict[tuple[int, int], Array]:
+        """The expected information alone."""
+        return self.derivatives(y, etas, Order.EXPECTED).information
+
     def pearson(self, y: Array, etas: Etas, expected: Derivatives) -> Array | None:
         """Each row's (y - μ)²/V, where the response has a variance."""
         return None

@@ -67,8 +67,8 @@ class Ordinal(Categorical):
         scores = [v - u, *(u * below - v * above for below, above in pairwise(owns))]
         if order is Order.SCORE:
             return Derivatives(-2 * log_p, scores, {})
-        ratio, across = self.link.second_derivative_ratio, -u * v
-        in_a, in_b = u * (u - ratio(a)), v * (v + ratio(b))
+        across = -u * v
+        in_a, in_b = u * (u - self._bend(a, high)), v * (v + self._bend(b, low))
         with_a, with_b = -(in_a + across), -(in_b + across)
         information = {(0, 0): np.maximum(-(with_a + with_b), 0)}
         for k, (below, above) in enumerate(pairwise(owns), 1):
@@ -76,6 +76,14 @@ class Ordinal(Categorical):
             if k > 1:
                 information[k - 1, k] = across * below
         return Derivatives(-2 * log_p, scores, information)
+
+    def _bend(self, bound: Array, at: Mean) -> Any:
+        """f′/f, which for the logistic distribution is 1 - 2F."""
+        return (
+            at.complement - at.value
+            if self.link.scale is Scale.LOG_ODDS
+            else self.link.second_derivative_ratio(bound)
+        )
 
     def _in_logs(self, a: Array, b: Array) -> tuple[Array, Array, Array]:
         """log p, u and v, from the tail in which both bounds lie."""
