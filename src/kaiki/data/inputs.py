@@ -19,7 +19,7 @@ from kaiki.data.from_pandas import (
     snapshot,
 )
 from kaiki.data.source import InMemory, Origin, Source
-from kaiki.data.table import Sliceable
+from kaiki.data.table import Coded, Sliceable
 from kaiki.data.times import days
 from kaiki.errors import KaikiError
 from kaiki.files.options import ReadOptions
@@ -190,12 +190,29 @@ def _from_pyarrow(data: Any, choose: Chooser) -> InMemory:
     table = table_in_memory("Table", data)
     names = _chosen_keys(data.column_names, lambda *_: chosen_names([table], choose))
     factors = [name for name in names if hasattr(data[name].type, "ordered")]
-    loaded = load_tables([table], Selection(factors))
-    zoned = {name: _column(name, data[name], borrow=True) for name in names if _arrow_zone(data[name])}
-    others = data.select([name for name in names if name not in zoned and name not in factors])
-    plain = _from_polars(pl.DataFrame(pl.from_arrow(others, rechunk=False)), Origin()).columns
-    columns = plain | _from_polars(loaded.frame, Origin()).columns | zoned
+    columns = {name: _column(name, data[name], borrow=True) for name in names if _arrow_zone(data[name])}
+    for name in factors:
+        if coded := _text_dictionary(
+            data[name], table.declared(data.column_names.index(name)).dtype == pl.Enum
+        ):
+            columns[name] = coded
+    others = data.select([name for name in names if name not in columns and name not in factors])
+    columns |= _from_polars(pl.DataFrame(pl.from_arrow(others, rechunk=False)), Origin()).columns
+    if not (rest := [name for name in factors if name not in columns]):
+        return InMemory(columns, len(data), Origin())
+    loaded = load_tables([table], Selection(rest))
+    columns |= _from_polars(loaded.frame, Origin()).columns
     return InMemory(columns, len(data), Origin(codebooks=loaded.codebooks))
+
+
+def _text_dictionary(column: Any, is_declared: bool) -> Coded | None:
+    """An Arrow dictionary of distinct strings already is a factor's codes and labels."""
+    whole = column.combine_chunks() if hasattr(column, "chunks") else column
+    labels = whole.dictionary.to_pylist()
+    if len({label for label in labels if isinstance(label, str)}) < len(labels) or not labels:
+        return None
+    codes = whole.indices.cast("int32").fill_null(-1).to_numpy()
+    return Coded(codes, np.array(labels, dtype=object), "declared" if is_declared else "factor")
 
 
 def _from_arrow(data: Any, choose: Chooser) -> InMemory:

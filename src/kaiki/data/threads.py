@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ContextDecorator, contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -23,6 +24,12 @@ def thread_count() -> int:
     chosen = os.environ.get("KAIKI_THREADS", "")
     if chosen.isdecimal() and int(chosen):
         return int(chosen)
+    return _cores(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
+
+
+@cache
+def _cores(affinity: int) -> int:
+    """Reading the quota takes as long as a small pass, so it is read again only if the `affinity` changes."""
     from loky import cpu_count
 
     return int(cpu_count())
@@ -57,11 +64,14 @@ class Arithmetic(ContextDecorator):
         blas.release()
 
 
+def keep_freed_memory() -> None:
+    """glibc keeps up to the largest size that it has seen. Else each pass would page its arrays in anew."""
+    np.empty(24 << 20, np.uint8)
+
+
 def sum_in_threads(task: Callable[[Item], T], items: Iterable[Item], count: int | None = None) -> T | None:
     """Σ task(item), added in the items' order, so that the thread count never changes a bit."""
-    # glibc keeps freed memory up to the largest size it has seen. Without this it would hand each
-    # block's temporaries back to the system, and page them in again for the next.
-    np.empty(24 << 20, np.uint8)
+    keep_freed_memory()
     work = _OrderedSum(task, items)
     threads = 1 if count == 1 else min(thread_count(), count or 1024)
     helpers = [threading.Thread(target=work.run) for _ in range(threads - 1)]

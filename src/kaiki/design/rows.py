@@ -11,7 +11,7 @@ import numpy as np
 from kaiki.data.source import InMemory, Source
 from kaiki.data.sums import weighted_sum
 from kaiki.data.table import Array, Coded, Column, Table
-from kaiki.data.threads import sum_in_threads
+from kaiki.data.threads import keep_freed_memory, sum_in_threads
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame, Recipe
 from kaiki.design.gathering import joined, merged, weighted
@@ -52,6 +52,8 @@ class Rows:
         self.block_rows = block_rows(recipe.designs, len(totals.shares))
         self.in_memory = isinstance(source, InMemory)
         self.is_small = totals.rows * sum(design.width for design in recipe.designs) <= _EXPANDED_CELLS
+        if not self.is_small:
+            keep_freed_memory()
         self.fingerprint: Fingerprint | None = None
         self._in_doubt = False
         self._kept: dict[int, Frame | None] = {}

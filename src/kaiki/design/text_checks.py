@@ -16,7 +16,8 @@ from kaiki.messages import Message
 from kaiki.notes import Note
 
 _NUMBER = re.compile(r"\s*[-+−]?[$€£¥]?(\d+([,.]\d{3})*([.,]\d*)?|\.\d+)([eE][-+]?\d+)?%?\s*")
-_ZEROS = re.compile(r"(?<=[0-9])([.,][0-9]*?)0+$")
+_ZEROS = re.compile(r"([.,](?<=[0-9].)[0-9]*?)0+(?=\0)")
+_SPACES, _ENDINGS = re.compile(r"\s+"), re.compile(r"[.,。 ]+\0")
 _CODE = re.compile(r"0\d+")
 
 
@@ -71,13 +72,17 @@ def identifiers(column: Name, seen: Frequencies) -> KaikiError | None:
 
 def look_alike_levels(name: str, levels: list[str]) -> list[Note]:
     """A warning about levels that differ only in letter case, width, outer spaces or the zeros of 1.10."""
-    groups: dict[str, list[str]] = {}
-    for level in levels:
-        plain = _ZEROS.sub(r"\1", fold(level))
-        groups.setdefault(" ".join(plain.rstrip(".,。").split()), []).append(level)
-    alike = [" / ".join(f'"{level}"' for level in group) for group in groups.values() if len(group) > 1]
-    if not alike:
+    # One long text is folded far quicker than thousands of short ones.
+    text = _SPACES.sub(" ", fold("\0".join(level.replace("\0", "") for level in levels) + "\0"))
+    keys = _ENDINGS.sub("\0", _ZEROS.sub(r"\1", text.replace(" \0", "\0").replace("\0 ", "\0"))).split("\0")[
+        :-1
+    ]
+    if len(set(keys)) == len(levels):
         return []
+    groups: dict[str, list[str]] = {}
+    for key, level in zip(keys, levels, strict=True):
+        groups.setdefault(key, []).append(level)
+    alike = [" / ".join(f'"{level}"' for level in group) for group in groups.values() if len(group) > 1]
     message = Message(
         "{name} has levels that differ only in case, width, spaces or zeros: {levels}. "
         "They were kept apart. If they mean the same, spell them alike.",
