@@ -119,7 +119,10 @@ def _opener(content: object) -> Callable[[], Any]:
 def _series(array: Any, flat: bool = False) -> pl.Series:
     """An array's values. Those of an odd type are spelled out, and so are categories such as intervals."""
     if pa.types.is_dictionary(array.type):
-        return _series(array.dictionary, flat=True).gather(pl.Series(array.indices))
+        values = _series(array.dictionary, flat=True)
+        if values.dtype == pl.String:  # codes are far cheaper to gather than text
+            values = values.cast(pl.Enum(values.drop_nulls().unique(maintain_order=True)))
+        return values.gather(pl.Series(array.indices))
     array = getattr(array, "storage", array)
     if re.match(f"timestamp.*{_ODD_ZONE}", kind := str(array.type)):
         array = array.cast(pa.timestamp(array.type.unit, "UTC"))
