@@ -73,15 +73,29 @@ class _Comparison:
             return self._by_loss(
                 means, "on a boundary" if "boundary" in self.codes else "R fails or does not converge"
             )
+        if self._has_another_alias():
+            same = [key for key in self.keys if key in ("deviance", "loglik", *_COUNTS)]
+            return self._compare(
+                "a column that is constant within levels is the aliased one; the fit agrees", same
+            )
         if self.codes & {"no_residual_df", "perfect_fit"} or self.fit.df_residual == 0:
             return self._compare("agree: no residual, so estimates only", ["coef", *_COUNTS])
         keys = self.keys
-        if "leverage_one" in self.codes:
+        if self.codes & {"leverage_one", "zero_variance"}:
             keys = [key for key in keys if not re.fullmatch(_FROM_COVARIANCE, key)]
         verdict = self._compare("agree", keys)
         if verdict.details and self._advantage(means) > 1e-8:
             return self._by_loss(means, "R stops short")
         return self._second_opinions(keys) or verdict if verdict.details else verdict
+
+    def _has_another_alias(self) -> bool:
+        """Whether Kaiki keeps dummies that R drops, in place of columns that the dummies explain."""
+        own, theirs = np.isnan(self.coef), np.isnan(_floats(self.r["coef"]))
+        if (own == theirs).all() or own.sum() != theirs.sum():
+            return False
+        x = self.problem.x.toarray()
+        dummies, dropped = x[:, np.isin(x, (0, 1)).all(axis=0) & ~own], x[:, own & ~theirs]
+        return np.allclose(dummies @ np.linalg.lstsq(dummies, dropped)[0], dropped)
 
     def _second_opinions(self, keys: list[str]) -> Verdict | None:
         """Agreement once some of R's results give way to a more careful computation of the same thing."""
@@ -100,6 +114,10 @@ class _Comparison:
     def _firth(self) -> Verdict:
         if "error" in self.r:
             return Verdict("logistf fails, so there is no reference")
+        if self._has_another_alias():
+            means = (self.problem.means(coef) for coef in (self.coef, _floats(self.r["coef"])))
+            if np.allclose(*means, atol=_ITERATED):
+                return Verdict("a column that is constant within levels is the aliased one; the fit agrees")
         verdict = self._compare("agree", self.keys)
         if verdict.details and self._penalized(self.coef) < self._penalized(_floats(self.r["coef"])) - 1e-8:
             return Verdict("logistf stops short: Kaiki's penalized deviance is lower")

@@ -135,3 +135,8 @@ def test_a_product_of_float32_columns_keeps_its_digits():
     )
     x, z = data.x.astype(float), data.z.astype(float)
     assert_exact(kk.lm("normal ~ x * z", data), np.c_[np.ones(60), x, z, x * z], data.normal)
+
+
+def test_a_slope_that_a_factor_s_slopes_explain_keeps_its_estimate_as_in_r():
+    fit = kk.lm("normal ~ I(2 * x) + x:a", survey())
+    assert [name for name, value in fit.coef.items() if np.isnan(value)] == [list(fit.coef)[-1]]

@@ -103,7 +103,7 @@ class Likelihood(Loss):
     #: Whether a local optimum is known to be the global one. If not, other starts are searched.
     is_convex = False
     #: How many of those starts are drawn at random.
-    random_starts = 400
+    random_starts = 1600
     #: Each response that only an infinite η fits, such as 0 under a log link, with that η's sign.
     asymptotes: Sequence[tuple[float, float]] = ()
     #: Whether it has `margins`, which take the place of asymptotes where there are several predictors.

@@ -196,5 +196,5 @@ def _pairs_of(slopes: Sequence[Any]) -> Iterable[tuple[Any, ...]]:
 
 def _beyond(noise: Any, variances: Any) -> Array:
     return np.asarray(
-        np.maximum(variances, 0) if noise is None else np.where(variances > noise**2, variances, np.nan)
+        np.maximum(variances, 0) if noise is None else np.where(variances >= noise**2, variances, np.nan)
     )
