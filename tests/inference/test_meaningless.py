@@ -146,3 +146,9 @@ def test_a_comparison_says_why_it_has_no_test():
         "neither model lies within the other",
         "the two differ in family, link or method",
     ]
+
+
+def test_a_prediction_without_a_robust_error_says_why():
+    fit = quietly(kk.lm, "y ~ g", {"g": list("aaabbb"), "y": [1, 2, 4, 5, 5, 5]}, vcov="HC1")
+    with pytest.warns(kk.KaikiWarning, match="for 1 of these predictions"):
+        assert list(np.isnan(fit.predict_interval({"g": ["a", "b"]})["std_error"])) == [False, True]

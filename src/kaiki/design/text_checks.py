@@ -73,7 +73,7 @@ def identifiers(column: Name, seen: Frequencies) -> KaikiError | None:
 def look_alike_levels(name: str, levels: list[str]) -> list[Note]:
     """A warning about levels that differ only in letter case, width, outer spaces or the zeros of 1.10."""
     # One long text is folded far quicker than thousands of short ones.
-    text = _SPACES.sub(" ", fold("\0".join(level.replace("\0", "") for level in levels) + "\0"))
+    text = _SPACES.sub(" ", fold("".join(level.replace("\0", "") + "\0" for level in levels)))
     keys = _ENDINGS.sub("\0", _ZEROS.sub(r"\1", text.replace(" \0", "\0").replace("\0 ", "\0"))).split("\0")[
         :-1
     ]

@@ -18,6 +18,8 @@ from kaiki.inference.distributions import critical_value
 from kaiki.inference.new_rows import NewRows
 from kaiki.likelihoods.likelihood import FAR, Likelihood
 from kaiki.linalg.predictors import Stack
+from kaiki.messages import Message
+from kaiki.notes import Note, warn
 
 
 def checked_seed(seed: Any) -> Any:
@@ -108,10 +110,22 @@ def predict_interval(model: Estimates, rows: NewRows, kind: str, level: float) -
     values = rows.map(equation, task, 4 * count).reshape(4, count, -1)
     fields = values.transpose(0, 2, 1).reshape(4, -1)
     table: Columns = dict(zip(("estimate", "std_error", "conf_low", "conf_high"), fields, strict=True))
+    if covariance.noise is not None and not equation.limits:
+        _warn_of_lost_errors(table)
     if not likelihood.categories:
         return table
     size = values.shape[2]
     return {"row": np.arange(size).repeat(count), "category": list(likelihood.categories) * size} | table
+
+
+def _warn_of_lost_errors(table: Columns) -> None:
+    if count := int((np.isnan(table["std_error"]) & np.isfinite(table["estimate"])).sum()):
+        message = Message(
+            "There is no standard error for {count} of these predictions: the robust variance is zero but "
+            "for rounding error, as when a mean rests on one cluster or on rows that are fitted exactly.",
+            count=count,
+        )
+        warn([Note("zero_variance", message, warning=True)])
 
 
 def simulate(model: Estimates, rows: NewRows, seed: int | np.random.Generator | None) -> Array:
