@@ -56,7 +56,7 @@ def test_a_clustered_variance_of_zero_gives_no_test(level, every_path):
 def test_a_mean_for_each_cluster_has_no_clustered_error(response, family, rows, every_path):
     fit = quietly(kk.glm, f"{response} ~ g", survey(rows, levels=6), family, cluster="g")
     assert np.isnan(values(fit.se)).all()
-    assert np.isnan(fit.predict_interval({"g": [2]})["std_error"][0])
+    assert np.isnan(quietly(fit.predict_interval, {"g": [2]})["std_error"][0])
 
 
 def test_a_level_of_one_row_has_no_robust_error(every_path):
@@ -151,4 +151,5 @@ def test_a_comparison_says_why_it_has_no_test():
 def test_a_prediction_without_a_robust_error_says_why():
     fit = quietly(kk.lm, "y ~ g", {"g": list("aaabbb"), "y": [1, 2, 4, 5, 5, 5]}, vcov="HC1")
     with pytest.warns(kk.KaikiWarning, match="for 1 of these predictions"):
-        assert list(np.isnan(fit.predict_interval({"g": ["a", "b"]})["std_error"])) == [False, True]
+        errors = fit.predict_interval({"g": ["a", "b"]})["std_error"].to_list()
+    assert errors == pytest.approx([(7 / 9) ** 0.5, np.nan], nan_ok=True)
