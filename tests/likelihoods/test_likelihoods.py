@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from bernoulli import Bernoulli
 from oracle import canonical_fit, survey, values
-from scipy import special, stats
+from scipy import stats
 
 import kaiki as kk
 from kaiki.likelihoods.choose import LIKELIHOODS, choose_likelihood
@@ -38,17 +39,6 @@ def test_the_negative_binomial_loss_is_its_likelihood(theta):
     loss = choose_likelihood("negbin").derivatives(y, [np.log(mu), np.log(theta)], Order.SCORE).deviance
     expected = 2 * (stats.poisson.logpmf(y, y) - stats.nbinom.logpmf(y, theta, theta / (theta + mu)))
     assert loss == pytest.approx(expected, rel=1e-8)
-
-
-class Bernoulli(kk.Family):
-    name, default_link, mean_range = "bernoulli", "logit", (0, 1)
-    has_dispersion, discrete = False, True
-
-    def variance(self, mu):
-        return mu * (1 - mu)
-
-    def unit_deviance(self, y, mu):
-        return -2 * (special.xlogy(y, mu) + special.xlogy(1 - y, 1 - mu))
 
 
 def test_a_bernoulli_family_of_one_s_own_gets_a_yes_no_response_odds_ratios_and_a_roc_curve():

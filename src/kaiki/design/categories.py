@@ -7,6 +7,7 @@ import unicodedata
 import numpy as np
 
 from kaiki.design.levels import Frequencies, Levels
+from kaiki.design.response import require_variation
 from kaiki.errors import KaikiError
 from kaiki.formula.syntax import Node, label, plain_column
 from kaiki.likelihoods.categorical import MAX_CATEGORIES
@@ -37,12 +38,7 @@ def choose_categories(seen: Frequencies, response: Node, is_ordered: bool) -> Le
     """Those that occur. Where the order matters, the alphabet is never taken for it."""
     require_few(seen, response)
     categories = Levels(seen.present().labels)
-    if len(categories) < 2:
-        raise KaikiError(
-            "The response {name} is {values} in every row, so there is nothing to explain.",
-            name=label(response),
-            values=categories.names,
-        )
+    require_variation(categories, response)
     if not is_ordered or categories.labels.dtype != object or seen.origin in ("declared", "digits"):
         return categories
     if (numbers := _leading_numbers(categories.names)) is not None:

@@ -8,7 +8,8 @@ import numpy as np
 from kaiki.data.table import Array, Table
 from kaiki.design.frames import Frame
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+#: 2⁶⁴ over the golden ratio. Its multiples are spread evenly.
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def weighted(rule: Callable[[Frame], Array], frame: Frame) -> list[Frame]:
@@ -36,7 +37,7 @@ def merged(frame: Frame) -> Frame:
     for column in columns if frame.offset is None else [*columns, frame.offset]:
         marks ^= column.astype(float).view(np.uint64)
         for _ in range(2):  # small whole numbers differ only in their highest bits
-            marks = (marks ^ (marks >> np.uint64(32))) * _MIXER
+            marks = (marks ^ (marks >> np.uint64(32))) * GOLDEN
     _, firsts, places = np.unique(marks, return_index=True, return_inverse=True)
     distinct = _gathered([frame], lambda parts: parts[0][firsts])
     return replace(distinct, weight=np.bincount(places, frame.weight), memo={})

@@ -31,5 +31,6 @@ def declared_by_the_data(nodes: Sequence[Node], source: Source, known: Collectio
 
 def _order(name: str, table: Table) -> dict[tuple[Any, ...], int]:
     column = table.columns[name]
-    is_declared = isinstance(column, Coded) and column.origin == "declared" and kind_of(column) != "boolean"
-    return {tuple(column.labels.tolist()): 1} if is_declared and isinstance(column, Coded) else {}
+    if isinstance(column, Coded) and column.origin == "declared" and kind_of(column) != "boolean":
+        return {tuple(column.labels.tolist()): 1}
+    return {}

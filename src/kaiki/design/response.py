@@ -83,6 +83,16 @@ def has_fractions(counts: Array) -> bool:
     return bool(np.maximum.reduce(np.abs(counts - np.rint(counts))) > 1e-3)
 
 
+def require_variation(values: Levels, response: Node) -> None:
+    """Refuse a response that has one category."""
+    if len(values) < 2:
+        raise KaikiError(
+            "The response {name} is {values} in every row, so there is nothing to explain.",
+            name=label(response),
+            values=values.names,
+        )
+
+
 def choose_outcomes(seen: Frequencies, response: Node, event: object) -> Levels:
     """The response's two values, with the event second."""
     values = Levels(seen.labels if seen.labels.dtype == bool else seen.present().labels)
@@ -102,10 +112,7 @@ def choose_outcomes(seen: Frequencies, response: Node, event: object) -> Levels:
             first=values.names[0],
             **facts,
         )
-    if len(values) < 2:
-        raise KaikiError(
-            "The response {name} is {values} in every row, so there is nothing to explain.", **facts
-        )
+    require_variation(values, response)
     if event is None:
         numeric = values.labels.dtype.kind in "iuf" and values.labels.min() != 0
         return values.with_baseline(int(first_is_event(*values.names) and not numeric))

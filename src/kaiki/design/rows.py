@@ -14,7 +14,7 @@ from kaiki.data.table import Array, Coded, Column, Table
 from kaiki.data.threads import keep_freed_memory, sum_in_threads
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame, Recipe
-from kaiki.design.gathering import joined, merged, weighted
+from kaiki.design.gathering import GOLDEN, joined, merged, weighted
 from kaiki.design.levels import Levels
 from kaiki.design.panel import Panel, side_by_side, spacing
 from kaiki.design.shape import check_width
@@ -243,7 +243,7 @@ def evenly_spread(frame: Frame) -> Array:
     """A number from 0 to 1 for each row: multiples of the golden ratio, which follow no cycle or block."""
     positions = frame.table.positions
     places = np.arange(positions.start, positions.stop) if isinstance(positions, range) else positions
-    return np.asarray(places.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64)
+    return np.asarray(places.astype(np.uint64) * GOLDEN / 2.0**64)
 
 
 def as_index(positions: range | Array) -> slice | Array:

@@ -65,9 +65,7 @@ def _causes(rows: Rows, solution: Solution, equation: Equation, terms: list[Mode
         return [Message("theta goes to 0, where the counts above 0 follow a logarithmic series")]
     classes = rows.recipe.outcomes.names if rows.recipe.outcomes else None
     count = len(classes) if classes else 3  # a count is 0, 1 or more
-    if not classes and (
-        overall := _lack(rows.sum(partial(_cross_table, solution, None, 1, count))[0][0] == 0, None)
-    ):
+    if not classes and (overall := _lack(rows.sum(partial(_class_counts, count)) == 0, None)):
         return [Message("{response} {lack}", response=response, lack=overall)]
     causes, others = [], []
     for places, label in {own.term.variables: design.term_label(own.term) for own in terms}.items():
@@ -112,11 +110,19 @@ def _lack(absent: Array, categories: list[str] | None) -> Message | None:
     return Message("is never above 1") if absent[2] else None
 
 
+def _class_of(classes: int, frame: Frame) -> Array:
+    return np.asarray(np.minimum(frame.y, classes - 1), np.intp)
+
+
+def _class_counts(classes: int, frame: Frame) -> Array:
+    return np.bincount(_class_of(classes, frame), minlength=classes)
+
+
 def _cross_table(
-    solution: Solution, place: int | None, levels: int, classes: int, frame: Frame
+    solution: Solution, place: int, levels: int, classes: int, frame: Frame
 ) -> tuple[Array, Array]:
     """The rows by level and class of response, and the separated rows by level."""
-    codes = np.zeros(len(frame), np.intp) if place is None else frame.values[place].astype(np.intp)
-    cells = codes * classes + np.minimum(frame.y, classes - 1).astype(np.intp)
+    codes = frame.values[place].astype(np.intp)
+    cells = codes * classes + _class_of(classes, frame)
     table = np.bincount(cells, minlength=levels * classes).reshape(levels, classes)
     return table, np.bincount(codes, _moved_rows(solution, frame)[0], levels)

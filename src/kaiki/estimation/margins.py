@@ -46,7 +46,7 @@ def go_to_the_limit(search: Search, has_ended: bool) -> bool:
     if not newton.is_valid or not _is_loose(search):
         return False
     start, known = newton.point.parameters, len(search.unbounded or ())
-    estimable = None if search.aliased is None else ~np.isin(np.arange(len(start)), search.aliased.columns)
+    estimable = None if search.aliased is None else search.aliased.estimable(len(start))
     suspects = partial(_suspects, problem, start)
     if (nulls := _left_open(rows, problem, suspects, estimable)) is None or len(nulls) <= known:
         return False

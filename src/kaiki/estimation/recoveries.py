@@ -50,7 +50,7 @@ def set_aside_separated_rows(search: Search, outcome: Outcome) -> bool:
     if (direction := find_direction(search)) is None:
         return False
     problem, span = replace(problem, limits=(*problem.limits, direction)), problem.predictors.spans[0]
-    estimable = ~np.isin(np.arange(span.stop), search.aliased.columns) if search.aliased else None
+    estimable = search.aliased.estimable(span.stop) if search.aliased else None
     rank = find_rank(problem.layout, *problem.prior_measures(search.rows), estimable)
     if rank.nulls is None or len(rank.nulls) <= len(search.unbounded or ()):
         return False

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from kaiki.data.table import Array
 from kaiki.design.rows import Rows
 from kaiki.estimation.deviance import Deviance
@@ -72,7 +70,7 @@ class Solution:
         """As a start for another search. A limit of margins may be right for this optimum alone."""
         if not (self.unbounded and self.problem.likelihood.has_margins):
             return self
-        active = ~np.isin(np.arange(len(self.working)), self.aliased.columns) if self.aliased else None
+        active = self.aliased.estimable(len(self.working)) if self.aliased else None
         return replace(self, problem=replace(self.problem, limits=(), active=active), unbounded=None)
 
     def objective(self, rows: Rows) -> Objective:

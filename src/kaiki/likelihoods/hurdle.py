@@ -80,13 +80,9 @@ class Hurdle(TwoPart):
         return Means([mean], [[first * (etas[0] > LEAST_ETA), mean * rest, *others]])
 
     def distribution(self, etas: Etas, dispersion: Any, trials: Any) -> Distribution:
-        lift = max([0.0, *(_LEAST_FOR_A_TAIL - np.max(extra) for extra in etas[2:])])
-        count = np.maximum(
-            etas[0] + lift, _LEAST_FOR_A_TAIL + min([0.0, *(np.max(e) + lift for e in etas[2:])])
-        )
-        return super().distribution(
-            [count, etas[1], *(extra + lift for extra in etas[2:])], dispersion, trials
-        )
+        lift = max(_LEAST_FOR_A_TAIL - _log_of_small_theta(etas), 0.0)
+        count = np.maximum(etas[0] + lift, _LEAST_FOR_A_TAIL + (_log_of_small_theta(etas) + lift))
+        return super().distribution([count, etas[1], *(own + lift for own in etas[2:])], dispersion, trials)
 
     def edge_sums(self, y: Array, etas: Etas) -> Sequence[Array]:
         assert self.edge
@@ -120,4 +116,9 @@ class Hurdle(TwoPart):
 
 def _is_counted(y: Array, etas: Etas) -> Array:
     """The positive counts, but for a 1 that is so certain that its derivatives are only rounding error."""
-    return np.asarray(y > 0.5 + (etas[0] < _CERTAINLY_ONE + min([0.0, *map(np.max, etas[2:])])))
+    return np.asarray(y > 0.5 + (etas[0] < _CERTAINLY_ONE + _log_of_small_theta(etas)))
+
+
+def _log_of_small_theta(etas: Etas) -> float:
+    """log θ where θ is estimated and below 1, else 0."""
+    return min(float(np.max(etas[2])), 0.0) if len(etas) > 2 else 0.0

@@ -56,6 +56,10 @@ class NullSpace:
     def __len__(self) -> int:
         return len(self.empty) + len(self.dependent)
 
+    def estimable(self, width: int) -> Array:
+        """Whether each of `width` parameters keeps its coefficient."""
+        return ~np.isin(np.arange(width), self.columns)
+
     def direction(self, coordinates: Array) -> Direction:
         """The member of the space with these coordinates."""
         own, mixed = coordinates[: len(self.empty)], coordinates[len(self.empty) :]

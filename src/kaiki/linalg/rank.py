@@ -85,7 +85,7 @@ def find_aliased(layout: Layout, weighted: Measure, unweighted: Measure | None) 
         return rank
     nulls = choose_aliased(rank.nulls, layout.design)
     if set(nulls.dependent) != set(rank.nulls.dependent):
-        rank = recondition(layout, weighted, ~np.isin(np.arange(layout.shape.width), nulls.columns))
+        rank = recondition(layout, weighted, nulls.estimable(layout.shape.width))
     return replace(rank, nulls=nulls)
 
 
