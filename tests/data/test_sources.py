@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
-from oracle import quietly, survey, values
+from oracle import assert_as_promised, quietly, survey, values
 
 import kaiki as kk
 from kaiki.likelihoods.links import Logit
@@ -148,7 +148,5 @@ def test_large_files_start_from_a_sample_that_is_read_directly(
             tmp_path / f"{number}.parquet", index=False, row_group_size=35_000
         )
     found, expected = (kk.glm(formula, rows, family) for rows in (kk.scan(tmp_path / "*.parquet"), data))
-    np.testing.assert_allclose(
-        [*values(found.coef), *values(found.se)], [*values(expected.coef), *values(expected.se)], rtol=1e-9
-    )
+    assert_as_promised(values(found.coef), values(found.se), values(expected.coef), values(expected.se))
     assert (found.nobs, found.notes) == (120_000 - missing, expected.notes)

@@ -46,7 +46,6 @@ def test_repeating_the_rows_changes_no_estimate(model, seed, copies):
 @pytest.mark.parametrize(("response", "family", "link"), MODELS[:4])
 def test_so_it_is_past_the_most_that_is_kept_in_memory(response, family, link, monkeypatch):
     monkeypatch.setattr("kaiki.design.rows._KEPT_BYTES", 0)
-    monkeypatch.setattr("kaiki.estimation.start._COSTLY_ROWS", 0)
     assert_repeating_changes_nothing(f"{response} ~ x + log(z) + a", survey(40), 2600, family, link)
 
 

@@ -75,7 +75,7 @@ def canonical_fit(matrix, y, family, offset=0.0):
         mu = np.exp(eta) if family == "poisson" else special.expit(eta)
         information = (matrix.T * (mu if family == "poisson" else mu * (1 - mu))) @ matrix
         step = np.linalg.solve(information, matrix.T @ (y - mu))
-        beta += step
+        beta += step / max((matrix @ step).max(where=mu > 1e-9, initial=2) / 2, 1)
         if np.abs(step).max() < 1e-12:
             break
     return beta, np.sqrt(np.diag(np.linalg.inv(information)))

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from kaiki.data.sums import ByKey, product
+from kaiki.data.sums import ByKey, Extent, product
 from kaiki.data.table import Array
 from kaiki.design.gram import GramSums, between
 from kaiki.design.shape import Dummies, Shape
 
 _SYMMETRIC_FROM_COLUMNS = 10
-# The products of each two columns are formed once for several weights, while they take little room.
-_SHARED_FROM_WEIGHTS, _MOST_SHARED_CELLS = 12, 2_000_000
+_RESULT_WITHOUT_GIL = 500
+# The products of each two columns are formed once for several weights, a few rows at a time.
+_SHARED_FROM_WEIGHTS, _SHARED_CELLS, _LEAST_SHARED_ROWS = 6, 800_000, 256
 
 
 class Block:
@@ -60,6 +61,13 @@ class Block:
             result += part if multiplier is None else (part.T * multiplier).T
         return result
 
+    def times_each(self, coefficients: Array) -> Array:
+        """Xb for each row b, with one matrix product for the dense columns."""
+        result = self._dense_times_each(coefficients[:, self.shape.dense_columns])
+        for group, codes, multiplier in self.coded():
+            result += product(group.by_cell(coefficients.T).T.take(codes, axis=1, mode="clip"), multiplier)
+        return result
+
     def magnitude_times(self, coefficients: Array) -> Array:
         """About |X||b|: the size against which the rounding error of Xb is judged."""
         result: Array = np.dot(np.abs(self.dense).T, np.abs(coefficients[self.shape.dense_columns]))
@@ -67,6 +75,16 @@ class Block:
             part = np.abs(group.by_cell(np.abs(coefficients))).take(codes)
             result += part if multiplier is None else part * np.abs(multiplier)
         return result
+
+    def extent(self) -> Extent:
+        """Bounds on each column's values."""
+        low, high, dense = np.zeros(self.shape.width), np.ones(self.shape.width), Extent.of(self._dense)
+        places = self.shape.dense_columns[len(self.shape.dense_columns) - len(self._dense) :]
+        low[places], high[places] = dense.low, dense.high
+        for group, _, multiplier in self.coded():
+            if multiplier is not None:
+                low[group.columns], high[group.columns] = multiplier.min(), multiplier.max()
+        return Extent(low, high)
 
     def transpose_times(self, values: Array) -> Array:
         """X'v."""
@@ -83,7 +101,7 @@ class Block:
     def transpose_times_each(self, vectors: Array) -> Array:
         """X′v for each row v, with one matrix product for the dense columns."""
         result = np.empty((len(vectors), self.shape.width))
-        result[:, self.shape.dense_columns] = np.dot(vectors, self.dense.T)
+        result[:, self.shape.dense_columns] = self._dense_transpose_times(vectors.T).T
         for group, codes, multiplier in self.coded():
             result[:, group.columns] = group.by_column(vectors @ _membership(group, codes, multiplier))
         return result
@@ -111,22 +129,22 @@ class Block:
 
     def gram(self, weights: Array | None, signed: bool = False) -> GramSums:
         """X'WX. Weights may be negative only if `signed`. This must be the block's last use."""
-        dense, columns = self.dense, len(self.dense)
+        columns = len(self.shape.dense_columns)
         if weights is None:
-            core = _symmetric_product(dense)
+            core = self._unweighted_gram()
         elif (
             self.codes
             or not self.disposable
             or columns < _SYMMETRIC_FROM_COLUMNS
             or (signed and weights.min() < 0)
         ):
-            core = np.dot(dense * weights, dense.T)
+            core = np.dot(self.dense * weights, self.dense.T)
         else:
-            core = _symmetric_product(dense, np.sqrt(weights))
+            core = _symmetric_product(self._scaled(np.sqrt(weights)))
         total = core[0, 0] if self.shape.intercept else len(self) if weights is None else weights.sum()
         if not self.codes:
             return GramSums(total, core, (), (), ())
-        by_row, with_dense, own = np.ascontiguousarray(dense.T), [], []
+        by_row, with_dense, own = np.ascontiguousarray(self.dense.T), [], []
         for group, codes, multiplier in self.coded():
             values = product(weights, multiplier)
             # One sparse product serves every dense column, and unlike bincount it lets other threads run.
@@ -140,21 +158,23 @@ class Block:
 
     def grams(self, weights: Sequence[Array]) -> list[GramSums]:
         """X′WX for each of several weights."""
-        dense = self.dense
-        if (
-            self.codes
-            or len(weights) < _SHARED_FROM_WEIGHTS
-            or dense.size * len(dense) > 2 * _MOST_SHARED_CELLS
-        ):
+        count = len(self.shape.dense_columns)
+        step = _SHARED_CELLS // (count * (count + 1) // 2 + 1)
+        if self.codes or len(weights) < _SHARED_FROM_WEIGHTS or step < _LEAST_SHARED_ROWS:
             self.disposable &= len(weights) == 1
             return [self.gram(own, signed=True) for own in weights]
-        first, second = np.tri(len(dense), dtype=bool).T.nonzero()
-        stacked, products = np.array(weights), np.empty((len(first), len(self)))
-        for j, start in enumerate(np.flatnonzero(first == second).tolist()):
-            np.multiply(dense[j:], dense[j], out=products[start : start + len(dense) - j])
-        cores = np.empty((len(weights), len(dense), len(dense)))
-        cores[:, first, second] = cores[:, second, first] = (products @ stacked.T).T
-        totals = cores[:, 0, 0] if self.shape.intercept else stacked.sum(axis=1)
+        first, second = np.tri(count, dtype=bool).T.nonzero()
+        sums = np.zeros((len(weights), len(first)))
+        starts, room = np.flatnonzero(first == second).tolist(), np.empty((len(first), min(step, len(self))))
+        for row in range(0, len(self), step):
+            dense = self.dense[:, (rows := slice(row, row + step))]
+            products = room[:, : dense.shape[1]]
+            for j, start in enumerate(starts):
+                np.multiply(dense[j:], dense[j], out=products[start : start + count - j])
+            sums += np.array([own[rows] for own in weights]) @ products.T
+        cores = np.empty((len(weights), count, count))
+        cores[:, first, second] = cores[:, second, first] = sums
+        totals = cores[:, 0, 0] if self.shape.intercept else [own.sum() for own in weights]
         return [GramSums(total, core, (), (), ()) for total, core in zip(totals, cores, strict=True)]
 
     def sparse(self) -> Any:
@@ -170,8 +190,19 @@ class Block:
             matrix += _membership(group, codes, multiplier) @ group.sparse_coding(width)
         return matrix
 
+    def _unweighted_gram(self) -> Array:
+        return _symmetric_product(self._dense)
+
+    def _scaled(self, scales: Array) -> Array:
+        """The dense columns with each row scaled, which may overwrite them."""
+        self._dense *= scales
+        return self._dense
+
     def _dense_times(self, coefficients: Array) -> Array:
         return np.asarray(np.dot(self.dense.T, coefficients))
+
+    def _dense_times_each(self, coefficients: Array) -> Array:
+        return np.asarray(np.dot(coefficients, self.dense))
 
     def _dense_transpose_times(self, values: Array) -> Array:
         return np.asarray(np.dot(self.dense, values))
@@ -192,13 +223,32 @@ class PanelBlock(Block):
             self._copy[0], self._copy[1:] = 1, self._dense
         return self._copy
 
+    def _unweighted_gram(self) -> Array:
+        core = np.empty((len(self._dense) + 1,) * 2)
+        core[0] = core[:, 0] = self._dense_transpose_times(np.ones(len(self)))
+        core[1:, 1:] = _symmetric_product(self._dense)
+        return core
+
+    def _scaled(self, scales: Array) -> Array:
+        scaled = np.empty((len(self._dense) + 1, len(self)))
+        scaled[0] = scales
+        np.multiply(self._dense, scales, out=scaled[1:])
+        return scaled
+
     def _dense_times(self, coefficients: Array) -> Array:
         result: Array = self._dense.T @ coefficients[1:]
         result += coefficients[0]
         return result
 
+    def _dense_times_each(self, coefficients: Array) -> Array:
+        result: Array = coefficients[:, 1:] @ self._dense
+        result += coefficients[:, :1]
+        return result
+
     def _dense_transpose_times(self, values: Array) -> Array:
-        return np.append(values.sum(), self._dense @ values)
+        values = values.astype(float, copy=False)
+        products = _inner(self._dense, np.atleast_2d(values.T)).reshape(-1, *values.shape[1:])
+        return np.concatenate([np.add.reduce(values, keepdims=True), products])
 
 
 def key_totals(shape: Shape, sums: tuple[ByKey, ...]) -> tuple[Array, Any]:
@@ -224,24 +274,34 @@ def _membership(group: Dummies, codes: Array, values: Array | None) -> Any:
     return csr_array((entries, codes, np.arange(len(codes) + 1)), shape=(len(codes), group.size))
 
 
-def _symmetric_product(rows: Array, scales: Array | None = None) -> Array:
-    """AA′ for A = `rows` times `scales`, which may overwrite them.
+def _inner(left: Array, right: Array) -> Array:
+    """AB′, while other threads run.
+
+    np.dot would copy a view, and matmul keeps the GIL for a small result, so that is made in several parts.
+    """
+    if left.flags.forc and right.flags.forc:
+        return np.asarray(np.dot(left, right.T))
+    parts = _RESULT_WITHOUT_GIL // (len(left) * len(right)) + 1
+    whole = left.shape[1] // parts * parts
+    first, second = (own[:, :whole].reshape(len(own), parts, -1).swapaxes(0, 1) for own in (left, right))
+    return np.asarray((first @ second.swapaxes(1, 2)).sum(axis=0) + left[:, whole:] @ right[:, whole:].T)
+
+
+def _symmetric_product(rows: Array) -> Array:
+    """AA′.
 
     BLAS takes rows four at a time. Three extra are cheaper with a fourth of zeros, and one by itself.
     """
     count, size = rows.shape
     if count % 4 == 3 and count < 32 and size >= 1000:
         padded = np.empty((count + 1, size))
-        np.multiply(rows, 1.0 if scales is None else scales, out=padded[:count])
-        padded[count] = 0
+        padded[:count], padded[count] = rows, 0
         return np.asarray(np.dot(padded, padded.T)[:count, :count])
-    if scales is not None:
-        rows *= scales
     if count % 4 != 1 or size < 1000:
-        return np.asarray(np.dot(rows, rows.T))
+        return _inner(rows, rows)
     result = np.empty((count, count))
-    result[0] = result[:, 0] = np.dot(rows, rows[0])
-    result[1:, 1:] = np.dot(rows[1:], rows[1:].T)
+    result[0] = result[:, 0] = _inner(rows, rows[:1])[:, 0]
+    result[1:, 1:] = _inner(rows[1:], rows[1:])
     return result
 
 

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 from kaiki.data.table import Array
 
 # With fewer, copying a block into the cache first is the quicker way.
-_LEAST_COLUMNS = 48
+_LEAST_COLUMNS = 4
 
 
 class Panel(NamedTuple):

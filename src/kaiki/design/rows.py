@@ -24,9 +24,9 @@ from kaiki.likelihoods.loss import Totals
 
 T = TypeVar("T")
 
-BLOCK_BYTES = 5 << 20
+BLOCK_BYTES = 8 << 20
 _KEPT_BYTES = 32 << 20
-_CATEGORY_CELLS = 2_000_000
+_CATEGORY_CELLS = 2_500_000
 # Up to this many cells of X, dummy columns are quicker than codes.
 _EXPANDED_CELLS = 60_000
 SPOT_ROWS = 512

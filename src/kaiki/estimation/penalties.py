@@ -51,7 +51,10 @@ class _JeffreysPenalized(Objective):
     """The penalty adds ½ Σ hᵢ (d log wᵢ/dη) xᵢ to the score. X′WX stands in for the curvature."""
 
     def __init__(self, deviance: Deviance) -> None:
-        self.deviance, self.traits = deviance, replace(deviance.traits, curvature_is_partial=True)
+        self.deviance, self.traits = (
+            deviance,
+            replace(deviance.traits, curvature_is_partial=True, has_rough=False),
+        )
 
     def evaluate(self, parameters: Array, order: Order) -> Point:
         point = self.deviance.evaluate(parameters, Order.EXPECTED)

@@ -88,7 +88,10 @@ class Search:
         if likelihood.has_margins:
             return self.was_slow
         if self._nearness[0] is not point:
-            reach = max(1e-12, 1e4 * self.newton.decrement * totals.count / totals.weight)
+            decrement, progress = self.newton.decrement, self.newton.progress
+            if progress.asked < decrement <= progress.goal:
+                decrement = progress.asked  # its step moves no η, as one toward a limit would
+            reach = max(1e-12, 1e4 * decrement * totals.count / totals.weight)
             means = likelihood.link.inverse(np.array(point.eta_range)).tolist()
             self._nearness = point, any(abs(means[sign > 0] - y) < reach for y, sign in likelihood.asymptotes)
         return self.needs_barrier or self._nearness[1]

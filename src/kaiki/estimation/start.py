@@ -22,9 +22,8 @@ from kaiki.optimize.tolerances import Tolerance
 # A sample has a 32nd of the rows, or enough for each dense column and each parameter, within these bounds.
 _SAMPLE_SHARE, _ROWS_PER_DENSE, _ROWS_PER_PARAMETER = 32, 100, 30
 _LEAST_SAMPLE, _LARGEST_SAMPLE = 12_000, 500_000
-# From this many rows, or from a file, a pass costs so much more than the sample that it is fitted closely.
-_COSTLY_ROWS = 5_000_000
-_LOOSELY, _CLOSELY = Tolerance(1e-4), Tolerance(1e-5, with_information=True)
+# The sample's last curvature is then used for the whole, so it is measured at the sample's optimum.
+_CLOSENESS = Tolerance(1e-4, with_information=True)
 # The sample's fit takes the effect of a level to be within about a half of zero.
 _LEVEL_PRECISION = 4.0
 # How far inside its range η is asked to lie, as shares of a typical distance from the end.
@@ -74,8 +73,7 @@ def _from_sample(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search |
     size = min(max(totals.rows // _SAMPLE_SHARE, _LEAST_SAMPLE, *needed), _LARGEST_SAMPLE)
     if problem.likelihood.is_bounded or not (sample := rows.sample(size)):
         return None
-    closeness = _LOOSELY if rows.in_memory and totals.rows < _COSTLY_ROWS else _CLOSELY
-    search, share = from_constant(sample, problem, closeness), sample.totals.weight / totals.weight
+    search, share = from_constant(sample, problem, _CLOSENESS), sample.totals.weight / totals.weight
     null_deviance, curvature = search.newton.point.value / share, search.newton.point.curvature
     ridge = problem.predictors.spread(lambda basis: _LEVEL_PRECISION * _levels(basis.shape), 0.0)
     ridge *= null_deviance / totals.count if problem.likelihood.has_dispersion else 1.0
@@ -84,7 +82,7 @@ def _from_sample(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search |
     factorization = factorize_anyway(curvature, problem.active)
     if problem.active is None and inflation(curvature, factorization, problem.predictors) > MAX_INFLATION:
         trial = _on_columns_for(sample, problem)
-        search = from_constant(sample, trial, closeness)
+        search = from_constant(sample, trial, _CLOSENESS)
     newton = search.newton
     if ridge.any():
         newton = search.newton_on(Ridge(newton.objective, ridge), newton.point.parameters)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kaiki.data.table import Array
-from kaiki.likelihoods.family import TINY, ExponentialForm, Family, Working
+from kaiki.likelihoods.family import TINY, ExponentialForm, Family, Working, tiny
 from kaiki.likelihoods.links import EXP_LIMIT, Link, Mean, Scale
 from kaiki.messages import Message
 
@@ -120,7 +120,7 @@ def _complement(mean: Mean) -> Any:
 
 
 def _negative_entropy(y: Array) -> Any:
-    return y * np.log(y + TINY) + (1 - y) * np.log(1 - y + TINY)
+    return y * np.log(y + tiny(y)) + (1 - y) * np.log(1 - y + tiny(y))
 
 
 def _deviance(y: Array, log_mu: Array, log_complement: Array) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.errors import KaikiError
-from kaiki.likelihoods.family import TINY, ExponentialForm, Family
+from kaiki.likelihoods.family import ExponentialForm, Family, tiny
 from kaiki.likelihoods.links import Link, Mean
 from kaiki.messages import Message
 
@@ -122,7 +122,7 @@ class NegativeBinomial(Poisson):
             return poisson_deviance(y, mu)
         theta = self.theta
         top, bottom, residual = y + theta, mu + theta, y - mu
-        log_shares = log_of_ratio(y / top + TINY, mu / bottom, residual / bottom * (theta / top))
+        log_shares = log_of_ratio(y / top + tiny(y), mu / bottom, residual / bottom * (theta / top))
         return 2 * (y * log_shares - theta * log_of_ratio(top, bottom, residual))
 
     def log_density(self, y: Array, mu: Array, dispersion: float) -> Any:
@@ -148,7 +148,7 @@ class NegativeBinomial(Poisson):
 def poisson_deviance(y: Array, mu: Array) -> Any:
     """2μ(r log r - (r - 1)) with r = y/μ, a form that stays exact for huge counts."""
     ratio = y / mu
-    ratio += TINY
+    ratio += tiny(ratio)
     deviance = np.log(ratio)
     deviance *= ratio
     ratio -= 1

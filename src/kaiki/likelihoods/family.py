@@ -15,6 +15,11 @@ from kaiki.messages import Message
 TINY = 1e-300
 
 
+def tiny(values: Array) -> float:
+    """What keeps a logarithm of 0 finite, in the values' own precision."""
+    return 1e-30 if values.dtype == np.float32 else TINY
+
+
 class Working(NamedTuple):
     """A row's part in Newton's method, for a prior weight of 1.
 

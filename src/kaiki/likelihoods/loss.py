@@ -37,8 +37,12 @@ class Totals:
 
 
 class Order(Enum):
-    """How far to differentiate: to the score, or on to the observed or the expected information."""
+    """How far to differentiate: to the score, or on to the observed or the expected information.
 
+    ROUGH asks an objective for a value and a score of about six digits. A loss is never asked for it.
+    """
+
+    ROUGH = auto()
     SCORE = auto()
     OBSERVED = auto()
     EXPECTED = auto()
@@ -86,7 +90,7 @@ class Loss(ABC):
 
     @abstractmethod
     def derivatives(self, y: Array, etas: Etas, order: Order) -> Derivatives:
-        """The information may be left empty for `Order.SCORE`."""
+        """For `Order.SCORE` the information may be left empty, and the arrays given may be float32."""
 
     def information(self, y: Array, etas: Etas) -> dict[tuple[int, int], Array]:
         """The expected information alone."""

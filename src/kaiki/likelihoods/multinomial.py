@@ -35,10 +35,11 @@ class Multinomial(Categorical):
     def derivatives(self, y: Array, etas: Etas, order: Order) -> Derivatives:
         """The score is 1(y = k) - pₖ, and the information pₖ(1(k = l) - pₗ)."""
         lowered, p, total = _softmax(etas)
-        own = y.astype(np.intp) * len(y) + np.arange(len(y))
-        deviance = 2 * (np.log(total) - lowered.take(own))
-        scores = np.negative(p, out=lowered)
-        scores.ravel()[own] += 1
+        scores = (y == np.arange(len(p), dtype=y.dtype)[:, None]).astype(p.dtype)
+        deviance = np.log(total)
+        deviance -= np.einsum("kn,kn->n", scores, lowered)
+        deviance *= 2
+        scores -= p
         if order is Order.SCORE:
             return Derivatives(deviance, list(scores[1:]), {})
         count, others = len(etas), _complements(p)
@@ -74,14 +75,14 @@ class Multinomial(Categorical):
 
 def _softmax(etas: Etas) -> tuple[Array, Array, Array]:
     """By [category, row]: η less a constant of the row, and the probabilities. Then their normalizer."""
-    lowered = np.zeros((len(etas) + 1, len(etas[0])))
-    lowered[1:] = etas
-    if lowered.max() < _MODERATE:
-        p = np.ones_like(lowered)
-        np.exp(lowered[1:], out=p[1:])
-    else:
+    lowered = np.array([np.zeros_like(etas[0]), *etas])
+    if not lowered.max() < _MODERATE:
         lowered -= lowered.max(axis=0)
         p = np.exp(lowered)
+    else:
+        p = np.empty_like(lowered)
+        p[0] = 1
+        np.exp(lowered[1:], out=p[1:])
     total = p.sum(axis=0)
     p *= 1 / total
     return lowered, p, total

@@ -16,6 +16,7 @@ from kaiki.messages import Message
 
 # This stands for an open end, and its tail is still a normal float. A probability below the next is near it.
 _OPEN_END, _TOO_SMALL = 300.0, 1e-100
+_ROUGH_OPEN_END = 60.0
 
 
 class Ordinal(Categorical):
@@ -54,7 +55,8 @@ class Ordinal(Categorical):
         The information is u² - u f′(a)/f(a) in a, v² + v f′(b)/f(b) in b, and -uv between them.
         """
         upper, lower = _bounds(y, etas)
-        a, b = np.minimum(upper, _OPEN_END), np.maximum(lower, -_OPEN_END)
+        end = _ROUGH_OPEN_END if upper.dtype == np.float32 else _OPEN_END
+        a, b = np.minimum(upper, end), np.maximum(lower, -end)
         high, low = self.link.mean(a), self.link.mean(b)
         p = _between(low, high)
         log_p, u, v = np.log(p), high.slope / p, low.slope / p
@@ -63,7 +65,7 @@ class Ordinal(Categorical):
             a[far], b[far] = np.minimum(upper[far], 1e100), np.maximum(lower[far], -1e100)
             log_p[far], u[far], v[far] = self._in_logs(a[far], b[far])
         # Threshold k is the upper bound of category k, and the lower one of the next.
-        owns = [(y == k).astype(float) for k in range(1, len(etas) + 1)] if self.extra else []
+        owns = [(y == k).astype(u.dtype) for k in range(1, len(etas) + 1)] if self.extra else []
         scores = [v - u, *(u * below - v * above for below, above in pairwise(owns))]
         if order is Order.SCORE:
             return Derivatives(-2 * log_p, scores, {})
@@ -156,7 +158,7 @@ def _bounds(y: Array, etas: Etas) -> tuple[Array, Array]:
         table = np.array(np.broadcast_arrays(-np.inf, 0.0, *etas[1:], np.inf))
         rows = np.arange(len(y))
         return table[places + 1, rows] - etas[0], table[places, rows] - etas[0]
-    table = np.array([-np.inf, 0.0, *etas[1:], np.inf])
+    table = np.array([-np.inf, 0.0, *etas[1:], np.inf], etas[0].dtype)
     return table[1:].take(places) - etas[0], table.take(places) - etas[0]
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from kaiki.data.sums import Extent
 from kaiki.data.table import Array
 from kaiki.design.block import Block
 from kaiki.design.frames import Frame, offset_in
@@ -156,9 +157,9 @@ class Stack:
         spans = self.predictors.spans
         if len(spans) == 1:
             return [self.blocks[0].times(parameters)]
-        if self._shares_a_dense_block and parameters.ndim == 1:
-            columns = self.blocks[0].dense
-            products = list(parameters[: len(self.blocks) * len(columns)].reshape(-1, len(columns)) @ columns)
+        if self._shares_a_block and parameters.ndim == 1:
+            count = len(self.blocks)
+            products = list(self.blocks[0].times_each(parameters[: spans[count - 1].stop].reshape(count, -1)))
         else:
             products = [block.times(parameters[own]) for block, own in zip(self.blocks, spans, strict=False)]
         return [*products, *parameters[len(parameters) - self.predictors.extra :]]
@@ -168,6 +169,15 @@ class Stack:
         parts = [np.abs(parameters[span]) for span in self.predictors.spans]
         own = [block.magnitude_times(part) for block, part in zip(self.blocks, parts, strict=False)]
         return own + parts[len(own) :]
+
+    def extent(self) -> Extent:
+        """Bounds on the values in each parameter's column."""
+        found = {block: block.extent() for block in dict.fromkeys(self.blocks)}
+        extents, ones = [found[block] for block in self.blocks], np.ones(self.predictors.extra)
+        return Extent(
+            np.concatenate([*(own.low for own in extents), ones]),
+            np.concatenate([*(own.high for own in extents), ones]),
+        )
 
     def along(self, direction: Direction) -> tuple[list[Any], Array]:
         """How far a direction moves each η, and the move in each row that counts as none."""
@@ -182,18 +192,18 @@ class Stack:
         return etas
 
     @property
-    def _shares_a_dense_block(self) -> bool:
+    def _shares_a_block(self) -> bool:
         """Whether one matrix product can serve several predictors."""
         first = self.blocks[0]
-        return len(self.blocks) > 1 and self.blocks[-1] is first and not first.codes and first.shape.width > 0
+        return len(self.blocks) > 1 and self.blocks[-1] is first and first.shape.width > 0
 
     def transpose_times(self, values: Sequence[Array]) -> Array:
         """Xₖ′vₖ, one after another."""
         if len(values) == 1:
             return self.blocks[0].transpose_times(values[0])
         count = len(self.blocks)
-        if self._shares_a_dense_block:
-            parts = list(self.blocks[0].transpose_times_each(np.array(values[:count])))
+        if self._shares_a_block:
+            parts = list(self.blocks[0].transpose_times_each(np.array(values[:count], float)))
         else:
             parts = [block.transpose_times(own) for block, own in zip(self.blocks, values, strict=False)]
         return np.concatenate([*parts, [np.sum(own) for own in values[count:]]])

@@ -6,7 +6,7 @@ from kaiki.data.table import Array
 from kaiki.likelihoods.loss import Order
 from kaiki.linalg.factorization import Factorization, factorize, factorize_anyway
 from kaiki.optimize.objective import Objective, Point
-from kaiki.optimize.tolerances import Progress
+from kaiki.optimize.tolerances import ROUGH_DECREMENT, Progress
 
 # How many of the last steps correct a curvature that is stale, and one that is fresh but partial.
 _MEMORY, _MEMORY_WHEN_FRESH = 11, 3
@@ -21,7 +21,9 @@ class Curvature:
         self._objective, self._traits = objective, objective.traits
         self._updates: list[tuple[Array, Array, float]] = []
         self.first_order = (
-            Order.SCORE if borrowed and self._traits.curvature_cost else self._traits.final_order
+            self._without_curvature(inf)
+            if borrowed and self._traits.curvature_cost
+            else self._traits.final_order
         )
         if borrowed:
             self.factorization = borrowed
@@ -65,8 +67,21 @@ class Curvature:
         elif progress.last_decrement == inf:
             # A borrowed curvature is about as far off as the start that came with it.
             two_from_the_end = (2 * (decrement / size) ** 2) ** 2 * size <= goal
-            return Order.OBSERVED if cost <= _CHEAP or (two_from_the_end and finish) else Order.SCORE
+            if cost <= _CHEAP or (two_from_the_end and finish and not self._traits.has_rough):
+                return Order.OBSERVED
+            return self._without_curvature(decrement**2 / size)
         if decrement * rate <= goal and progress.tolerance.resolution is None:
             return self._traits.final_order if finish else Order.SCORE if cost else Order.OBSERVED
         steps_without = log(goal / decrement) / log(rate) if 0 < rate < 0.1 and 0 < goal < decrement else inf
-        return Order.SCORE if cost and steps_without <= min(cost + 2, 4 * cost) else Order.OBSERVED
+        if cost and steps_without <= min(cost + 2, 4 * cost):
+            return self._without_curvature(decrement * rate)
+        return Order.OBSERVED
+
+    def _without_curvature(self, expected: float) -> Order:
+        """A rough score will do while the decrement that is `expected` stands out from its errors."""
+        traits = self._traits
+        return (
+            Order.ROUGH
+            if traits.has_rough and expected > ROUGH_DECREMENT * traits.rounding_scale
+            else Order.SCORE
+        )

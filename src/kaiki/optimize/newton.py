@@ -11,7 +11,7 @@ from kaiki.likelihoods.loss import Order
 from kaiki.linalg.factorization import Factorization
 from kaiki.optimize.curvature import Curvature
 from kaiki.optimize.objective import Objective, Point
-from kaiki.optimize.tolerances import LOST_IN_ROUNDING, Progress, Tolerance
+from kaiki.optimize.tolerances import LOST_IN_ROUNDING, ROUGH_VALUE, Progress, Tolerance
 
 # Armijo's rule: a step must give this share of the fall that it promises.
 _SUFFICIENT_FALL = 0.1
@@ -59,12 +59,14 @@ class Newton:
             self.decrement = float(self.step.dot(point.score))
             if not self.decrement < inf:
                 break
+            progress.allow_for(self.decrement, self.objective.reach(self.step))
             settled = progress.is_settled(self.step, self.decrement)
-            if settled and (point.order is final or not progress.tolerance.with_information):
+            last = final if progress.tolerance.with_information else Order.SCORE
+            if settled and (point.order is last or (last is Order.SCORE and point.order is not Order.ROUGH)):
                 return Outcome.CONVERGED
             if until(self):
                 return Outcome.PAUSED
-            order = final if settled else curvature.next_order(point, self.decrement, progress)
+            order = last if settled else curvature.next_order(point, self.decrement, progress)
             if (better := self._line_search(order)) is None:
                 break
             progress.record(point, self.decrement, better)
@@ -79,6 +81,8 @@ class Newton:
             step, promise = self.step, self.decrement
         slack = 1e-7 if self.decrement <= LOST_IN_ROUNDING * progress.noise else 1e-12
         ceiling = start.value + slack * abs(start.value) + 1e-15 * progress.traits.rounding_scale
+        if Order.ROUGH in (order, start.order):
+            ceiling += ROUGH_VALUE * (abs(start.value) + progress.traits.rounding_scale)
         was_blocked, found = False, None
         for length in _STEP_LENGTHS:
             trial = self.objective.evaluate(start.parameters + length * step, order)

@@ -41,6 +41,8 @@ class Traits:
     active: Array | None = None
     #: The information that a search's last point must have, if it is asked for any.
     final_order: Order = Order.EXPECTED
+    #: Whether a rough evaluation is cheaper than an exact one.
+    has_rough: bool = False
 
 
 class Objective(ABC):
@@ -58,6 +60,10 @@ class Objective(ABC):
     def temper(self, step: Array) -> Array:
         """A step that is likelier to be taken whole, where the objective is known not to be quadratic."""
         return step
+
+    def reach(self, step: Array) -> float:
+        """About the share by which a step can change any curvature; inf unless that may end a search."""
+        return np.inf
 
 
 class Ridge(Objective):

@@ -12,6 +12,8 @@ from kaiki.optimize.objective import Point, Traits
 MAX_EVALUATIONS = 600
 #: Below this share of the noise, what a step promises may be lost in the value's rounding error.
 LOST_IN_ROUNDING = 1e-9
+#: The errors of a rough evaluation, as shares of the rounding scale: in its value, and in a decrement.
+ROUGH_VALUE, ROUGH_DECREMENT = 1e-6, 1e-15
 
 # An exact fit leaves no noise, so this share of the value's rounding scale stands in for it.
 _LEAST_NOISE = 1e-10
@@ -21,6 +23,8 @@ _ROUNDED_VALUE, _ROUNDED_SCALE = 1e-15, 1e-21
 _CRAWLS, _STALLED_STEPS, _HOPELESS_STEPS = 4, 8, 20
 _NO_GAIN = 1e-5
 _BLOCKED_STEPS = 3
+# A step that changes no curvature by more than this share changes a standard error by half of it.
+_HARMLESS_REACH = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,17 +58,24 @@ class Progress:
         self.traits, self.tolerance = traits, tolerance
         self.values: list[float] = []
         self.evaluations = 1
-        self._reach(start)
+        self._arrive(start)
         #: The decrement of the last step, and whether that rested on a curvature from its own point.
         self.last_decrement, self.last_was_measured = inf, False
         self.crawls = self.blocked_steps = 0
         self._least_decrement, self._steps_since_least = inf, 0
 
-    def _reach(self, point: Point) -> None:
+    def _arrive(self, point: Point) -> None:
         self.values.append(point.value)
         self.noise = min(abs(point.value), self.traits.most_noise)
-        #: The decrement at which to stop.
-        self.goal = self.tolerance.decrement * (self.noise + _LEAST_NOISE * self.traits.rounding_scale)
+        #: The decrement that the tolerance asks for, and the one at which to stop.
+        self.asked = self.goal = self.tolerance.decrement * (
+            self.noise + _LEAST_NOISE * self.traits.rounding_scale
+        )
+
+    def allow_for(self, decrement: float, reach: float) -> None:
+        """Stop sooner where a step like this one, but small enough, leaves the information as it is."""
+        if self.tolerance.with_information and reach > 0:
+            self.goal = max(self.asked, decrement * (_HARMLESS_REACH / reach) ** 2)
 
     @property
     def is_slow(self) -> bool:
@@ -110,4 +121,4 @@ class Progress:
             self._least_decrement, self._steps_since_least = decrement, 0
         self._steps_since_least += 1
         self.last_decrement, self.last_was_measured = decrement, start.curvature is not None
-        self._reach(end)
+        self._arrive(end)

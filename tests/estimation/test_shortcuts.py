@@ -1,0 +1,69 @@
+"""Rough passes and an early stop spend none of the promised accuracy."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracle import assert_as_promised, canonical_fit, dummies, quietly, values
+from scipy.special import expit
+
+import kaiki as kk
+
+ROWS = 70_000
+
+
+def thin_column(data):
+    return data.assign(c=1.0 * (data.index % 5000 == 77))
+
+
+def thin_difference(data):
+    return data.assign(c=data.a + (data.index % 5000 == 77))
+
+
+def one_far_row(data):
+    return data.assign(c=np.where(data.index == 4321, 1.5, data.c / 300))
+
+
+def thin_levels(data):
+    return data.assign(g=np.where(data.index % 400 == 0, 3 + data.index // 400 % 6, data.g))
+
+
+def sorted_rows(data):
+    return data.sort_values(["g", "a"], ignore_index=True)
+
+
+@pytest.mark.parametrize("intercept", [0.0, -6.0])
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize("change", [thin_column, thin_difference, one_far_row, thin_levels, sorted_rows])
+def test_the_estimates_are_those_of_plain_newton_steps(change, family, intercept):
+    random = np.random.default_rng(1)
+    data = pd.DataFrame(random.normal(size=(ROWS, 4)), columns=list("abcd"))
+    data = change(data.assign(g=random.integers(0, 3, ROWS)))
+    is_thin = (data.index % 5000 == 77) | (data.g > 2)
+    eta = np.where(is_thin, 0.0, intercept + 0.6 * data.a - 0.4 * data.b + 0.2 * data.g)
+    data["y"] = random.poisson(np.exp(eta)) if family == "poisson" else random.binomial(1, expit(eta))
+    fit = quietly(kk.glm, "y ~ a + b + c + d + factor(g)", data, family)
+    matrix = np.column_stack([np.ones(ROWS), data[list("abcd")], dummies(data.g)])
+    assert_as_promised(values(fit.coef), values(fit.se), *canonical_fit(matrix, data.y, family))
+
+
+def test_counts_too_large_for_float32_are_fitted_as_closely():
+    random = np.random.default_rng(2)
+    x = random.normal(size=(ROWS, 3))
+    data = pd.DataFrame(x, columns=list("abc")).assign(y=random.poisson(np.exp(16 + x @ [0.3, 0.2, 0])))
+    fit = quietly(kk.glm, "y ~ a + b + c", data, "poisson")
+    expected = canonical_fit(np.column_stack([np.ones(ROWS), x]), data.y, "poisson")
+    assert_as_promised(values(fit.coef), values(fit.se), *expected)
+
+
+@pytest.mark.parametrize(
+    ("family", "options"), [("ordinal", {}), ("multinomial", {}), ("poisson", {"zero": "~ a"})]
+)
+def test_several_predictors_give_what_the_counted_rows_give(family, options):
+    random = np.random.default_rng(3)
+    data = pd.DataFrame(random.normal(size=(400, 5)), columns=list("abcde"))
+    counts = np.minimum(random.poisson(np.exp(0.6 + 0.4 * data.a - 0.3 * data.b)), 4)
+    data = data.assign(y=counts * (random.random(400) < 0.7), n=150)
+    formula = "y ~ a + b + c + d + e"
+    counted = quietly(kk.glm, formula, data, family, frequency="n", **options)
+    repeated = quietly(kk.glm, formula, data.loc[data.index.repeat(150)], family, **options)
+    assert_as_promised(values(repeated.coef), values(repeated.se), values(counted.coef), values(counted.se))
