@@ -7,9 +7,11 @@ from kaiki.data import forking as _forking  # noqa: F401  it must be watching be
 from kaiki.errors import KaikiError, KaikiWarning
 
 if TYPE_CHECKING:
+    from kaiki.api.describe import describe
     from kaiki.api.fit import Fit
     from kaiki.api.fitting import compare, glm, lm
     from kaiki.api.model import Model, load
+    from kaiki.api.pool import pool
     from kaiki.api.reading import read, scan
     from kaiki.api.table import table
     from kaiki.likelihoods.continuous import Tweedie
@@ -30,9 +32,11 @@ __all__ = [
     "Note",
     "Tweedie",
     "compare",
+    "describe",
     "glm",
     "lm",
     "load",
+    "pool",
     "read",
     "scan",
     "table",
@@ -48,9 +52,11 @@ _HOMES = {
     "Note": "notes",
     "Tweedie": "likelihoods.continuous",
     "compare": "api.fitting",
+    "describe": "api.describe",
     "glm": "api.fitting",
     "lm": "api.fitting",
     "load": "api.model",
+    "pool": "api.pool",
     "read": "api.reading",
     "scan": "api.reading",
     "table": "api.table",

@@ -17,9 +17,11 @@ from kaiki.inference import prediction
 class Fit(Model):
     """A `Model` with the rows that it was fitted on. Later edits to the data do not change it."""
 
-    def __init__(self, regression: Regression) -> None:
+    def __init__(self, regression: Regression, data: Any = None) -> None:
         super().__init__(regression.estimates, regression.rows.source.origin.pandas)
         self._regression, self._inputs = regression, regression.rows.source.origin.paths
+        #: What the call was given, which has the columns that a refit may add.
+        self._data = data
 
     @property
     def regression(self) -> Regression:
@@ -62,6 +64,7 @@ class Fit(Model):
         self,
         at: Mapping[str, object] | None = None,
         *,
+        by: str | Sequence[str] | None = None,
         terms: Sequence[str] | None = None,
         ratio: bool = False,
         level: float = 0.95,
@@ -71,13 +74,81 @@ class Fit(Model):
 
         Args:
             at: Values to hold columns at, such as `{"age": [30, 50]}`. Each combination gets its own rows.
+            by: Columns within whose groups the effects are averaged.
             terms: The columns to report, if not all.
             ratio: Give ratios of the average predictions, such as risk ratios, in place of differences.
             level: The confidence level.
         """
         from kaiki.inference.effects import effects
 
-        return as_frame(effects(self.regression, at, terms, ratio, level), self._pandas)
+        return as_frame(effects(self.regression, at, by, terms, ratio, level), self._pandas)
+
+    @Arithmetic()
+    def means(
+        self,
+        term: str | Sequence[str],
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        *,
+        level: float = 0.95,
+    ) -> Any:
+        """Adjusted means: other factors weigh equally, and numbers stand at their means.
+
+        Args:
+            term: The column, or columns, whose values each get a mean.
+            by: Columns within whose values the means are given.
+            at: Values to hold columns at, such as `{"age": [30, 50]}`.
+            level: The confidence level.
+        """
+        from kaiki.inference.means import means
+
+        return as_frame(means(self.regression, term, by, at, level), self._pandas)
+
+    @Arithmetic()
+    def contrasts(
+        self,
+        term: str | Sequence[str],
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        *,
+        reference: object = None,
+        adjust: str | None = None,
+        exponentiate: bool = False,
+        level: float = 0.95,
+    ) -> Any:
+        """Differences of the adjusted means on the link scale, later less earlier. See `means`.
+
+        Args:
+            reference: The value that each other is compared with. By default all pairs are compared.
+            adjust: `"tukey"` (the default for pairs), `"dunnett"` (against a level), `"holm"`,
+                `"bonferroni"` or `"none"` (for a number). It widens the intervals too.
+            exponentiate: Give odds or rate ratios.
+        """
+        from kaiki.inference.contrasts import contrasts
+
+        table = contrasts(self.regression, term, by, at, reference, adjust, exponentiate, level)
+        return as_frame(table, self._pandas)
+
+    def update(self, formula: str = ". ~ .", **options: Any) -> "Fit":
+        """A new fit on the same data. A dot stands for that side of this formula, as in `". ~ . + x"`.
+
+        `options` are those of `glm`, and replace this fit's. None takes one away.
+        """
+        from kaiki.api.refitting import update
+
+        return update(self, formula, options)
+
+    def validate(self, folds: int | str = 10, group: str | None = None, seed: int = 0) -> Any:
+        """`score` by cross-validation, with standard errors. Each fold learns its own knots and scales.
+
+        Args:
+            folds: How many folds, or the column that names each row's.
+            group: A column whose rows stay in one fold, such as a patient's visits.
+            seed: The same seed gives the same folds.
+        """
+        from kaiki.api.refitting import validate
+
+        return as_frame(validate(self, folds, group, seed), self._pandas)
 
     @Arithmetic()
     def vif(self) -> Any:
@@ -121,6 +192,12 @@ class Fit(Model):
         from kaiki.present.report import write_report
 
         write_report(self.regression, path, lang, command, self._inputs)
+
+    @Arithmetic()
+    def _standardized(self, table: Columns) -> Columns:
+        from kaiki.inference.standardized import standardized
+
+        return standardized(self.regression, table)
 
     @Arithmetic()
     def _profile_limits(self, level: float) -> Columns:

@@ -134,16 +134,18 @@ class Model:
     def _repr_html_(self) -> str:
         return str(self.summary()._repr_html_())
 
-    def tidy(self, level: float = 0.95, exponentiate: bool = False, ci: str = "wald") -> Any:
+    def tidy(
+        self, level: float = 0.95, exponentiate: bool = False, ci: str = "wald", *, standardize: bool = False
+    ) -> Any:
         """A row for each coefficient: its estimate, standard error, test and confidence interval.
 
         `exponentiate` gives odds or rate ratios. `ci="profile"` needs a `Fit` with the model's own
-        covariance.
+        covariance. `standardize` gives the change for one standard deviation, and needs a `Fit`.
         """
-        return as_frame(self.coefficient_columns(level, exponentiate, ci), self._pandas)
+        return as_frame(self.coefficient_columns(level, exponentiate, ci, standardize), self._pandas)
 
     def coefficient_columns(
-        self, level: float = 0.95, exponentiate: bool = False, ci: str = "wald"
+        self, level: float = 0.95, exponentiate: bool = False, ci: str = "wald", standardize: bool = False
     ) -> Columns:
         """`tidy` as a plain dict of columns."""
         if ci not in ("wald", "profile"):
@@ -151,6 +153,8 @@ class Model:
         table = tables.coefficient_table(self.estimates, level)
         if ci == "profile":
             table |= self._profile_limits(level)
+        if standardize:
+            table = self._standardized(table)
         return tables.exponentiated(table) if exponentiate else table
 
     def glance(self) -> Any:
@@ -160,18 +164,21 @@ class Model:
         )
 
     @Arithmetic()
-    def predict(self, data: Any, scale: str = "response") -> Array:
+    def predict(self, data: Any, scale: str = "response", *, unseen: str = "refuse") -> Array:
         """The mean of each row of `data`, NaN where a predictor is missing. `scale` may be "link".
 
         With categories, each row gets their probabilities, or with `scale="class"` the likeliest.
+        A level that the model has not seen is refused, or with `unseen="nan"` gives NaN.
         """
-        return prediction.predict(self.estimates.equation, self._new_rows(data), scale)
+        return prediction.predict(self.estimates.equation, self._new_rows(data, unseen=unseen), scale)
 
     @Arithmetic()
-    def predict_interval(self, data: Any, kind: str = "confidence", level: float = 0.95) -> Any:
+    def predict_interval(
+        self, data: Any, kind: str = "confidence", level: float = 0.95, *, unseen: str = "refuse"
+    ) -> Any:
         """Predictions with limits for the mean, or with `kind="prediction"` for a new observation."""
         rows = self._new_rows(
-            data, prediction.optional_columns(self.estimates) if kind == "prediction" else ()
+            data, prediction.optional_columns(self.estimates) if kind == "prediction" else (), unseen
         )
         origin = rows.source.origin
         pandas = origin.pandas or (self._pandas and isinstance(data, Mapping))
@@ -184,6 +191,26 @@ class Model:
         return prediction.simulate(
             self.estimates, self._new_rows(data, prediction.optional_columns(self.estimates)), seed
         )
+
+    @Arithmetic()
+    def score(self, data: Any, *, unseen: str = "refuse") -> Any:
+        """One row on how well the responses of `data` are predicted.
+
+        It has the mean deviance, RMSE and MAE, and AUC and Brier score where they apply.
+        """
+        from kaiki.diagnostics.scoring import score, scored_columns
+
+        rows = self._new_rows(data, scored_columns(self.estimates), unseen)
+        return as_frame(score(self.estimates, rows), self._pandas)
+
+    @Arithmetic()
+    def design(self, data: Any) -> Any:
+        """The model matrix of the rows of `data`, with a column for each coefficient."""
+        from kaiki.inference.model_matrix import model_matrix
+
+        rows = self._new_rows(data)
+        origin = rows.source.origin
+        return as_frame(model_matrix(self.estimates, rows), origin.pandas, origin.index)
 
     @Arithmetic()
     def test(self, *hypotheses: str) -> Any:
@@ -200,6 +227,9 @@ class Model:
     def _profile_limits(self, level: float) -> Columns:
         raise KaikiError("Profile intervals need the data, which only a fit has.")
 
+    def _standardized(self, table: Columns) -> Columns:
+        raise KaikiError("Standardized coefficients need the data, which only a fit has.")
+
     def _by_name(self, values: Array) -> dict[str, float]:
         names, numbers = self.estimates.names, values.tolist()
         return {names[place]: numbers[place] for place in self.estimates.equation.listed}
@@ -215,11 +245,11 @@ class Model:
                 raise unknown_coefficient(str(name), list(known))
         return np.array([column for name in wanted for column in known[name]], dtype=np.intp)
 
-    def _new_rows(self, data: Any, optional: Sequence[str] = ()) -> NewRows:
+    def _new_rows(self, data: Any, optional: Sequence[str] = (), unseen: str = "refuse") -> NewRows:
         matcher = Matcher(self.estimates.design, optional)
         source = open_source(Borrowed(data) if isinstance(data, Mapping) else data, matcher, matcher.text)
         warn(source.origin.notes)
-        return NewRows(source, matcher.names, self.estimates.notes)
+        return NewRows(source, matcher.names, self.estimates.notes, unseen)
 
 
 def load(path: str | os.PathLike[str], family: Family | None = None, link: Link | None = None) -> Model:

@@ -25,6 +25,7 @@ MAX_NAMED_LEVELS = 3000
 def effects(
     regression: Regression,
     at: Mapping[str, object] | None,
+    by: str | Sequence[str] | None,
     terms: Sequence[str] | None,
     ratio: bool,
     level: float,

@@ -51,8 +51,10 @@ class Matcher:
 class NewRows:
     """A source of rows to predict, with its name for each of the model's columns."""
 
-    def __init__(self, source: Source, names: dict[str, str], model_notes: Iterable[Note]) -> None:
-        self.source, self.names = source, names
+    def __init__(
+        self, source: Source, names: dict[str, str], model_notes: Iterable[Note], unseen: str = "refuse"
+    ) -> None:
+        self.source, self.names, self.unseen = source, names, unseen
         given, fitted = _units(source.origin.notes), _units(model_notes)
         for own, column in names.items():
             if own in fitted and given.get(column, fitted[own]) != fitted[own]:
