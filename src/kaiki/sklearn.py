@@ -8,14 +8,18 @@ import numpy as np
 from scipy.special import softmax
 
 from kaiki.api.fit import Fit
-from kaiki.api.fitting import glm
+from kaiki.api.fitting import fit_spec
 from kaiki.api.model import Model
 from kaiki.data.inputs import Borrowed
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic, sum_in_threads
+from kaiki.design.frames import Roles
+from kaiki.design.unseen import checked_choice
 from kaiki.errors import KaikiError, missing_extra
+from kaiki.estimation.penalties import PENALTIES
 from kaiki.estimation.records import Equation, Lazy
 from kaiki.estimation.solve import solve
+from kaiki.estimation.spec import Spec
 from kaiki.formula.names import fold
 from kaiki.likelihoods.choose import choose_likelihood
 from kaiki.likelihoods.family import Family
@@ -54,6 +58,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     formula: str | None
     fit_intercept: bool
     method: str
+    unseen: str
     model_: Model
 
     def _columns(self, X: Any, fitting_as: str | Family | None = None) -> dict[str, Any]:
@@ -81,16 +86,20 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise KaikiError(
                 'method= must be one of {known}, not "{value}".', known=_METHODS, value=self.method
             )
+        checked_choice(self.unseen)
         terms = self._terms()
         # Were the formula able to name them, the response and the weights could serve as predictors.
         taken = {*columns, *re.findall(r"\w+", fold(terms))}
         response, weight = _unused("y", taken), None if weights is None else _unused("sample_weight", taken)
         data = Borrowed(columns | {response: y} | ({weight: weights} if weight else {}))
         formula = f"{response} ~ {terms}"
+        # A fold may then lack all but one level of a factor.
+        takes_any_level = self.unseen != "refuse" or "lump(" in terms
 
         def fit_by(method: str) -> Fit:
+            spec = Spec(formula, choose_likelihood(family, self.link), PENALTIES.get(method), Roles(weight))
             with silenced():
-                return glm(formula, data, family, link=self.link, method=method, weights=weight)
+                return fit_spec(spec, data, is_part=takes_any_level)
 
         fit, notes = fit_by("firth" if self.method == "firth" else "ml"), []
         if fit.estimates.rows < (len(y) if weights is None else np.count_nonzero(weights)):
@@ -120,10 +129,16 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _predicted(self, X: Any, scale: str) -> Array:
         check_is_fitted(self)
-        values = self._predictor.predict(self._columns(X), scale)
-        if np.isnan(values).any():
+        columns = self._columns(X)
+        values = self._predictor.predict(columns, scale, unseen=self.unseen)
+        if np.isnan(values).any() and (self.unseen != "nan" or self._has_gaps(columns)):
             raise _incomplete()
         return values
+
+    def _has_gaps(self, columns: dict[str, Any]) -> bool:
+        """Whether some row has no prediction for another reason than an unseen level."""
+        with silenced():
+            return bool(np.isnan(self._predictor.predict(columns, "link", unseen="average")).any())
 
     def _coefficients(self) -> tuple[Array, Array]:
         """The intercepts and the other coefficients, with a row for each linear predictor."""
@@ -143,6 +158,8 @@ class GLMRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
             By default every column.
         fit_intercept: Whether the model has an intercept.
         method: `"ml"`, `"firth"`, or `"auto"` for Firth's method only where the data is separated.
+        unseen: For a level that the fit has not seen: `"refuse"`, `"nan"`, or `"average"` to predict it as
+            the average of the factor's levels, which lets cross-validation go on.
 
     Attributes:
         coef_: A coefficient for each column of the design, in the order of `model_.coef`.
@@ -158,9 +175,10 @@ class GLMRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         formula: str | None = None,
         fit_intercept: bool = True,
         method: str = "auto",
+        unseen: str = "refuse",
     ) -> None:
         self.family, self.link, self.formula = family, link, formula
-        self.fit_intercept, self.method = fit_intercept, method
+        self.fit_intercept, self.method, self.unseen = fit_intercept, method, unseen
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -212,8 +230,10 @@ class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         formula: str | None = None,
         fit_intercept: bool = True,
         method: str = "auto",
+        unseen: str = "refuse",
     ) -> None:
-        self.link, self.formula, self.fit_intercept, self.method = link, formula, fit_intercept, method
+        self.link, self.formula, self.fit_intercept = link, formula, fit_intercept
+        self.method, self.unseen = method, unseen
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -259,8 +279,11 @@ class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
-        places = self._log_chances(X).argmax(axis=1)
-        return np.asarray(self.classes_[places])
+        logs = self._log_chances(X)
+        classes, lost = self.classes_[logs.argmax(axis=1)], np.isnan(logs[:, 0])
+        if not lost.any():
+            return np.asarray(classes)
+        return np.where(lost, np.nan, classes if classes.dtype.kind in "iuf" else classes.astype(object))
 
     @Arithmetic()
     def _log_chances(self, X: Any) -> Array:
@@ -274,11 +297,13 @@ class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             low, high = equation.likelihood.eta_range
             eta = np.clip(self._predicted(X, "link"), max(low, -1e100), min(high, 1e100))
             event, other = equation.likelihood.link.log_tails(eta)[:2]
-            return np.asarray(np.fmax(np.column_stack([other, event]), -1e100))
+            logs = np.fmax(np.column_stack([other, event]), -1e100)
+            return np.where(np.isnan(eta)[:, None], np.nan, logs)
         if equation.limits:  # log-odds against a class that is ruled out are all infinite
-            logs = np.fmax(np.log(self._predicted(X, "response")), -FAR)
+            logs = np.maximum(np.log(self._predicted(X, "response")), -FAR)
             return np.asarray(logs - logs.mean(axis=1, keepdims=True))
-        return _for_every_class(self._predicted(X, "link").T).T
+        etas = self._predicted(X, "link")
+        return np.where(np.isnan(etas[:, :1]), np.nan, _for_every_class(etas.T).T)
 
 
 def _targets(estimator: Any, X: Any, y: Any, sample_weight: Any, dtype: Any) -> tuple[Array, Array | None]:
@@ -333,10 +358,11 @@ def _by_column(X: Array) -> Array:
 
 
 def _without_rows(fit: Fit, notes: list[Note]) -> Model:
-    """The residuals' quartiles are left out, because they would take longer than the fit."""
+    """The residuals' quartiles and the columns' ranges are left out, because they would slow the fit."""
     estimates = fit.estimates
     known = estimates.lazy.compute(["null_deviance", "loglik", "theta_se", "wald_overall"])
-    return Model(replace(estimates, lazy=Lazy(known | {"residual_quartiles": None})).noting(notes))
+    lazy = Lazy(known | {"residual_quartiles": None})
+    return Model(replace(estimates, lazy=lazy, ranges=None).noting(notes))
 
 
 @Arithmetic()

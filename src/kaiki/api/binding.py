@@ -11,9 +11,10 @@ from kaiki.data.table import Table
 from kaiki.design.frames import Roles
 from kaiki.errors import KaikiError
 from kaiki.estimation.spec import Spec
+from kaiki.formula.condition import bind_condition
 from kaiki.formula.declared import levels_by_column
 from kaiki.formula.names import ColumnNames
-from kaiki.formula.syntax import Call, Name, plain_column, walk
+from kaiki.formula.syntax import Call, Name, Node, columns_in, plain_column, walk
 from kaiki.formula.terms import Formula, bind_formula, with_side
 from kaiki.formula.values import numbers
 from kaiki.messages import Message
@@ -23,8 +24,11 @@ from kaiki.notes import Note
 class Binder:
     """Matches a formula and the other column arguments to the data's names, once those are known."""
 
-    def __init__(self, spec: Spec) -> None:
-        self.spec, self.roles, self.levels = spec, spec.roles, spec.levels
+    def __init__(self, spec: Spec, groupings: Sequence[str] = ()) -> None:
+        """`groupings` are more columns to read, as factors. They too become the data's own names."""
+        self.spec, self.roles, self.levels, self.groupings = spec, spec.roles, spec.levels, groupings
+        self.where: Node | None = None
+        self.names: list[str] = []
         self.notes: list[Note] = []
         self.formula: Formula
         self._factors: set[str] = set()
@@ -38,7 +42,7 @@ class Binder:
 
     def __call__(self, names: list[str], unlisted: Sequence[str] = ()) -> list[str]:
         unlisted = [name for name in unlisted if name not in names]
-        names = [*names, *unlisted]
+        names = self.names = [*names, *unlisted]
         if self.roles.columns:
             if not all(isinstance(name, str) for name in self.roles.columns):
                 raise KaikiError("weights=, frequency= and cluster= each take the name of a column.")
@@ -46,6 +50,11 @@ class Binder:
             wanted = (self.roles.weights, self.roles.frequency, self.roles.cluster)
             self.roles = Roles(*(None if name is None else columns.require(name) for name in wanted))
             self.notes = list(columns.notes.values())
+        if self.spec.where is not None or self.groupings:
+            columns = ColumnNames(names)
+            self.where = None if self.spec.where is None else bind_condition(self.spec.where, columns)
+            self.groupings = [columns.require(name) for name in self.groupings]
+            self.notes += columns.notes.values()
         likelihood, reserved = self.spec.likelihood, [*self.roles.columns, *unlisted]
         formula = bind_formula(self.spec.formula, names, reserved)
         for text in likelihood.side_formulas:
@@ -55,7 +64,15 @@ class Binder:
         if self.levels:
             self.levels = levels_by_column(self.levels, names)
         self._factors.update(_as_written(formula, self.roles))
-        return self._columns()
+        used = self._columns()
+        if self.where or self.groupings:
+            self._factors.update(set(self.groupings) - {*used, *self._chosen_by})
+            return list(dict.fromkeys([*used, *self._chosen_by, *self.groupings]))
+        return used
+
+    @property
+    def _chosen_by(self) -> list[str]:
+        return columns_in(self.where) if self.where else []
 
     def _columns(self) -> list[str]:
         formula = self.formula

@@ -1,27 +1,48 @@
 """`Fit`: a model that also knows its data."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from kaiki.api.frames import as_frame
 from kaiki.api.model import Model
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
+from kaiki.design.screening import Screening
 from kaiki.diagnostics import influence
 from kaiki.estimation.records import Columns, Regression
+from kaiki.estimation.spec import Spec
 from kaiki.inference import prediction
+
+
+class FitCall(NamedTuple):
+    """What a refit needs of the call of `lm` or `glm`."""
+
+    fitter: Callable[..., "Fit"]
+    #: Before it met the data, which may have added its own weights.
+    spec: Spec
+    #: As it was given. That of `spec` may be only the default for clusters.
+    vcov: str
+    #: It has the columns that a refit may add. None once the fit has been pickled.
+    data: Any
+    screening: Screening
 
 
 class Fit(Model):
     """A `Model` with the rows that it was fitted on. Later edits to the data do not change it."""
 
-    def __init__(self, regression: Regression, data: Any = None) -> None:
+    def __init__(self, regression: Regression, call: FitCall | None = None) -> None:
         super().__init__(regression.estimates, regression.rows.source.origin.pandas)
         self._regression, self._inputs = regression, regression.rows.source.origin.paths
-        #: What the call was given, which has the columns that a refit may add.
-        self._data = data
+        self._call = call
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the columns that were fitted, and none of the user's others."""
+        call = self._call
+        if call is None or isinstance(call.data, str | os.PathLike):
+            return vars(self)
+        return vars(self) | {"_call": call._replace(data=None)}
 
     @property
     def regression(self) -> Regression:
@@ -132,7 +153,8 @@ class Fit(Model):
     def update(self, formula: str = ". ~ .", **options: Any) -> "Fit":
         """A new fit on the same data. A dot stands for that side of this formula, as in `". ~ . + x"`.
 
-        `options` are those of `glm`, and replace this fit's. None takes one away.
+        `options` are those of `glm`, and replace this fit's. None takes one away. Another `family` comes
+        with its own link, and `data` gives other rows.
         """
         from kaiki.api.refitting import update
 
@@ -143,7 +165,8 @@ class Fit(Model):
 
         Args:
             folds: How many folds, or the column that names each row's.
-            group: A column whose rows stay in one fold, such as a patient's visits.
+            group: A column whose rows stay in one fold, such as a patient's visits. By default, the
+                fit's `cluster`.
             seed: The same seed gives the same folds.
         """
         from kaiki.api.refitting import validate

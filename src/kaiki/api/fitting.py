@@ -2,13 +2,13 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from kaiki.api.binding import Binder
-from kaiki.api.fit import Fit
+from kaiki.api.fit import Fit, FitCall
 from kaiki.api.frames import as_frame
 from kaiki.data.inputs import Borrowed, DataFile
 from kaiki.data.source import Source
@@ -44,6 +44,7 @@ def lm(
     levels: Mapping[str, Sequence[object]] | None = None,
     vcov: str = "model",
     cluster: str | None = None,
+    where: str | None = None,
 ) -> Fit:
     """Fit a linear model by least squares.
 
@@ -57,6 +58,8 @@ def lm(
             becomes a factor, and any other value is refused.
         vcov: `"model"`, or `"HC0"` to `"HC3"` for errors that are robust to uneven variance.
         cluster: The column that groups rows which are not independent.
+        where: A condition in the formula language, such as `"age >= 20 & sex == 'f'"`. Only the rows in
+            which it is true are fitted.
     """
     roles, kind = Roles(weights, frequency, cluster), _covariance_kind(vcov, cluster, "HC1")
     spec = Spec(
@@ -68,8 +71,9 @@ def lm(
         _baselines(reference),
         None,
         checked_levels(levels),
+        where,
     )
-    return _fit(spec, data)
+    return fit_spec(spec, data, lm, vcov)
 
 
 def glm(
@@ -88,6 +92,7 @@ def glm(
     levels: Mapping[str, Sequence[object]] | None = None,
     vcov: str = "model",
     cluster: str | None = None,
+    where: str | None = None,
 ) -> Fit:
     """Fit a generalized linear model. The arguments that are not listed here are those of `lm`.
 
@@ -111,9 +116,8 @@ def glm(
     )
     kind = _covariance_kind(vcov, cluster, "HC0")
     penalty, baselines = PENALTIES.get(method), _baselines(reference)
-    return _fit(
-        Spec(formula, likelihood, penalty, roles, kind, baselines, event, checked_levels(levels)), data
-    )
+    spec = Spec(formula, likelihood, penalty, roles, kind, baselines, event, checked_levels(levels), where)
+    return fit_spec(spec, data, glm, vcov)
 
 
 def compare(*fits: Fit) -> Any:
@@ -132,15 +136,22 @@ def compare(*fits: Fit) -> Any:
     return as_frame(table, fits[0]._pandas)
 
 
-def _fit(spec: Spec, data: Any) -> Fit:
+def fit_spec(
+    spec: Spec, data: Any, fitter: Callable[..., Fit] = glm, vcov: str = "model", is_part: bool = False
+) -> Fit:
+    """`fitter` and `vcov` are as the user gave them. `is_part` is that of `Screening`."""
     require_text(spec.formula)
     binder = Binder(spec)
     source = binder.open(data)
     if binder.roles is not spec.roles or binder.levels:
         spec = replace(spec, roles=binder.roles, levels=binder.levels)
-    screening = Screening(binder.formula, spec.roles, spec.likelihood, spec.event, spec.levels)
+    screening = Screening(
+        binder.formula, spec.roles, spec.likelihood, spec.event, spec.levels, is_part=is_part
+    )
     notes = [*source.origin.notes, *binder.notes, *binder.formula.notes]
     with Arithmetic():
+        if binder.where:
+            screening = screening.choosing(binder.where, source)
         try:
             regression = _estimate(spec, screening, source, notes)
         except NotFinite:
@@ -154,7 +165,7 @@ def _fit(spec: Spec, data: Any) -> Fit:
     if not regression.rows.in_memory:
         regression.estimates.lazy.compute()  # the files may be gone by the time that anyone asks
     warn(regression.estimates.notes)
-    return Fit(regression)
+    return Fit(regression, FitCall(fitter, binder.spec, vcov, data, screening))
 
 
 def _estimate(spec: Spec, screening: Screening, source: Source, notes: list[Note]) -> Regression:

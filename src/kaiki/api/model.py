@@ -168,7 +168,8 @@ class Model:
         """The mean of each row of `data`, NaN where a predictor is missing. `scale` may be "link".
 
         With categories, each row gets their probabilities, or with `scale="class"` the likeliest.
-        A level that the model has not seen is refused, or with `unseen="nan"` gives NaN.
+        A level that the model has not seen is refused. With `unseen="nan"` it gives NaN, and with
+        `"average"` the prediction for the average of the factor's levels.
         """
         return prediction.predict(self.estimates.equation, self._new_rows(data, unseen=unseen), scale)
 
@@ -196,9 +197,11 @@ class Model:
     def score(self, data: Any, *, unseen: str = "refuse") -> Any:
         """One row on how well the responses of `data` are predicted.
 
-        It has the mean deviance, RMSE and MAE, and AUC and Brier score where they apply.
+        It has the mean deviance, RMSE and MAE, and AUC and Brier score where they apply. With categories it
+        has the deviance, Brier score and accuracy. `unseen` is that of `predict`.
         """
-        from kaiki.diagnostics.scoring import score, scored_columns
+        from kaiki.diagnostics.observed import scored_columns
+        from kaiki.diagnostics.scoring import score
 
         rows = self._new_rows(data, scored_columns(self.estimates), unseen)
         return as_frame(score(self.estimates, rows), self._pandas)
@@ -249,7 +252,7 @@ class Model:
         matcher = Matcher(self.estimates.design, optional)
         source = open_source(Borrowed(data) if isinstance(data, Mapping) else data, matcher, matcher.text)
         warn(source.origin.notes)
-        return NewRows(source, matcher.names, self.estimates.notes, unseen)
+        return NewRows(source, matcher.names, self.estimates.notes, unseen, self.estimates.ranges)
 
 
 def load(path: str | os.PathLike[str], family: Family | None = None, link: Link | None = None) -> Model:

@@ -8,6 +8,7 @@ import numpy as np
 
 from kaiki.data.table import Array, Coded, Column, Rounded, Table, gaps, label_text
 from kaiki.errors import KaikiError
+from kaiki.formula.condition import Condition
 from kaiki.formula.evaluate import Learned, blaming, evaluate, operand
 from kaiki.formula.missing import has_range, may_be_missing, missing_rows
 from kaiki.formula.syntax import Node, columns_in, label
@@ -17,20 +18,39 @@ from kaiki.formula.values import Value, as_factor, column_of_numbers
 Dropped: TypeAlias = dict[tuple[str, str], int]
 
 
+#: The rows in which `where=` is false, and those in which it is NA.
+NOT_CHOSEN, UNDECIDED = ("where", "FALSE"), ("where", "NA")
+
+
 @dataclass(frozen=True)
 class CompleteCases:
-    """Drops a row where one of `columns` is missing, one of `sizes` is zero, or one of `ranges`
-    is missing or has no level.
+    """Of the rows in which `where` holds, it drops those where one of `required` is missing, one of `sizes`
+    is zero, or one of `ranges` is missing or has no level.
     """
 
-    columns: tuple[str, ...]
+    required: tuple[str, ...]
     sizes: tuple[Node, ...] = ()
     ranges: tuple[Node, ...] = ()
+    where: Condition | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        """All the columns that it reads."""
+        chosen_by = self.where.columns if self.where else ()
+        return [*self.required, *columns_in(*self.sizes, *self.ranges), *chosen_by]
+
+    def chosen(self, table: Table) -> tuple[Table, Dropped]:
+        """The rows in which `where` holds. Nothing else may look at the others, which can hold anything."""
+        if self.where is None:
+            return table, {}
+        truth = self.where.truth(table)
+        return _without(table, {NOT_CHOSEN: truth == 0, UNDECIDED: truth < 0})
 
     def apply(self, table: Table, learned: Learned) -> tuple[Table, Dropped]:
         """The rows that remain, and why the others went."""
-        found = {("missing", name): _missing(table, name) for name in self.columns}
-        table, dropped = _without(table, found)
+        table, dropped = self.chosen(table)
+        table, more = _without(table, {("missing", name): _missing(table, name) for name in self.required})
+        dropped |= more
         if self.sizes and len(table):
             table, more = _without(table, {("zero", label(n)): _zeros(n, table, learned) for n in self.sizes})
             dropped |= more
@@ -43,10 +63,16 @@ class CompleteCases:
     def narrowed(self, dropped: Dropped) -> "CompleteCases":
         """Only the tests that dropped anything, for later passes over the same rows."""
         return CompleteCases(
-            tuple(name for name in self.columns if ("missing", name) in dropped),
+            tuple(name for name in self.required if ("missing", name) in dropped),
             tuple(node for node in self.sizes if ("zero", label(node)) in dropped),
             tuple(node for node in self.ranges if _reason(node) in dropped),
+            self.where if NOT_CHOSEN in dropped or UNDECIDED in dropped else None,
         )
+
+
+def lost(dropped: Dropped) -> Dropped:
+    """The rows that went although they were chosen."""
+    return {reason: count for reason, count in dropped.items() if reason not in (NOT_CHOSEN, UNDECIDED)}
 
 
 def with_value(node: Node, table: Table, learned: Learned) -> Table:

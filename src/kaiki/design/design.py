@@ -7,8 +7,9 @@ from math import prod
 
 from kaiki.data.table import Kind
 from kaiki.design.complete_cases import CompleteCases
-from kaiki.design.levels import Levels
+from kaiki.design.levels import Levels, OpenLevels
 from kaiki.formula.evaluate import Learned
+from kaiki.formula.lumping import OTHER, lump_in
 from kaiki.formula.missing import may_be_missing, required_columns
 from kaiki.formula.syntax import Name, Node, calls, columns_in, label
 
@@ -93,6 +94,20 @@ class Design:
         return [column for column in columns_in(*nodes) if self.kinds[column] == "number"]
 
     @cached_property
+    def lumps_without_other(self) -> tuple[int, ...]:
+        """The places of each lump() that found no rare level, and so has no coefficient for an unseen one."""
+        return tuple(
+            place
+            for place, variable in enumerate(self.variables)
+            if variable.levels and lump_in(variable.node) and OTHER not in variable.levels.names
+        )
+
+    @cached_property
+    def is_open(self) -> bool:
+        """Whether some factor has a level for values that the fit has not seen."""
+        return any(isinstance(variable.levels, OpenLevels) for variable in self.variables)
+
+    @cached_property
     def cases(self) -> CompleteCases:
         """What tells the rows of new data that cannot be predicted."""
         return CompleteCases(
@@ -168,7 +183,7 @@ def code_terms(
     """Decide which factors get contrasts.
 
     A factor does if the rest of its term is empty or lies within an earlier term. With no intercept,
-    the first factor of the first term that has one gets every level.
+    the first factor of the first term that has one gets every level. A term that would have no column goes.
     """
     coded, stand_in_needed = [], not intercept
     containing: list[set[int]] = [set() for _ in variables]
@@ -181,7 +196,8 @@ def code_terms(
         }
         if factors and stand_in_needed:
             contrasted, stand_in_needed = contrasted - {factors[0]}, False
-        coded.append(Term(term, frozenset(contrasted)))
+        if not contrasted or all(len(variables[factor].levels or ()) > 1 for factor in contrasted):
+            coded.append(Term(term, frozenset(contrasted)))
         for place in term:
             containing[place].add(number)
     return tuple(coded)

@@ -17,8 +17,9 @@ from kaiki.design.response import raw_response
 from kaiki.errors import KaikiError
 from kaiki.formula.evaluate import Learned, blaming, evaluate
 from kaiki.formula.names import nearest
-from kaiki.formula.syntax import Name, Node, label
+from kaiki.formula.syntax import Name, Node, label, plain_column
 from kaiki.formula.values import BasisColumns, as_factor, column_of_numbers, numbers
+from kaiki.messages import Message
 
 _NO_RESPONSE = np.empty(0)
 
@@ -105,7 +106,16 @@ class Recipe:
 
 def new_frame(design: Design, table: Table) -> Frame | None:
     """The complete rows of new data, coded as the model's own were; None if there are none."""
-    table = table.replace({name: as_fitted(design, table, name) for name in design.kinds})
+    return complete_frame(design, conformed(design, table))
+
+
+def conformed(design: Design, table: Table) -> Table:
+    """New data with each of a model's columns in the kind and the form that it was fitted on."""
+    return table.replace({name: as_fitted(design, table, name) for name in design.kinds})
+
+
+def complete_frame(design: Design, table: Table) -> Frame | None:
+    """`new_frame` of data that has been conformed."""
     table, _ = design.cases.apply(table, design.learned)
     if not len(table):
         return None
@@ -137,15 +147,21 @@ def variable_values(variable: Variable, table: Table, learned: Learned) -> Any:
         # By far the commonest case, and with thousands of columns its cost shows.
         column = table.columns[node.name]
         return [numbers(column) if isinstance(column, Coded) else column]
-    value = checked_value(variable.node, table, learned)
     if not variable.levels:
+        value = checked_value(variable.node, table, learned)
         with blaming(variable.node):
             return value if isinstance(value, list) else [column_of_numbers(value)]
-    factor = value if isinstance(value, Coded) else as_factor(value[0])
+    factor = factor_value(variable.node, table, learned)
     codes = variable.levels.encode(factor)
     if np.minimum.reduce(codes) == UNSEEN:
         raise _unseen(variable.node, variable.levels, factor, table, int(codes.argmin()))
     return codes
+
+
+def factor_value(node: Node, table: Table, learned: Learned) -> Coded:
+    """A factor's categories."""
+    value = checked_value(node, table, learned)
+    return value if isinstance(value, Coded) else as_factor(value[0])
 
 
 def checked_value(node: Node, table: Table, learned: Learned) -> Coded | list[Array]:
@@ -182,13 +198,20 @@ def _unseen(node: Node, levels: Levels, factor: Coded, table: Table, row: int) -
             **facts,
         )
     if len(levels) < 1000 and (close := nearest(value, levels.names)):
-        return KaikiError(
+        problem = Message(
             '{name} is "{value}" in {row}, a level that the model has not seen. Did you mean "{level}"?',
             level=close,
             **facts,
         )
+    else:
+        problem = Message(
+            '{name} is "{value}" in {row}, a level that the model has not seen. It knows: {levels}.',
+            levels=levels.names,
+            **facts,
+        )
+    column = plain_column(node)
     return KaikiError(
-        '{name} is "{value}" in {row}, a level that the model has not seen. It knows: {levels}.',
-        levels=levels.names,
-        **facts,
+        '{problem} To go on, pass unseen="nan" or "average", or fit with lump({name}) in the formula.',
+        problem=problem,
+        name=node.text if column is None else Name(column).text,
     )

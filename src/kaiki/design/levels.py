@@ -150,3 +150,15 @@ class Levels:
         ]
         places = np.array(found, dtype=np.intp)
         return np.where(list(map(is_rounded, given)), UNSEEN, places) if given.dtype.kind == "f" else places
+
+
+class OpenLevels(Levels):
+    """A factor's levels with one more at the end, which any other value has."""
+
+    def __init__(self, known: Levels) -> None:
+        super().__init__(np.array([*known.names, "(average)"], dtype=object))
+        self._known = known
+
+    def encode(self, factor: Coded) -> Array:
+        codes = smallest_codes(self._known.encode(factor), len(self))
+        return np.where(codes == UNSEEN, codes.dtype.type(len(self._known)), codes)

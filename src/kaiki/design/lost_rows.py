@@ -1,13 +1,13 @@
 """What the rows that were left out would have held, so that a refusal blames the column that took them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from kaiki.data.source import Source
 from kaiki.data.table import Table, gaps
-from kaiki.design.complete_cases import CompleteCases, Dropped
+from kaiki.design.complete_cases import CompleteCases, Dropped, lost
 from kaiki.design.levels import Frequencies, Levels
 from kaiki.errors import KaikiError
 from kaiki.formula.evaluate import Learned, blaming, evaluate
@@ -20,7 +20,7 @@ _BLOCK_ROWS = 1 << 16
 
 @dataclass(frozen=True)
 class AllRows:
-    """The rows before any is left out. Each question costs a pass, and a usual fit asks none."""
+    """The chosen rows before any is left out. Each question costs a pass, and a usual fit asks none."""
 
     source: Source
     cases: CompleteCases
@@ -28,7 +28,7 @@ class AllRows:
 
     def seen(self, node: Node) -> Frequencies:
         """How often an expression has each value."""
-        seen = self.source.sum(partial(_seen, node, self.learned), _BLOCK_ROWS)
+        seen = self.source.sum(partial(_seen, node, self.cases, self.learned), _BLOCK_ROWS)
         if seen is None:
             raise KaikiError("The data has no rows.")
         return seen
@@ -75,23 +75,29 @@ def drop_reasons(dropped: Dropped) -> list[Message]:
         "missing": lambda name, count: Message("{name} is missing in {count}", name=name, count=count),
         "zero": lambda name, count: Message("{name} is zero in {count}", name=name, count=count),
         "outside": lambda name, count: Message("{name} has no level for {count}", name=name, count=count),
+        "where": lambda name, count: Message("where= is {value} in {count}", value=name, count=count),
     }
     return [words[reason](name, count) for (reason, name), count in sorted(dropped.items())]
 
 
-def _seen(node: Node, learned: Learned, table: Table) -> Frequencies:
+def _seen(node: Node, cases: CompleteCases, learned: Learned, table: Table) -> Frequencies | None:
+    if not len(table := cases.chosen(table)[0]):
+        return None
     with blaming(node):
         return Frequencies.of(as_factor(evaluate(node, table.columns, learned)), None)
 
 
 def _dropped(cases: CompleteCases, learned: Learned, table: Table) -> Dropped:
-    return cases.apply(table, learned)[1]
+    return lost(cases.apply(table, learned)[1])
 
 
 def _other_levels(
     node: Node, level: str, cases: CompleteCases, learned: Learned, table: Table
-) -> tuple[int, Dropped]:
+) -> tuple[int, Dropped] | None:
     """The number of rows with no value, and why those with another value were dropped."""
+    if not len(table := cases.chosen(table)[0]):
+        return None
     factor = as_factor(evaluate(node, table.columns, learned))
     other = np.array([*(name != level for name in Levels(factor.labels).names), False])[factor.codes]
-    return int(gaps(factor).sum()), _dropped(cases, learned, table.take(np.flatnonzero(other)))
+    others = table.take(np.flatnonzero(other))
+    return int(gaps(factor).sum()), _dropped(replace(cases, where=None), learned, others)

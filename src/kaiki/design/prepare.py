@@ -1,6 +1,6 @@
 """From a formula and a source to the rows of a fit: what the screening has found becomes a design."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,16 +10,20 @@ from kaiki.data.sums import First
 from kaiki.data.table import Kind, label_text
 from kaiki.design import text_checks
 from kaiki.design.categories import category_notes, choose_categories
+from kaiki.design.complete_cases import NOT_CHOSEN, UNDECIDED, lost
 from kaiki.design.design import Design, Variable, code_terms
 from kaiki.design.frames import Recipe
 from kaiki.design.levels import Frequencies, Levels
 from kaiki.design.lost_rows import AllRows, drop_reasons
-from kaiki.design.response import choose_outcomes, trials_node
+from kaiki.design.ranges import RangedRows
+from kaiki.design.response import choose_outcomes, require_variation, trials_node
 from kaiki.design.rows import Rows
 from kaiki.design.screening import Descriptives, ScreenedRows, Screening
 from kaiki.errors import KaikiError
 from kaiki.formula.codebooks import label_of
-from kaiki.formula.evaluate import argument, codebook_of, evaluate
+from kaiki.formula.condition import Condition
+from kaiki.formula.evaluate import Learned, argument, codebook_of, evaluate
+from kaiki.formula.lumping import OTHER, lump_in
 from kaiki.formula.missing import has_range
 from kaiki.formula.names import ColumnNames
 from kaiki.formula.syntax import Call, Name, Node, columns_in, is_call, label, plain_column
@@ -43,7 +47,7 @@ def prepare(screening: Screening, source: Source, reference: Mapping[str, object
     rows = AllRows(source, cases, learned)
     pairs = zip(formula.variables, descriptives.variables, strict=True)
     grouped = _is_table_of_counts(screening, descriptives)
-    variables = [_variable(*pair, rows, grouped) for pair in pairs]
+    variables = [_variable(*pair, rows, grouped, screening.is_part) for pair in pairs]
     outcomes = _outcomes(screening, descriptives, rows)
     for name, level in reference.items():
         if outcomes and _names_a_choice(screening, name):
@@ -51,6 +55,43 @@ def prepare(screening: Screening, source: Source, reference: Mapping[str, object
             outcomes = _with_baseline(outcomes, level, name, rows)
         else:
             _set_baseline(variables, name, level, rows)
+    design, *sides = _designs(formula, variables, learned, kinds, descriptives)
+    recipe = Recipe(design, cases, screening.roles, outcomes, tuple(sides))
+    clusters = Levels(descriptives.clusters.present().labels) if descriptives.clusters else None
+    make = Rows if isinstance(source, InMemory) else RangedRows
+    return make(source, recipe, _totals(screened, descriptives, outcomes), clusters), _notes(
+        recipe, screened, descriptives, screening, rows
+    )
+
+
+def prepare_part(screening: Screening, source: Source, whole: Recipe) -> Rows:
+    """Some of the rows of a fit, which learn their own knots and levels, to predict the others from.
+
+    The whole has passed every check, and no baseline changes a prediction. So nothing is refused only
+    because a level is lacking.
+    """
+    cases, learned, screened = screening.run(source)
+    descriptives, outcomes = screened.descriptives, whole.outcomes
+    assert descriptives
+    variables = [
+        Variable(node, Levels(found.present().labels))
+        if isinstance(found, Frequencies)
+        else _numeric_variable(node, found)
+        for node, found in zip(screening.formula.variables, descriptives.variables, strict=True)
+    ]
+    if outcomes and descriptives.outcomes and screening.likelihood.models_categories:
+        present = outcomes.encode(Levels(descriptives.outcomes.present().labels).as_column())
+        outcomes = Levels(outcomes.labels[np.sort(present[present >= 0])])
+        require_variation(outcomes, screening.formula.response or Name("y"))
+    design, *sides = _designs(screening.formula, variables, learned, whole.design.kinds, descriptives)
+    recipe = Recipe(design, cases, screening.roles, outcomes, tuple(sides))
+    return Rows(source, recipe, _totals(screened, descriptives, outcomes))
+
+
+def _designs(
+    formula: Formula, variables: list[Variable], learned: Learned, kinds: dict[str, Kind], found: Descriptives
+) -> list[Design]:
+    """That of each of the model's formulas."""
     terms = code_terms(formula.terms, variables, formula.intercept)
     design = Design(
         formula.text,
@@ -61,13 +102,8 @@ def prepare(screening: Screening, source: Source, reference: Mapping[str, object
         formula.intercept,
         learned,
         kinds,
-    ).with_forms(_forms(descriptives))
-    sides = tuple(_side(design, side) for side in formula.sides)
-    recipe = Recipe(design, cases, screening.roles, outcomes, sides)
-    clusters = Levels(descriptives.clusters.present().labels) if descriptives.clusters else None
-    return Rows(source, recipe, _totals(screened, descriptives, outcomes), clusters), _notes(
-        recipe, screened, descriptives, screening, rows
-    )
+    ).with_forms(_forms(found))
+    return [design, *(_side(design, side) for side in formula.sides)]
 
 
 def _side(first: Design, formula: Formula) -> Design:
@@ -111,6 +147,7 @@ def trusting(screening: Screening, source: Source) -> Screening:
         *formula.response_columns,
         *screening.roles.columns,
         *screening.levels,
+        *(screening.where.columns if screening.where else ()),
     }
     columns = sample.table(0, 1 << 14).columns
     plain = (name for name in formula.predictor_columns if name not in needed)
@@ -168,10 +205,16 @@ def _is_table_of_counts(screening: Screening, descriptives: Descriptives) -> boo
     return bool(screening.formula.offsets) or descriptives.rows <= _FEW_GROUPS
 
 
-def _variable(node: Node, found: Frequencies | First, rows: AllRows, grouped: bool) -> Variable:
+def _numeric_variable(node: Node, found: First) -> Variable:
+    width, dtype = found.value
+    return Variable(node, None, width, 2.0**-24 if dtype == np.float32 else 2.0**-53)
+
+
+def _variable(
+    node: Node, found: Frequencies | First, rows: AllRows, grouped: bool, is_part: bool
+) -> Variable:
     if not isinstance(found, Frequencies):
-        width, dtype = found.value
-        return Variable(node, None, width, 2.0**-24 if dtype == np.float32 else 2.0**-53)
+        return _numeric_variable(node, found)
     if found.labels.dtype == bool and len(found.labels) == 2:
         return Variable(node, _releveled(node, Levels(found.labels), rows))
     seen = found.present()
@@ -180,7 +223,13 @@ def _variable(node: Node, found: Frequencies | First, rows: AllRows, grouped: bo
         if not grouped and (refusal := text_checks.identifiers(node, seen)):
             raise rows.mentioning(refusal)
     levels = Levels(seen.labels)
-    if len(levels) < 2:
+    if len(levels) < 2 and not is_part:
+        if (call := lump_in(node)) and levels.names == [OTHER]:
+            raise KaikiError(
+                "In {name}, no level has {least} rows, so all would be one. Lower min, or leave it out.",
+                name=label(node),
+                least=rows.learned[call.text]["min"],
+            )
         raise rows.one_level(node, levels.names[0]) or KaikiError(
             '{name} is "{level}" in every row that can be used, so it explains nothing. Leave it out.',
             name=label(node),
@@ -191,7 +240,7 @@ def _variable(node: Node, found: Frequencies | First, rows: AllRows, grouped: bo
 
 def _releveled(node: Node, levels: Levels, rows: AllRows) -> Levels:
     """Apply each relevel() that wraps a factor, from the inside out."""
-    if not isinstance(node, Call) or node.function not in ("relevel", "factor", "I", "("):
+    if not isinstance(node, Call) or node.function not in ("relevel", "factor", "lump", "I", "("):
         return levels
     inner = argument(node, "x")
     levels = _releveled(inner, levels, rows)
@@ -322,14 +371,8 @@ def _notes(
             other=other,
         )
         notes.append(Note("event", message))
-    if screened.dropped:
-        message = Message(
-            "{count} of {total} rows {count:was|were} left out: {reasons}.",
-            count=screened.rows - descriptives.rows,
-            total=screened.rows,
-            reasons=drop_reasons(screened.dropped),
-        )
-        notes.append(Note("rows_dropped", message))
+    if screened.dropped or screening.where:
+        notes += _row_notes(screened, descriptives.rows, screening.where)
     contrasted = {place for own in recipe.designs for term in own.terms for place in term.contrasted}
     for place, variable in enumerate(design.variables):
         if variable.levels and place in contrasted:
@@ -340,6 +383,15 @@ def _notes(
                     Message('The baseline of {name} is "{level}".', name=variable.label, level=level),
                 )
             )
+        if variable.levels and design.learned:
+            notes += _lump_notes(variable, design.learned)
+        if variable.levels and len(variable.levels) == 1 and place not in contrasted:
+            message = Message(
+                '{name} is "{level}" in every row that was used, so it explains nothing.',
+                name=variable.label,
+                level=variable.levels.names[0],
+            )
+            notes.append(Note("one_level", message))
         if variable.levels and variable.levels.labels.dtype == object:
             notes += text_checks.look_alike_levels(variable.label, variable.levels.names)
     if descriptives.clusters and descriptives.clusters.labels.dtype == object:
@@ -367,3 +419,38 @@ def _notes(
         )
         notes.append(Note("fractional_counts", message, warning=True))
     return notes
+
+
+def _row_notes(screened: ScreenedRows, used: int, where: Condition | None) -> Iterator[Note]:
+    undecided = screened.dropped.get(UNDECIDED, 0)
+    chosen = screened.rows - screened.dropped.get(NOT_CHOSEN, 0) - undecided
+    if where:
+        facts = {"count": chosen, "total": screened.rows, "condition": where.node.text}
+        message = Message("{count} of {total} rows {count:was|were} chosen, where {condition}.", **facts)
+        if undecided:
+            message = Message(
+                "{count} of {total} rows {count:was|were} chosen, where {condition}. "
+                "That is NA in {undecided} of the others.",
+                undecided=undecided,
+                **facts,
+            )
+        yield Note("rows_chosen", message)
+    if reasons := lost(screened.dropped):
+        message = Message(
+            "{count} of {total} rows {count:was|were} left out: {reasons}.",
+            count=chosen - used,
+            total=chosen,
+            reasons=drop_reasons(reasons),
+        )
+        yield Note("rows_dropped", message)
+
+
+def _lump_notes(variable: Variable, learned: Learned) -> Iterator[Note]:
+    if (call := lump_in(variable.node)) and (state := learned[call.text])["lumped"]:
+        message = Message(
+            'In {name}, "(other)" stands for {count} {count:level|levels} with under {least} rows.',
+            name=variable.label,
+            count=state["lumped"],
+            least=state["min"],
+        )
+        yield Note("lumped", message)

@@ -11,7 +11,14 @@ from kaiki.data.source import Source
 from kaiki.data.sums import Extent, First, product, weighted_sum
 from kaiki.data.table import Array, Coded, Column, Kind, Table, gaps, kind_of
 from kaiki.design.categories import require_few
-from kaiki.design.complete_cases import CompleteCases, Dropped, as_finite_numbers, finite_numbers, with_value
+from kaiki.design.complete_cases import (
+    CompleteCases,
+    Dropped,
+    as_finite_numbers,
+    finite_numbers,
+    lost,
+    with_value,
+)
 from kaiki.design.conform import form_of
 from kaiki.design.frames import Roles, checked_value
 from kaiki.design.levels import Frequencies, Levels
@@ -21,8 +28,9 @@ from kaiki.design.response import check_range, has_fractions, raw_response, tria
 from kaiki.design.rows import as_index
 from kaiki.errors import KaikiError
 from kaiki.formula.codebooks import codebook_key
+from kaiki.formula.condition import Condition, ranked_columns
 from kaiki.formula.declared import levels_key
-from kaiki.formula.evaluate import Learned, cannot_compute, evaluate, learn, learners
+from kaiki.formula.evaluate import Learned, blaming, cannot_compute, evaluate, learn, learners
 from kaiki.formula.learning import EmpiricalDistribution
 from kaiki.formula.missing import may_be_missing, required_columns
 from kaiki.formula.syntax import Name, Node, columns_in
@@ -72,6 +80,9 @@ class Screening:
     event: object = None
     levels: Mapping[str, Sequence[object]] = field(default_factory=dict)
     trusted: Mapping[str, Column] = field(default_factory=dict)
+    where: Condition | None = None
+    #: Whether a factor with one level is let pass, with no column, as a part of some data can make one.
+    is_part: bool = False
 
     @cached_property
     def _block_rows(self) -> int:
@@ -86,6 +97,17 @@ class Screening:
         return any(
             node and may_be_missing(node) for node in (formula.response, *formula.variables, *formula.offsets)
         )
+
+    def choosing(self, node: Node, source: Source) -> "Screening":
+        """The same for only the rows in which a condition holds."""
+        names, books, frequency = columns_in(node), source.origin.codebooks, self.roles.frequency
+        learned: Learned = {codebook_key(name): dict(books[name]) for name in names if name in books}
+        # Declared levels refuse any other value, which may be just what the condition is to leave out.
+        ranked = (name for name in ranked_columns(node) if name in self.levels)
+        learned |= {levels_key(name): list(self.levels[name]) for name in ranked}
+        cases = CompleteCases(()) if frequency is None else CompleteCases((frequency,), (Name(frequency),))
+        self._learn([node], source, cases, learned, has_gaps=True)
+        return replace(self, where=Condition(node, learned))
 
     def run(self, source: Source) -> tuple[CompleteCases, Learned, ScreenedRows]:
         """Learn what the formula's functions need, and then screen the rows."""
@@ -104,44 +126,45 @@ class Screening:
         learned |= {levels_key(name): list(own) for name, own in levels.items()}
         columns = dict.fromkeys([*required_columns(nodes), *self.roles.columns])
         sizes = [Name(name) for name in (self.roles.weights, self.roles.frequency) if name is not None]
-        cases = CompleteCases(tuple(name for name in columns if name not in self.trusted), tuple(sizes))
+        required = tuple(name for name in columns if name not in self.trusted)
+        cases = CompleteCases(required, tuple(sizes), where=self.where)
         whole = source
         if self.trusted:
-            read = dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *self.roles.columns])
+            read = dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *cases.columns])
             source = source.narrowed([name for name in read if name not in self.trusted])
         if trials:
-            self._learn([trials], source, cases, learned)
-            cases = CompleteCases(cases.columns, (*sizes, trials))
+            self._learn([trials], source, cases, learned, self._has_gaps)
+            cases = replace(cases, sizes=(*sizes, trials))
         # Rows that are NA or outside a cut() are dropped before anything else is learned.
         if ranges := list(filter(may_be_missing, nodes)):
-            self._learn(ranges, source, cases, learned)
-            cases = CompleteCases(cases.columns, cases.sizes, tuple(ranges))
-        self._learn(nodes, source, cases, learned)
+            self._learn(ranges, source, cases, learned, self._has_gaps)
+            cases = replace(cases, ranges=tuple(ranges))
+        self._learn(nodes, source, cases, learned, self._has_gaps)
         screened = source.sum(partial(self._screen, cases, learned), self._block_rows)
         if screened is None or screened.descriptives is None:
             raise _no_rows(screened)
         cases = cases.narrowed(screened.dropped)
         # A gap in a row that is dropped anyway would never show in the sums, but it belongs in the note.
-        if self.trusted and screened.dropped:
+        if self.trusted and lost(screened.dropped):
             hidden = whole.sum(partial(self._hidden_gaps, cases, learned), self._block_rows)
             if hidden:
                 return replace(self, trusted={}).run(whole)
         return cases, learned, screened
 
     def _hidden_gaps(self, cases: CompleteCases, learned: Learned, table: Table) -> int:
-        read = {
-            name: table.columns[name] for name in (*cases.columns, *columns_in(*cases.sizes, *cases.ranges))
-        }
-        dropped = np.ones(len(table), bool)
-        kept, _ = cases.apply(Table(read, range(len(table)), table.locator), learned)
+        read = Table({name: table.columns[name] for name in cases.columns}, range(len(table)), table.locator)
+        dropped = np.ones(len(table), bool) if cases.where is None else cases.where.truth(read) > 0
+        kept, _ = cases.apply(read, learned)
         dropped[as_index(kept.positions)] = False
         rows = np.flatnonzero(dropped)
         return sum(not np.isfinite(numbers(table.columns[name][rows])).all() for name in self.trusted)
 
-    def _learn(self, nodes: Sequence[Node], source: Source, cases: CompleteCases, learned: Learned) -> None:
-        def sum_over(node: Node, task: Callable[[Array, Array | None], Any]) -> Any:
-            total = source.sum(partial(self._visit, cases, learned, node, task), self._block_rows)
-            if total is None:
+    def _learn(
+        self, nodes: Sequence[Node], source: Source, cases: CompleteCases, learned: Learned, has_gaps: bool
+    ) -> None:
+        def sum_over(node: Node, read: Callable[..., Any], task: Callable[..., Any]) -> Any:
+            visit = partial(self._visit, cases, learned, has_gaps, node, read, task)
+            if (total := source.sum(visit, self._block_rows)) is None:
                 raise _no_rows(
                     source.sum(
                         partial(_count, replace(cases, ranges=(*cases.ranges, node)), learned),
@@ -150,9 +173,15 @@ class Screening:
                 )
             return total
 
+        def counts(node: Node) -> dict[str, float]:
+            seen = sum_over(node, _categories, Frequencies.of).present()
+            return dict(zip(Levels(seen.labels).names, seen.counts.tolist(), strict=True))
+
         def distribution(node: Node) -> EmpiricalDistribution:
             return EmpiricalDistribution(
-                partial(sum_over, node), lambda: Levels(rows.seen(node).present().labels).names
+                partial(sum_over, node, finite_numbers),
+                lambda: Levels(rows.seen(node).present().labels).names,
+                partial(counts, node),
             )
 
         rows = AllRows(source, cases, learned)
@@ -165,13 +194,18 @@ class Screening:
                     raise rows.mentioning(refusal) if isinstance(error, TooAlike) else refusal from None
 
     def _visit(
-        self, cases: CompleteCases, learned: Learned, node: Node, task: Callable[..., Any], table: Table
+        self,
+        cases: CompleteCases,
+        learned: Learned,
+        has_gaps: bool,
+        node: Node,
+        read: Callable[[Node, Table, Learned], Any],
+        task: Callable[..., Any],
+        table: Table,
     ) -> Any:
         table, _ = cases.apply(table, learned)
-        table = with_value(node, table, learned) if self._has_gaps else table
-        return (
-            task(finite_numbers(node, table, learned), self.roles.numbers(table)[1]) if len(table) else None
-        )
+        table = with_value(node, table, learned) if has_gaps and len(table) else table
+        return task(read(node, table, learned), self.roles.numbers(table)[1]) if len(table) else None
 
     def _screen(self, cases: CompleteCases, learned: Learned, table: Table) -> ScreenedRows:
         kept, dropped = cases.apply(table, learned)
@@ -243,6 +277,11 @@ class Screening:
 
 def _count(cases: CompleteCases, learned: Learned, table: Table) -> ScreenedRows:
     return ScreenedRows(len(table), cases.apply(table, learned)[1], None)
+
+
+def _categories(node: Node, table: Table, learned: Learned) -> Coded:
+    with blaming(node):
+        return as_factor(evaluate(node, table.columns, learned))
 
 
 def _describe(value: Coded | list[Array], frequency: Array | None) -> Frequencies | First:

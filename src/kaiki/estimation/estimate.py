@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kaiki.design.ranges import ranges_of
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.estimation import findings, goodness
@@ -52,6 +53,7 @@ def estimate(spec: Spec, rows: Rows, notes: Sequence[Note] = ()) -> Regression:
         rows=totals.rows,
         clusters=len(rows.clusters) if rows.clusters else None,
         outcomes=tuple(outcomes.names) if outcomes else None,
+        ranges=ranges_of(rows),
     )
     return Regression(estimates.noting(findings.without_errors(estimates)), rows, solution)
 

@@ -13,6 +13,7 @@ from kaiki.data.threads import Arithmetic
 from kaiki.design.design import Design, Term
 from kaiki.design.frames import Frame
 from kaiki.design.layout import Layout
+from kaiki.design.ranges import FittedRanges
 from kaiki.design.rows import Rows
 from kaiki.estimation.solution import Solution
 from kaiki.estimation.spec import Spec
@@ -194,6 +195,8 @@ class Estimates:
     clusters: int | None = None
     #: The values of a response that has categories. Of a binomial one's two, the event is second.
     outcomes: tuple[str, ...] | None = None
+    #: None for given coefficients, and for a file from before ranges were saved.
+    ranges: FittedRanges | None = None
 
     @property
     def design(self) -> Design:

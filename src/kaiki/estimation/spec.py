@@ -24,6 +24,8 @@ class Spec:
     event: object = None
     #: The declared order of some columns' values.
     levels: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    #: The condition that chooses the rows.
+    where: str | None = None
     #: The places of the terms that a submodel lacks, counted on through all its formulas.
     omitted: frozenset[int] = frozenset()
     #: Whether factors have sum-to-zero contrasts, and not differences from a baseline.
@@ -46,6 +48,7 @@ class Spec:
             "levels": dict(self.levels) or None,
             "vcov": self.vcov if self.is_robust else None,
             "cluster": self.roles.cluster,
+            "where": self.where,
         }
         return self.likelihood.options | {name: value for name, value in given.items() if value is not None}
 

@@ -17,7 +17,7 @@ from kaiki.formula.values import as_factor, is_text, label_texts, numbers, relab
 #: The code of each label, in the labels' order.
 Codebook: TypeAlias = Mapping[str, Any]
 
-_KEEP_FORM = ("(", "I", "is.na", "factor", "relevel")
+_KEEP_FORM = ("(", "I", "is.na", "factor", "relevel", "lump")
 _MATCH = ("==", "!=", "<", "<=", ">", ">=", "%in%", "factor")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kaiki.data.whole import with_gaps
-from kaiki.formula import categories, comparisons, polynomials, splines, vectors
+from kaiki.formula import categories, comparisons, lumping, polynomials, splines, vectors
 from kaiki.formula.learning import EmpiricalDistribution
 from kaiki.formula.syntax import Call, Node
 from kaiki.formula.values import (
@@ -221,6 +221,7 @@ FUNCTIONS: dict[str, Function] = {
     "factor": Function(categories.factor),
     "relevel": Function(categories.relevel),
     "cut": Function(categories.apply_cut, categories.learn_cut),
+    "lump": Function(lumping.apply_lump, lumping.learn_lump),
     "mean": _statistic(lambda x: x.moments().mean),
     "sd": _statistic(lambda x: x.moments().sd),
     "var": _statistic(lambda x: x.moments().sd ** 2),

@@ -17,6 +17,8 @@ class EmpiricalDistribution:
     sum: Values
     #: The names of its distinct values in their order, also those in rows that the fit leaves out.
     levels: Callable[[], list[str]]
+    #: How many rows of the fit have each value, by its name and in their order.
+    counts: Callable[[], dict[str, float]]
 
     def moments(self) -> Moments:
         moments: Moments = self.sum(Moments.of)

@@ -133,6 +133,6 @@ def calls(node: Node, *functions: str) -> bool:
 
 def plain_column(node: Node) -> str | None:
     """The column that an expression is, if it does no more than make a factor of it."""
-    while isinstance(node, Call) and node.function in ("factor", "relevel"):
+    while isinstance(node, Call) and node.function in ("factor", "relevel", "lump"):
         node = node.arguments[0]
     return node.name if isinstance(node, Name) else None

@@ -32,6 +32,8 @@ class Formula:
     notes: tuple[Note, ...] = ()
     #: The formulas after the first. Their terms index these `variables`, which hold their offsets too.
     sides: tuple["Formula", ...] = ()
+    #: The columns that a dot has stood for.
+    dot: tuple[str, ...] = ()
 
     @cached_property
     def predictor_columns(self) -> list[str]:
@@ -158,7 +160,9 @@ def _bind(text: str, names: tuple[str, ...] | None, reserved: tuple[str, ...]) -
     places = {expansion.bits[node.text]: place for place, node in enumerate(variables)}
     terms = tuple(tuple(places[bit] for bit in _bits_of(mask)) for mask in masks)
     offsets = tuple(expansion.offsets.values())
-    return Formula(text, response, tuple(variables), terms, offsets, expansion.intercept, tuple(notes))
+    return Formula(
+        text, response, tuple(variables), terms, offsets, expansion.intercept, tuple(notes), dot=expansion.dot
+    )
 
 
 def resolve_response(node: Node, columns: ColumnNames | None, text: str) -> Node:
@@ -186,6 +190,7 @@ class _Expansion:
         self.offsets: dict[str, Node] = {}
         self.intercept = True
         self.products = 0
+        self.dot: tuple[str, ...] = ()
 
     def terms(self, node: Node, keep: bool) -> list[int]:
         """The terms that a node stands for. `keep` is false under a minus sign."""
@@ -198,11 +203,13 @@ class _Expansion:
                 self.intercept = keep == (value == 1)
                 return []
             case Name(".", quoted=False) if self.columns:
-                names = [name for name in self.columns.names if name not in self.not_in_dot]
-                return self.distinct(self.variable(Name(name, at=node.at)) for name in names)
-            case Call("offset", (inner,)) if keep:
+                self.dot = tuple(name for name in self.columns.names if name not in self.not_in_dot)
+                return self.distinct(self.variable(Name(name, at=node.at)) for name in self.dot)
+            case Call("offset", (inner,)):
                 resolved = resolve(inner, self.columns, self.text)
                 self.offsets[resolved.text] = resolved
+                if not keep:
+                    del self.offsets[resolved.text]
                 return []
             case Call("^", (base, exponent)):
                 return self.power(base, exponent, keep)

@@ -57,7 +57,7 @@ def numbers(value: Value) -> Any:
     if isinstance(value, Coded) and value.labels.dtype != object:
         return np.append(value.labels.astype(float), np.nan)[value.codes]
     if isinstance(value, Coded | str):
-        sample = value if isinstance(value, str) else _telling_label(value)
+        sample = value if isinstance(value, str) else telling_label(value)
         raise Unusable(Message('it needs numbers, but got text such as "{text}"', text=sample))
     raise Unusable(Message("it needs one number in each row"))
 
@@ -218,7 +218,7 @@ def _distinct(values: Array) -> tuple[Array, Array]:
     return np.where(finite, np.cumsum(finite) - 1, -1)[codes], labels[finite]
 
 
-def _telling_label(text: Coded) -> str:
+def telling_label(text: Coded) -> str:
     """A label that is no number, if there is one: that is the cell to mend."""
     labels = text.labels.tolist()
     return str(

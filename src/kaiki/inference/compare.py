@@ -59,6 +59,13 @@ def _require_same_rows(first: Regression, second: Regression) -> None:
     one, other = first.rows.totals, second.rows.totals
     left_out = one.input_rows == other.input_rows > one.rows
     if one.count != other.count or (left_out and first.rows.sum(_row_marks) != second.rows.sum(_row_marks)):
+        if (one_where := first.estimates.spec.where) != (other_where := second.estimates.spec.where):
+            raise KaikiError(
+                "The fits choose different rows (where= is {first} and {second}), so they cannot be "
+                "compared. Give both the same where=.",
+                first=repr(one_where),
+                second=repr(other_where),
+            )
         raise KaikiError(
             "The fits use different rows ({first} and {second}), so they cannot be compared. "
             "Drop the incomplete rows first, and fit both to what remains.",

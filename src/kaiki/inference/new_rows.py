@@ -1,8 +1,9 @@
 """New data for a model: matching its columns, and mapping a function over its rows of X."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -10,9 +11,12 @@ from kaiki.data.source import Origin, Source
 from kaiki.data.sums import First
 from kaiki.data.table import Array, Table, kind_of
 from kaiki.design.design import Design
-from kaiki.design.frames import Frame, new_frame
-from kaiki.design.rows import as_index, block_rows
+from kaiki.design.frames import Frame, complete_frame, conformed
+from kaiki.design.ranges import Fences, FittedRanges
+from kaiki.design.rows import block_rows
+from kaiki.design.unseen import averaged_rows, checked_choice, open_factors, unseen_rows
 from kaiki.errors import KaikiError
+from kaiki.estimation.average_level import open_equation
 from kaiki.estimation.records import Equation
 from kaiki.formula.codebooks import in_form
 from kaiki.formula.names import ColumnNames
@@ -21,9 +25,16 @@ from kaiki.linalg.predictors import Stack
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
 
+T = TypeVar("T")
 _Task: TypeAlias = Callable[[Frame, Stack, list[Any]], Array]
-# A block's values, and for each kind of doubt the number of rows and the first of them.
-_Piece: TypeAlias = tuple[list[Array], dict[str, tuple[int, First]]]
+_Framer: TypeAlias = Callable[[Table], Frame | None]
+
+
+class _Doubts(NamedTuple):
+    #: For each kind, the number of rows and the first of them.
+    rows: dict[str, tuple[int, First]]
+    #: The column, the value and the row of each number that may be far outside the fitted range.
+    extremes: list[tuple[str, float, Message]]
 
 
 class Matcher:
@@ -52,9 +63,14 @@ class NewRows:
     """A source of rows to predict, with its name for each of the model's columns."""
 
     def __init__(
-        self, source: Source, names: dict[str, str], model_notes: Iterable[Note], unseen: str = "refuse"
+        self,
+        source: Source,
+        names: dict[str, str],
+        model_notes: Iterable[Note],
+        unseen: str = "refuse",
+        ranges: FittedRanges | None = None,
     ) -> None:
-        self.source, self.names, self.unseen = source, names, unseen
+        self.source, self.names, self.unseen, self._ranges = source, names, checked_choice(unseen), ranges
         given, fitted = _units(source.origin.notes), _units(model_notes)
         for own, column in names.items():
             if own in fitted and given.get(column, fitted[own]) != fitted[own]:
@@ -74,14 +90,33 @@ class NewRows:
                     value=text,
                 )
 
+    def opened(self, equation: Equation) -> Equation:
+        """The equation with an average level in each factor that is to take unseen ones."""
+        return open_equation(equation, open_factors(equation.design, self.unseen))
+
     def map(self, equation: Equation, task: _Task, width: int) -> Array:
         """`width` values for each row, from its frame, its row of X and its η; NaN if it is incomplete."""
-        visit = partial(_visit, equation, self.names, self.source.origin, task, width)
-        pieces, doubts = self.source.sum(
-            visit, block_rows(equation.designs, len(equation.likelihood.categories))
-        ) or ([np.empty((width, 0))], {})
-        warn(_doubt(code, count, first.value, equation.likelihood) for code, (count, first) in doubts.items())
+        framer = partial(complete_frame, equation.design)
+        pieces = self._visit(equation, framer, partial(_values, task, width)) or [np.empty((width, 0))]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
+
+    def sum(self, equation: Equation, framer: _Framer, task: Callable[[Frame, list[Any]], T]) -> T | None:
+        """Σ task(frame, η), over the frames that `framer` makes of the conformed rows."""
+        return self._visit(equation, framer, partial(_of_frame, task))
+
+    def _visit(self, equation: Equation, framer: _Framer, task: Callable[..., T]) -> T | None:
+        fences = self._ranges.fences if self._ranges else None
+        visitor = _Visitor(equation, self.names, self.source.origin, self.unseen == "nan", fences, framer)
+        size = block_rows(equation.designs, len(equation.likelihood.categories))
+        if (found := self.source.sum(partial(visitor.visit, task), size)) is None:
+            return None
+        total, (rows, extremes) = found
+        if rows or extremes:
+            warn(
+                _doubt(code, count, first.value, equation.likelihood) for code, (count, first) in rows.items()
+            )
+            warn(_far_values(self._ranges, extremes) if self._ranges else ())
+        return total
 
 
 def _units(notes: Iterable[Note]) -> dict[object, object]:
@@ -105,36 +140,117 @@ def _refuse_numbers_for_dates(design: Design, table: Table) -> None:
                 )
 
 
-def _visit(
-    equation: Equation, names: dict[str, str], origin: Origin, task: _Task, width: int, table: Table
-) -> _Piece:
-    table = Table({own: table.columns[given] for own, given in names.items()}, table.positions, table.locator)
-    for own, kind in equation.design.kinds.items():
-        if codebook := origin.codebooks.get(names[own]):
-            table = table.replace({own: in_form(table.columns[own], codebook, kind)})
-    if origin.is_file:
-        _refuse_numbers_for_dates(equation.design, table)
-    frame = new_frame(equation.design, table)
-    if frame is None:
-        return [np.full((width, len(table)), np.nan)], {}
-    stack, etas = equation.etas(frame)
-    values = task(frame, stack, etas).reshape(width, -1)
-    if len(frame) < len(table):
-        found, values = values, np.full((width, len(table)), np.nan)
-        values[:, as_index(np.asarray(frame.table.positions) - table.positions[0])] = found
-    doubts = {}
-    if equation.undetermined:
-        doubts["not_estimable"] = equation.is_undetermined(stack, etas)
-    if equation.likelihood.is_bounded:
-        low, high = equation.likelihood.eta_range
-        doubts["impossible_mean"] = (etas[0] < low) | (etas[0] > high)
-    locate = frame.table.locate
-    return [values], {
-        code: (int(at.sum()), First(locate(int(at.argmax())))) for code, at in doubts.items() if at.any()
-    }
+@dataclass(slots=True)
+class _Visitor:
+    """Takes a block of new data to its linear predictors."""
+
+    equation: Equation
+    names: dict[str, str]
+    origin: Origin
+    skips_unseen: bool
+    fences: Fences | None
+    framer: _Framer
+
+    def visit(self, task: Callable[..., T], table: Table) -> tuple[T, _Doubts]:
+        """`task` gets the block, and its frame, rows of X and η if it has any complete row."""
+        equation, doubts = self.equation, _Doubts({}, [])
+        kept = table = self._conformed(table)
+        if self.skips_unseen and (unseen := unseen_rows(equation.design, table)).any():
+            doubts.rows["skipped"], kept = _counted(unseen, table), table.take(np.flatnonzero(~unseen))
+        if (frame := self.framer(kept) if len(kept) else None) is None:
+            return task(table, None), doubts
+        stack, etas = equation.etas(frame)
+        for code, rows in self._doubtful(frame, stack, etas):
+            if rows.any():
+                doubts.rows[code] = _counted(rows, frame.table)
+        for name, value, row in self.fences.beyond(frame) if self.fences else ():
+            doubts.extremes.append((name, value, frame.table.locate(row)))
+        return task(table, (frame, stack, etas)), doubts
+
+    def _conformed(self, table: Table) -> Table:
+        design, names, origin = self.equation.design, self.names, self.origin
+        table = Table(
+            {own: table.columns[given] for own, given in names.items()}, table.positions, table.locator
+        )
+        for own, kind in design.kinds.items():
+            if codebook := origin.codebooks.get(names[own]):
+                table = table.replace({own: in_form(table.columns[own], codebook, kind)})
+        if origin.is_file:
+            _refuse_numbers_for_dates(design, table)
+        return conformed(design, table)
+
+    def _doubtful(self, frame: Frame, stack: Stack, etas: list[Any]) -> Iterator[tuple[str, Array]]:
+        equation = self.equation
+        if equation.design.is_open:
+            yield "averaged", averaged_rows(equation.design, frame)
+        if equation.undetermined:
+            yield "not_estimable", equation.is_undetermined(stack, etas)
+        if equation.likelihood.is_bounded:
+            low, high = equation.likelihood.eta_range
+            yield "impossible_mean", (etas[0] < low) | (etas[0] > high)
+
+
+def _values(
+    task: _Task, width: int, table: Table, found: tuple[Frame, Stack, list[Any]] | None
+) -> list[Array]:
+    if found and len(found[0]) == len(table):
+        return [task(*found).reshape(width, -1)]
+    values = np.full((width, len(table)), np.nan)
+    if found:
+        places = np.asarray(found[0].table.positions) - table.positions[0]
+        values[:, places] = task(*found).reshape(width, -1)
+    return [values]
+
+
+def _of_frame(
+    task: Callable[[Frame, list[Any]], T], _: Table, found: tuple[Frame, Stack, list[Any]] | None
+) -> T | None:
+    return None if found is None else task(found[0], found[2])
+
+
+def _counted(rows: Array, table: Table) -> tuple[int, First]:
+    return int(rows.sum()), First(table.locate(int(rows.argmax())))
+
+
+def _far_values(ranges: FittedRanges, extremes: list[tuple[str, float, Message]]) -> Iterator[Note]:
+    """The farthest of each column."""
+    for name in dict.fromkeys(own[0] for own in extremes):
+        _, value, row = max(
+            (own for own in extremes if own[0] == name), key=lambda own: ranges.excess(*own[:2])
+        )
+        if ranges.excess(name, value) > 0:
+            low, high = ranges.limits[name]
+            message = Message(
+                "{name} is {value} in {row}, far outside the range of the fit, which lies within {low} to "
+                "{high}. Check for a slip, another unit, or a code for a missing value.",
+                name=name,
+                value=value,
+                row=row,
+                low=low,
+                high=high,
+            )
+            yield Note("far_outside", message, warning=True)
 
 
 def _doubt(code: str, count: int, row: Message, likelihood: Likelihood) -> Note:
+    if code == "skipped":
+        message = Message(
+            "{count} of these rows {count:has|have} a level that the model has not seen, "
+            "the first being {row}, "
+            "and so no prediction.",
+            count=count,
+            row=row,
+        )
+        return Note("unseen_level", message, warning=True)
+    if code == "averaged":
+        message = Message(
+            "{count} of these rows {count:has|have} a level that the model has not seen, "
+            "the first being {row}. "
+            "It is predicted as the average of the known levels.",
+            count=count,
+            row=row,
+        )
+        return Note("unseen_level", message, warning=True)
     if code == "not_estimable":
         message = Message(
             "The fit cannot estimate {count} of these rows, the first being {row}: they break a relation "

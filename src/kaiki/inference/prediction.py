@@ -8,7 +8,9 @@ from kaiki.data.table import Array
 from kaiki.design.conform import conform
 from kaiki.design.frames import Frame
 from kaiki.design.response import trials_node
+from kaiki.design.unseen import open_factors
 from kaiki.errors import KaikiError
+from kaiki.estimation.average_level import open_model
 from kaiki.estimation.records import Columns, Equation, Estimates, Regression
 from kaiki.formula.evaluate import evaluate
 from kaiki.formula.syntax import columns_in
@@ -42,7 +44,7 @@ def optional_columns(model: Estimates) -> list[str]:
 
 def predict(equation: Equation, rows: NewRows, scale: str) -> Array:
     """μ or η for each row, or a row of them where there are several; or the likeliest category."""
-    likelihood = equation.likelihood
+    equation, likelihood = rows.opened(equation), equation.likelihood
     if scale not in (scales := ["response", "link", *(["class"] if likelihood.categories else [])]):
         raise KaikiError('scale= must be one of {known}, not "{value}".', known=scales, value=scale)
     if scale != "link":
@@ -86,6 +88,7 @@ def predict_interval(model: Estimates, rows: NewRows, kind: str, level: float) -
     """
     if kind not in ("confidence", "prediction"):
         raise KaikiError('kind= must be "confidence" or "prediction", not "{value}".', value=kind)
+    model = open_model(model, open_factors(model.design, rows.unseen))
     equation, covariance, likelihood = model.equation, model.covariance, model.likelihood
     if covariance is None:
         raise KaikiError("A model made from coefficients has no covariance, so it gives no intervals.")
@@ -130,7 +133,7 @@ def _warn_of_lost_errors(table: Columns) -> None:
 
 def simulate(model: Estimates, rows: NewRows, seed: int | np.random.Generator | None) -> Array:
     """A new response for each row: the successes for cbind(), else on the response's own scale."""
-    equation, weights = model.equation, model.spec.roles.weights
+    equation, weights = rows.opened(model.equation), model.spec.roles.weights
     likelihood, design = model.likelihood, equation.design
     trials = design.response and trials_node(design.response)
     if likelihood.has_dispersion and not model.dispersion >= 0:

@@ -8,6 +8,7 @@ from kaiki.data.table import Array
 from kaiki.design.design import Design, Term, Variable
 from kaiki.design.frames import Roles
 from kaiki.design.levels import Levels
+from kaiki.design.ranges import FittedRanges
 from kaiki.errors import KaikiError
 from kaiki.estimation.penalties import PENALTIES
 from kaiki.estimation.records import Equation, Estimates, Lazy
@@ -66,7 +67,12 @@ def estimates_of(record: schema.ModelRecord, family: Family | None, link: Link |
         rows=data["rows"],
         clusters=data["clusters"],
         outcomes=tuple(data["outcomes"]) if data["outcomes"] else None,
+        ranges=_ranges(data["ranges"]) if "ranges" in data else None,
     )
+
+
+def _ranges(saved: dict[str, list[float]]) -> FittedRanges:
+    return FittedRanges({name: (float(low), float(high)) for name, (low, high) in saved.items()})
 
 
 def _likelihood(record: schema.ModelRecord, family: Family | None, link: Link | None) -> Likelihood:
@@ -92,7 +98,7 @@ def _spec(record: schema.ModelRecord, likelihood: Likelihood) -> Spec:
         likelihood = choose_likelihood(likelihood.name, likelihood.link, **_second(record["family"]))
     roles = Roles(spec["weights"], spec["frequency"], spec["cluster"])
     penalty = None if spec["method"] == "ml" else PENALTIES[spec["method"]]
-    return Spec(record["formula"], likelihood, penalty, roles, spec["vcov"])
+    return Spec(record["formula"], likelihood, penalty, roles, spec["vcov"], where=spec.get("where"))
 
 
 def _equation(record: schema.ModelRecord, likelihood: Likelihood) -> Equation:

@@ -55,6 +55,7 @@ class SpecRecord(TypedDict):
     frequency: str | None
     cluster: str | None
     theta_estimated: bool
+    where: NotRequired[str]
 
 
 class DataRecord(TypedDict):
@@ -63,6 +64,7 @@ class DataRecord(TypedDict):
     clusters: int | None
     outcomes: list[str] | None
     pandas: bool
+    ranges: NotRequired[dict[str, list[float]]]
 
 
 class SentenceRecord(TypedDict):

@@ -6,12 +6,14 @@ import numpy as np
 
 from kaiki.design.design import Design, Variable
 from kaiki.estimation.records import Equation, Estimates
+from kaiki.formula.evaluate import Learned
 from kaiki.likelihoods.choose import TWO_PARTS
 from kaiki.likelihoods.family import Family
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.linalg.covariance import Covariance
 from kaiki.linalg.null_space import Direction
 from kaiki.saved import schema
+from kaiki.saved.privacy import without_lumped_levels
 from kaiki.saved.sentences import sentence_record
 
 _LABEL_TYPES = {"O": "object", "b": "bool", "i": "int64", "u": "uint64", "f": "float64"}
@@ -20,7 +22,8 @@ _LABEL_TYPES = {"O": "object", "b": "bool", "i": "int64", "u": "uint64", "f": "f
 def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
     """`pandas` is whether its tables are pandas frames."""
     spec, equation, lazy = model.spec, model.equation, model.lazy.compute()
-    return {
+    learned, notes = without_lumped_levels(model.design, model.notes)
+    record: schema.ModelRecord = {
         "formula": spec.formula,
         "family": _family(model.likelihood),
         "link": {
@@ -61,9 +64,9 @@ def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
         },
         "notes": [
             {"code": note.code, "warning": note.warning, **sentence_record(note.message, _plain)}
-            for note in model.notes
+            for note in notes
         ],
-        "design": _design(equation),
+        "design": _design(equation, learned),
         "equation": {
             "centred": _plain(equation.centred),
             "shown": list(equation.shown),
@@ -73,6 +76,11 @@ def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
         },
         "covariance": _covariance(model.covariance) if model.covariance else None,
     }
+    if spec.where is not None:
+        record["spec"]["where"] = spec.where
+    if model.ranges:
+        record["data"]["ranges"] = _plain(model.ranges.limits)
+    return record
 
 
 def _family(likelihood: Likelihood) -> schema.FamilyRecord:
@@ -87,13 +95,13 @@ def _family(likelihood: Likelihood) -> schema.FamilyRecord:
     return result
 
 
-def _design(equation: Equation) -> schema.DesignRecord:
+def _design(equation: Equation, learned: Learned) -> schema.DesignRecord:
     design = equation.design
     return {
         "response": design.response.text if design.response else None,
         "variables": [_variable(variable) for variable in design.variables],
         "kinds": _plain(list(design.kinds.items())),
-        "learned": _plain(design.learned),
+        "learned": _plain(learned),
         "parts": [_part(*own) for own in zip(equation.designs, equation.shifts, strict=True)],
     }
 
