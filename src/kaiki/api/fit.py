@@ -1,25 +1,48 @@
 """`Fit`: a model that also knows its data."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from kaiki.api.frames import as_frame
 from kaiki.api.model import Model
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
+from kaiki.design.screening import Screening
 from kaiki.diagnostics import influence
 from kaiki.estimation.records import Columns, Regression
+from kaiki.estimation.spec import Spec
 from kaiki.inference import prediction
+
+
+class FitCall(NamedTuple):
+    """What a refit needs of the call of `lm` or `glm`."""
+
+    fitter: Callable[..., "Fit"]
+    #: Before it met the data, which may have added its own weights.
+    spec: Spec
+    #: As it was given. That of `spec` may be only the default for clusters.
+    vcov: str
+    #: It has the columns that a refit may add. None once the fit has been pickled.
+    data: Any
+    screening: Screening
 
 
 class Fit(Model):
     """A `Model` with the rows that it was fitted on. Later edits to the data do not change it."""
 
-    def __init__(self, regression: Regression) -> None:
+    def __init__(self, regression: Regression, call: FitCall | None = None) -> None:
         super().__init__(regression.estimates, regression.rows.source.origin.pandas)
         self._regression, self._inputs = regression, regression.rows.source.origin.paths
+        self._call = call
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the columns that were fitted, and none of the user's others."""
+        call = self._call
+        if call is None or isinstance(call.data, str | os.PathLike):
+            return vars(self)
+        return vars(self) | {"_call": call._replace(data=None)}
 
     @property
     def regression(self) -> Regression:
@@ -62,6 +85,7 @@ class Fit(Model):
         self,
         at: Mapping[str, object] | None = None,
         *,
+        by: str | Sequence[str] | None = None,
         terms: Sequence[str] | None = None,
         ratio: bool = False,
         level: float = 0.95,
@@ -71,13 +95,83 @@ class Fit(Model):
 
         Args:
             at: Values to hold columns at, such as `{"age": [30, 50]}`. Each combination gets its own rows.
+            by: Columns within whose groups the effects are averaged.
             terms: The columns to report, if not all.
             ratio: Give ratios of the average predictions, such as risk ratios, in place of differences.
             level: The confidence level.
         """
         from kaiki.inference.effects import effects
 
-        return as_frame(effects(self.regression, at, terms, ratio, level), self._pandas)
+        return as_frame(effects(self.regression, at, by, terms, ratio, level), self._pandas)
+
+    @Arithmetic()
+    def means(
+        self,
+        term: str | Sequence[str],
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        *,
+        level: float = 0.95,
+    ) -> Any:
+        """Adjusted means: other factors weigh equally, and numbers stand at their means.
+
+        Args:
+            term: The column, or columns, whose values each get a mean.
+            by: Columns within whose values the means are given.
+            at: Values to hold columns at, such as `{"age": [30, 50]}`.
+            level: The confidence level.
+        """
+        from kaiki.inference.means import means
+
+        return as_frame(means(self.regression, term, by, at, level), self._pandas)
+
+    @Arithmetic()
+    def contrasts(
+        self,
+        term: str | Sequence[str],
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        *,
+        reference: object = None,
+        adjust: str | None = None,
+        exponentiate: bool = False,
+        level: float = 0.95,
+    ) -> Any:
+        """Differences of the adjusted means on the link scale, later less earlier. See `means`.
+
+        Args:
+            reference: The value that each other is compared with. By default all pairs are compared.
+            adjust: `"tukey"` (the default for pairs), `"dunnett"` (against a level), `"holm"`,
+                `"bonferroni"` or `"none"` (for a number). It widens the intervals too.
+            exponentiate: Give odds or rate ratios.
+        """
+        from kaiki.inference.contrasts import contrasts
+
+        table = contrasts(self.regression, term, by, at, reference, adjust, exponentiate, level)
+        return as_frame(table, self._pandas)
+
+    def update(self, formula: str = ". ~ .", **options: Any) -> "Fit":
+        """A new fit on the same data. A dot stands for that side of this formula, as in `". ~ . + x"`.
+
+        `options` are those of `glm`, and replace this fit's. None takes one away. Another `family` comes
+        with its own link, and `data` gives other rows.
+        """
+        from kaiki.api.refitting import update
+
+        return update(self, formula, options)
+
+    def validate(self, folds: int | str = 10, group: str | None = None, seed: int = 0) -> Any:
+        """`score` by cross-validation, with standard errors. Each fold learns its own knots and scales.
+
+        Args:
+            folds: How many folds, or the column that names each row's.
+            group: A column whose rows stay in one fold, such as a patient's visits. By default, the
+                fit's `cluster`.
+            seed: The same seed gives the same folds.
+        """
+        from kaiki.api.refitting import validate
+
+        return as_frame(validate(self, folds, group, seed), self._pandas)
 
     @Arithmetic()
     def vif(self) -> Any:
@@ -121,6 +215,12 @@ class Fit(Model):
         from kaiki.present.report import write_report
 
         write_report(self.regression, path, lang, command, self._inputs)
+
+    @Arithmetic()
+    def _standardized(self, table: Columns) -> Columns:
+        from kaiki.inference.standardized import standardized
+
+        return standardized(self.regression, table)
 
     @Arithmetic()
     def _profile_limits(self, level: float) -> Columns:
