@@ -61,10 +61,12 @@ def anova(regression: Regression, kind: int) -> Columns:
         for place in np.isnan(table["p_value"]).nonzero()[0].tolist()
     }
     warn_of_missing_tests(reasons)
+    if model.likelihood.is_least_squares:
+        table["partial_eta_squared"] = table["sum_sq"] / (table["sum_sq"] + model.deviance)
     if not model.likelihood.has_dispersion:
         return table
-    last = ("Residuals", int(model.df_residual), model.deviance, np.nan, np.nan)
-    return {name: [*column, value] for (name, column), value in zip(table.items(), last, strict=True)}
+    last = dict(zip(table, ("Residuals", int(model.df_residual), model.deviance), strict=False))
+    return {name: [*column, last.get(name, np.nan)] for name, column in table.items()}
 
 
 def wald_after(model: Estimates, absent: Array, columns: Array) -> float:

@@ -8,18 +8,27 @@ from scipy import special
 from kaiki.errors import KaikiError
 
 
-def two_sided_p(statistic: Any, df: float) -> Any:
-    """P(|T| ≥ |t|)."""
-    tail = -np.abs(statistic)
-    return 2 * (special.ndtr(tail) if df == np.inf else special.stdtr(df, tail))
+def two_sided_p(statistic: Any, df: Any) -> Any:
+    """P(|T| ≥ |t|), with one `df` for all or one for each."""
+    return 2 * _t_or_normal(special.stdtr, special.ndtr, df, -np.abs(statistic))
 
 
-def critical_value(level: float, df: float) -> float:
-    """The t for which P(|T| ≤ t) is `level`."""
+def upper_quantile(tail: Any, df: Any) -> Any:
+    """The t for which P(T > t) is `tail`."""
+    return -_t_or_normal(special.stdtrit, special.ndtri, df, tail)
+
+
+def critical_value(level: float, df: Any) -> Any:
+    """The t for which P(|T| ≤ t) is `level`: a float, or an array for an array of `df`."""
+    critical = upper_quantile((1 - checked_level(level)) / 2, df)
+    return critical if np.ndim(df) else float(critical)
+
+
+def checked_level(level: float) -> float:
+    """A confidence level."""
     if not isinstance(level, float | np.floating) or not 0 < level < 1:
         raise KaikiError("The level must lie between 0 and 1, such as 0.95, and not be {level}.", level=level)
-    tail = (1 - level) / 2
-    return -float(special.ndtri(tail) if df == np.inf else special.stdtrit(df, tail))
+    return level
 
 
 def joint_test(chi_squared: float, df: float, denominator_df: float) -> tuple[float, float]:
@@ -30,3 +39,9 @@ def joint_test(chi_squared: float, df: float, denominator_df: float) -> tuple[fl
     if denominator_df == np.inf:
         return chi_squared, float(special.chdtrc(df, chi_squared))
     return chi_squared / df, float(special.fdtrc(df, denominator_df, chi_squared / df))
+
+
+def _t_or_normal(of_t: Any, of_normal: Any, df: Any, x: Any) -> Any:
+    if np.ndim(df):
+        return np.where(df == np.inf, of_normal(x), of_t(df, x))
+    return of_normal(x) if df == np.inf else of_t(df, x)

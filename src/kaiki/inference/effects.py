@@ -1,20 +1,19 @@
 """The table of average marginal effects."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
-from kaiki.data.table import Coded, Column, Days
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.formula.names import ColumnNames
 from kaiki.formula.syntax import columns_in
-from kaiki.formula.values import as_factor
+from kaiki.inference.delta import check_size
 from kaiki.inference.estimands import Effect, Estimand
-from kaiki.inference.grid import CategoricalFocal, Focal, focals_of, points_of
-from kaiki.inference.reasons import by_reason, why_no_variance
-from kaiki.inference.tables import exponentiated, wald_columns
+from kaiki.inference.grid import CategoricalFocal, Focal, focals_of, model_columns, points_of, shown_values
+from kaiki.inference.groups import grouping
+from kaiki.inference.reasons import warn_of_missing_estimates, why_no_estimate
+from kaiki.inference.tables import exponentiated, label_columns, wald_columns
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
 
@@ -30,7 +29,7 @@ def effects(
     ratio: bool,
     level: float,
 ) -> Columns:
-    """A row for each slope or difference, averaged over the fit's rows, at each combination of `at`.
+    """A row for each slope or difference, averaged within each group of `by`, at each combination of `at`.
 
     With `ratio`, each row is instead a ratio of average predictions: against the baseline, or for
     one more unit.
@@ -43,29 +42,35 @@ def effects(
             ColumnNames(columns).require(name) for name in ([terms] if isinstance(terms, str) else terms)
         ]
     focals = _within_limit(focals_of(regression.rows, columns) if columns else [], asked=terms is not None)
-    grid = points_of(design, at or {})
+    grid, groups = points_of(design, at or {}), grouping(regression.rows, model_columns(design, by))
+    if by:
+        sums = sum(len(focal.names) if isinstance(focal, CategoricalFocal) else 2 for focal in focals)
+        check_size(model, sums * len(groups) * (len(model.likelihood.categories) or 1))
     found = [
-        (e, point) for point in grid for e in Estimand(focals, point, ratio).estimate(model, regression.rows)
+        (effect, point)
+        for point in grid
+        for effect in Estimand(focals, point, ratio, groups).estimate(model, regression.rows)
     ]
     own, points = [effect for effect, _ in found], [point for _, point in found]
-    estimates, errors = np.array([(effect.estimate, effect.error) for effect in own]).reshape(-1, 2).T
+    estimates, errors, df = np.array([(e.estimate, e.error, e.df) for e in own]).reshape(-1, 3).T
     categories = model.likelihood.categories
     table = {
         "term": [effect.focal.column for effect in own],
         "contrast": [_contrast_name(effect, ratio) for effect in own],
         **({"category": [categories[effect.mean] for effect in own]} if categories else {}),
-        **wald_columns(estimates, errors, model.test_df, level),
+        **wald_columns(estimates, errors, df, level),
     }
-    for lead, lost in (
-        (Message("No effect"), np.isnan(estimates)),
-        (Message("No standard error"), np.isnan(errors) & ~np.isnan(estimates)),
-    ):
-        reasons = {own[place].focal.column: _reason(model, own[place]) for place in lost.nonzero()[0]}
-        warn(Note("effect_undefined", message, warning=True) for message in by_reason(lead, reasons))
-    chosen = {
-        name if name not in table else f"at_{name}": [_shown(p[name]) for p in points] for name in grid[0]
-    }
-    return (exponentiated(table) if ratio else table) | chosen
+    warn_of_missing_estimates(
+        "effect_undefined",
+        Message("No effect"),
+        table,
+        lambda place: (own[place].focal.column, _reason(model, own[place])),
+    )
+    within = {name: [values[effect.group] for effect in own] for name, values in groups.labels.items()}
+    table = label_columns(within, table) | (exponentiated(table) if ratio else table)
+    return table | label_columns(
+        {name: [shown_values(p[name])[0] for p in points] for name in grid[0]}, table
+    )
 
 
 def _within_limit(focals: list[Focal], asked: bool) -> list[Focal]:
@@ -91,11 +96,6 @@ def _within_limit(focals: list[Focal], asked: bool) -> list[Focal]:
     return [focal for focal in focals if focal.column not in large]
 
 
-def _shown(value: Column) -> Any:
-    named = as_factor(value) if isinstance(value, Days) else value
-    return (named.labels[named.codes] if isinstance(named, Coded) else named).tolist()[0]
-
-
 def _contrast_name(effect: Effect, ratio: bool) -> str:
     if effect.level is None:
         return "slope"
@@ -104,14 +104,6 @@ def _contrast_name(effect: Effect, ratio: bool) -> str:
 
 
 def _reason(model: Estimates, effect: Effect) -> Message:
-    if model.equation.limits:
-        return Message("separation leaves a coefficient without a finite estimate")
-    if effect.estimate == 0:
-        return Message("the formula makes it 0 whatever the coefficients")
-    if not np.isnan(effect.estimate):
-        return why_no_variance(model)
-    if model.equation.undetermined:
-        return Message("it needs a coefficient that is aliased, or a combination of levels that no row has")
-    if effect.level is None:
+    if effect.level is None and np.isnan(effect.estimate) and not model.equation.undetermined:
         return Message("the formula has no finite slope in some row, as sqrt(x) has none at 0")
-    return Message("the model gives some row no valid mean there")
+    return why_no_estimate(model, effect.estimate)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
-from operator import add
+from operator import add, attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +16,9 @@ from kaiki.errors import KaikiError
 from kaiki.estimation.records import Equation, Estimates
 from kaiki.formula.syntax import Name, columns_in
 from kaiki.formula.values import numbers
-from kaiki.inference.delta import Total, repeated, total_of_means, with_errors
+from kaiki.inference.delta import Total, degrees_of_freedom, repeated, total_of_means, with_errors
 from kaiki.inference.grid import CategoricalFocal, Focal, NumericFocal, held_at, with_values
+from kaiki.inference.groups import EVERY_ROW, Grouping, RowGroups
 
 
 class Effect(NamedTuple):
@@ -29,13 +30,15 @@ class Effect(NamedTuple):
     focal: Focal
     level: int | None
     mean: int
+    group: int
     estimate: float
     error: float
+    df: float
 
 
 @dataclass(frozen=True, eq=False)
 class Estimand:
-    """Each focal column's effect, averaged over the rows with some columns held `at` one value.
+    """Each focal column's effect, averaged over the rows of each group with some columns held `at` one value.
 
     With `ratio` it is a ratio of average means: against the baseline, or for one more unit.
     """
@@ -43,59 +46,69 @@ class Estimand:
     focals: Sequence[Focal]
     at: Mapping[str, Column]
     ratio: bool = False
+    by: Grouping = EVERY_ROW
 
     def estimate(self, model: Estimates, rows: Rows) -> list[Effect]:
-        """In one pass."""
-        totals = rows.sum(partial(self._totals, model.equation))
+        """In one pass, group by group."""
+        counts, totals = rows.sum(partial(self._totals, model.equation))
         found = [
-            (focal, level, mean, value, gradient)
+            (focal, *contrast)
             for focal, own in zip(self.focals, totals, strict=True)
-            for level, values, gradients in self._contrasts(own, rows.totals.count)
-            for mean, (value, gradient) in enumerate(zip(values, gradients, strict=True))
-            if level or isinstance(focal, NumericFocal)
+            for contrast in self._contrasts(own, counts)
+            if contrast[0] or isinstance(focal, NumericFocal)
         ]
-        gradients = np.array([row[-1] for row in found]).reshape(len(found), len(model.equation.centred))
-        values, errors = with_errors(model, np.array([row[-2] for row in found]), gradients)
-        return [
-            Effect(*row[:3], *own) for row, *own in zip(found, values.tolist(), errors.tolist(), strict=True)
+        if not found:
+            return []
+        # By [contrast, mean, group].
+        values, gradients = (np.array([row[place] for row in found]) for place in (2, 3))
+        gradients = gradients.reshape(values.size, -1)
+        fields = np.broadcast_arrays(
+            *with_errors(model, values.ravel(), gradients), degrees_of_freedom(model, gradients)
+        )
+        effects = [
+            Effect(*found[contrast][:2], mean, group, *own)
+            for (contrast, mean, group), own in zip(
+                np.ndindex(values.shape), np.transpose(fields).tolist(), strict=True
+            )
         ]
+        return sorted(effects, key=attrgetter("group"))
 
-    def _totals(self, equation: Equation, frame: Frame) -> tuple[tuple[Total, ...], ...]:
-        design = equation.design
+    def _totals(self, equation: Equation, frame: Frame) -> tuple[Array, tuple[tuple[Total, ...], ...]]:
+        design, groups = equation.design, self.by.of(frame)
         frame = held_at(design, frame, self.at)
-        slopes = cache(partial(_Slopes, equation, frame))
+        slopes = cache(partial(_Slopes, equation, frame, groups))
 
         def totals(focal: Focal) -> tuple[Total, ...]:
             if isinstance(focal, CategoricalFocal):
                 frames = (focal.frame(design, frame, place) for place in range(len(focal.names)))
-                return tuple(total_of_means(equation, own) for own in frames)
+                return tuple(total_of_means(equation, own, groups) for own in frames)
             if not self.ratio:
                 return (slopes().of(focal),)
             raised = with_values(
                 design, frame, {focal.column: numbers(frame.table.columns[focal.column]) + 1}
             )
-            return total_of_means(equation, frame), total_of_means(equation, raised)
+            return total_of_means(equation, frame, groups), total_of_means(equation, raised, groups)
 
-        return tuple(map(totals, self.focals))
+        return groups.sums(repeated(np.ones(len(frame)), frame)), tuple(map(totals, self.focals))
 
     def _contrasts(
-        self, totals: tuple[Total, ...], count: float
+        self, totals: tuple[Total, ...], counts: Array
     ) -> Iterator[tuple[int | None, Array, Array]]:
         base, *others = totals
         if not others:
-            yield None, base.value / count, base.gradient / count
+            yield None, base.value / counts, base.gradient / counts[:, None]
         for level, other in enumerate(others, 1):
             # The delta method knows nothing of the uncertainty in an estimate that is infinite.
-            is_known = (other.at_limit == base.at_limit) & (base.at_limit < count)
-            trust = np.where(is_known, 1.0, np.nan).reshape(-1, 1)
+            is_known = (other.at_limit == base.at_limit) & (base.at_limit < counts)
+            trust = np.where(is_known, 1.0, np.nan)[..., None]
             if self.ratio:
-                gradient = other.gradient / other.value[:, None] - base.gradient / base.value[:, None]
+                gradient = other.gradient / other.value[..., None] - base.gradient / base.value[..., None]
                 yield level, np.log(other.value / base.value), gradient * trust
             else:
                 yield (
                     level,
-                    (other.value - base.value) / count,
-                    (other.gradient - base.gradient) / count * trust,
+                    (other.value - base.value) / counts,
+                    (other.gradient - base.gradient) / counts[:, None] * trust,
                 )
 
 
@@ -105,8 +118,8 @@ class _Slopes:
     Its gradient in the coefficients of predictor l is Σₖ μₖₗ (∂ηₖ/∂v) xₗ + μₗ ∂xₗ/∂v.
     """
 
-    def __init__(self, equation: Equation, frame: Frame) -> None:
-        self.equation, self.frame = equation, frame
+    def __init__(self, equation: Equation, frame: Frame, groups: RowGroups) -> None:
+        self.equation, self.frame, self.groups = equation, frame, groups
         self.stack, etas = equation.etas(frame)
         likelihood, predictors = equation.likelihood, range(len(self.stack.blocks))
         slopes = likelihood.means(etas).slopes
@@ -117,9 +130,9 @@ class _Slopes:
             for k in predictors
         ]
         self.terms_of = [basis.layout.design.terms_by_column for basis, _ in equation.predictors.parts]
-        self.slope_sums = [np.array([own.sum() for own in each]) for each in self.slopes]
+        self.slope_sums = [np.array([groups.sums(own) for own in each]) for each in self.slopes]
         self.second_sums = [
-            np.array([self.stack.transpose_times(own) for own in each]) for each in self.seconds
+            np.array([groups.gradients(self.stack, own) for own in each]) for each in self.seconds
         ]
 
     def of(self, focal: NumericFocal) -> Total:
@@ -136,15 +149,15 @@ class _Slopes:
         nodes = [design.variables[place].node for term in terms for place in term.variables]
         if len(nodes) == 1 and isinstance(nodes[0], Name) and focal.column not in columns_in(*design.offsets):
             value, gradient = centred[0] * self.slope_sums[k], centred[0] * self.second_sums[k]
-            gradient[:, columns[0]] += self.slope_sums[k]
+            gradient[..., columns[0]] += self.slope_sums[k]
         else:
             layout = Layout(replace(design, terms=terms, intercept=False))
             rises, own = self._differences(focal, layout, centred, self.slopes[k])
-            value = np.array([rises @ slopes for slopes in self.slopes[k]])
+            value = np.array([self.groups.sums(rises * slopes) for slopes in self.slopes[k]])
             gradient = np.array(
-                [self.stack.transpose_times([s * rises for s in each]) for each in self.seconds[k]]
+                [self.groups.gradients(self.stack, [s * rises for s in each]) for each in self.seconds[k]]
             )
-            gradient[:, columns] += own
+            gradient[..., columns] += own
         is_infinite = self.equation.limits and np.isinf(self.equation.estimates[columns]).any()
         return value * np.nan if is_infinite else value, gradient
 
@@ -166,5 +179,5 @@ class _Slopes:
         rises = above.times(coefficients) - below.times(coefficients)
         if (offset := offset_in(layout.design, high)) is not None:
             rises += offset - offset_in(layout.design, low)
-        weights = (own / widths for own in slopes)
-        return rises / widths, [above.transpose_times(own) - below.transpose_times(own) for own in weights]
+        weights, sums = (own / widths for own in slopes), self.groups.column_sums
+        return rises / widths, [sums(above, own) - sums(below, own) for own in weights]

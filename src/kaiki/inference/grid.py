@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kaiki.data.from_numpy import column_from_values
-from kaiki.data.sums import Extent, Moments
-from kaiki.data.table import Array, Coded, Column, Days, Table, gaps, locate_by_position
+from kaiki.data.sums import Moments
+from kaiki.data.table import Array, Coded, Column, Days, Table, gaps, label_text, locate_by_position
 from kaiki.design.conform import as_fitted
 from kaiki.design.design import Design, Variable
 from kaiki.design.frames import Frame, offset_of, variable_values
@@ -22,10 +22,10 @@ from kaiki.formula.declared import levels_key
 from kaiki.formula.evaluate import Learned, evaluate
 from kaiki.formula.names import ColumnNames
 from kaiki.formula.syntax import Name, plain_column
-from kaiki.formula.values import as_factor, numbers
+from kaiki.formula.values import as_factor, exact, numbers
 
 MAX_POINTS = 1000
-_ALWAYS_MISSING = Moments(0, np.nan, np.nan), Extent(np.nan, np.nan), 0.0
+_ALWAYS_MISSING = Moments(0, np.nan, np.nan), [np.nan]
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,9 @@ class NumericFocal:
     column: str
     sd: float
     least: float
+    mean: float
+    #: The column's values, if it has just two.
+    pair: tuple[float, ...] = ()
 
     @property
     def unit(self) -> float:
@@ -60,6 +63,12 @@ class CategoricalFocal:
     names: list[str]
     values: Any
     variable: int | None = None
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        """What a table shows: the values themselves, unless the formula has given them other names."""
+        own = shown_values(self.values) if self.variable is None else []
+        return own if list(map(label_text, own)) == self.names else self.names
 
     @cached_property
     def _levels(self) -> Levels:
@@ -97,16 +106,50 @@ Focal: TypeAlias = NumericFocal | CategoricalFocal
 
 def points_of(design: Design, at: Mapping[str, object]) -> list[dict[str, Column]]:
     """Every combination of the values that a user has chosen for some columns."""
-    if not isinstance(at, Mapping):
-        raise KaikiError(
-            "at= takes columns and their values, such as {example}.", example='{"age": [30, 50]}'
-        )
-    names = [ColumnNames(design.kinds).require(str(name)) for name in at]
-    columns = [_given_values(design, name, values) for name, values in zip(names, at.values(), strict=True)]
+    chosen = chosen_columns(design, at)
+    names, columns = list(chosen), [given_values(design, name, values) for name, values in chosen.items()]
     if np.prod([float(len(column)) for column in columns]) > MAX_POINTS:
         raise KaikiError("at= gives more than the limit of {limit} combinations.", limit=MAX_POINTS)
     singles = ([column[place : place + 1] for place in range(len(column))] for column in columns)
     return [dict(zip(names, point, strict=True)) for point in product(*singles)]
+
+
+def chosen_columns(design: Design, at: Mapping[str, object] | None) -> dict[str, object]:
+    """The argument `at=`, by the model's own names."""
+    if not isinstance(at, Mapping | None):
+        raise KaikiError(
+            "at= takes columns and their values, such as {example}.", example='{"age": [30, 50]}'
+        )
+    return {model_column(design, name): values for name, values in (at or {}).items()}
+
+
+def model_columns(design: Design, names: object) -> list[str]:
+    """The columns that an argument such as `by=` names: none, one or several."""
+    given = () if names is None else names if isinstance(names, list | tuple) else [names]
+    return list(dict.fromkeys(model_column(design, name) for name in given))
+
+
+def model_column(design: Design, name: object) -> str:
+    """A column of the model, named as it is or by a variable that is made of it alone, as `factor(dose)`."""
+    if (found := ColumnNames(design.kinds).find(str(name))) is not None:
+        return found
+    for variable in design.variables:
+        if variable.label == name and len(variable.columns) == 1:
+            return variable.columns[0]
+    raise KaikiError(
+        '"{name}" is not among the model\'s predictors, which are: {columns}.',
+        name=str(name),
+        columns=list(design.kinds),
+    )
+
+
+def shown_values(values: Column) -> list[Any]:
+    """A column as a table of results shows it. Times are named."""
+    named = as_factor(values) if isinstance(values, Days) else values
+    if isinstance(named, Coded):
+        labels = [*named.labels.tolist(), None]
+        return [labels[code] for code in named.codes.tolist()]
+    return list(np.asarray(exact(named)).tolist())
 
 
 def held_at(design: Design, frame: Frame, point: Mapping[str, Column]) -> Frame:
@@ -121,12 +164,7 @@ def with_values(
     design: Design, frame: Frame, changes: Mapping[str, Column], hold_factors: bool = False
 ) -> Frame:
     """The frame with some columns changed, and all that depends on them computed again."""
-    # A bare number in place of a date is the model's own count of days, however large.
-    counts = {
-        n: c.view(Days) for n, c in changes.items() if design.kinds[n] == "date" and type(c) is np.ndarray
-    }
-    table = frame.table.replace({**changes, **counts})
-    table = table.replace({name: as_fitted(design, table, name) for name in changes})
+    table = with_columns(design, frame.table, changes)
     values = [
         old
         if changes.keys().isdisjoint(variable.columns) or (hold_factors and variable.levels)
@@ -136,7 +174,17 @@ def with_values(
     return replace(frame, table=table, values=values, offset=offset_of(design, table), memo=None)
 
 
-def _given_values(design: Design, column: str, values: object) -> Column:
+def with_columns(design: Design, table: Table, changes: Mapping[str, Column]) -> Table:
+    """The table with some columns set, each in the form that the model was fitted on."""
+    # A bare number in place of a date is the model's own count of days, however large.
+    counts = {
+        n: c.view(Days) for n, c in changes.items() if design.kinds[n] == "date" and type(c) is np.ndarray
+    }
+    table = table.replace({**changes, **counts})
+    return table.replace({name: as_fitted(design, table, name) for name in changes})
+
+
+def given_values(design: Design, column: str, values: object) -> Column:
     """The values that a user has chosen for a column."""
     given = column_from_values(column, list(values) if isinstance(values, range | set) else values)
     own = as_fitted(design, Table({column: given}, range(len(given)), locate_by_position), column)
@@ -147,39 +195,57 @@ def _given_values(design: Design, column: str, values: object) -> Column:
 
 def focals_of(rows: Rows, columns: list[str]) -> list[Focal]:
     """A 0/1 column, and a number that enters only by steps, are categorical too."""
-    design = rows.recipe.design
-    users: dict[str, list[int]] = {column: [] for column in columns}
-    for place, variable in enumerate(design.variables):
-        for column in users.keys() & variable.columns:
-            users[column].append(place)
+    design, users = rows.recipe.design, users_of(rows.recipe.design, columns)
+    focals: list[Focal] = []
+    for column, focal in described(rows, columns).items():
+        if isinstance(focal, CategoricalFocal):
+            focals.append(focal)
+        elif focal.pair == (0, 1):
+            focals.append(CategoricalFocal(column, ["0", "1"], np.array([0.0, 1.0])))
+        else:
+            focals += steps_of(design, column, users[column]) or [focal]
+    return focals
+
+
+def described(rows: Rows, columns: list[str]) -> dict[str, Focal]:
+    """Each column as the levels that it has, or as a number. One pass."""
+    design, users = rows.recipe.design, users_of(rows.recipe.design, columns)
     categorical = {
         column
         for column, places in users.items()
         if design.kinds[column] in ("text", "boolean")
         or levels_key(column) in design.learned
-        or any(_is_factor_of_column(design.variables[p]) for p in places)
+        or any(is_factor_of_column(design.variables[p]) for p in places)
     }
     found = rows.sum(partial(_describe, columns, categorical, design.learned))
-    focals: list[Focal] = []
+    focals: dict[str, Focal] = {}
     for column in columns:
-        variables = [design.variables[place] for place in users[column]]
         if column in categorical:
             seen, missing = found[column]
-            focal = _levels_of(design, column, seen.present(), variables)
-            focals.append(_with_missing(focal) if missing else focal)
-            continue
-        moments, extent, fractions = found.get(column, _ALWAYS_MISSING)
-        if (extent.low, extent.high) == (0, 1) and not fractions:
-            focals.append(CategoricalFocal(column, ["0", "1"], np.array([0.0, 1.0])))
-        elif all(variable.levels for variable in variables):
-            focals += [
-                CategoricalFocal(column, v.levels.names, None, p)
-                for p, v in zip(users[column], variables, strict=True)
-                if v.levels
-            ]
+            focal = _levels_of(design, column, seen.present(), [design.variables[p] for p in users[column]])
+            focals[column] = _with_missing(focal) if missing else focal
         else:
-            focals.append(NumericFocal(column, moments.sd if moments.sd > 0 else 1.0, float(extent.low)))
+            moments, some = found.get(column, _ALWAYS_MISSING)
+            pair = tuple(sorted(set(some))) if len(set(some)) == 2 else ()
+            sd = moments.sd if moments.sd > 0 else 1.0
+            focals[column] = NumericFocal(column, sd, min(some), moments.mean, pair)
     return focals
+
+
+def users_of(design: Design, columns: list[str]) -> dict[str, list[int]]:
+    """The places of the variables that are made from each column."""
+    users: dict[str, list[int]] = {column: [] for column in columns}
+    for place, variable in enumerate(design.variables):
+        for column in users.keys() & variable.columns:
+            users[column].append(place)
+    return users
+
+
+def steps_of(design: Design, column: str, users: list[int]) -> list[CategoricalFocal]:
+    """The factors that are cut from a number, if it enters in no other way."""
+    levels = {place: design.variables[place].levels for place in users}
+    steps = [CategoricalFocal(column, own.names, None, place) for place, own in levels.items() if own]
+    return steps if len(steps) == len(users) else []
 
 
 def _with_missing(focal: CategoricalFocal) -> CategoricalFocal:
@@ -191,7 +257,8 @@ def _with_missing(focal: CategoricalFocal) -> CategoricalFocal:
     return replace(focal, names=[*focal.names, "NA"], values=values)
 
 
-def _is_factor_of_column(variable: Variable) -> bool:
+def is_factor_of_column(variable: Variable) -> bool:
+    """Whether it does no more than make a factor of one column."""
     return bool(variable.levels) and plain_column(variable.node) is not None
 
 
@@ -203,11 +270,11 @@ def _describe(columns: list[str], categorical: set[str], learned: Learned, frame
             found[column] = Frequencies.of(factor, None), int(gaps(factor).sum())
         elif (known := ~gaps(frame.table.columns[column])).any():  # a formula with is.na() keeps the others
             values = numbers(frame.table.columns[column])[known]
-            found[column] = (
-                Moments.of(values, None if frame.frequency is None else frame.frequency[known]),
-                Extent.of(values),
-                float(values @ (1 - values)),
-            )
+            low, high = values.min(), values.max()
+            # The two ends, and a value between them if there is one.
+            some = [low, high, values[((low < values) & (values < high)).argmax()]]
+            repeats = None if frame.frequency is None else frame.frequency[known]
+            found[column] = Moments.of(values, repeats), list(map(float, some))
     return found
 
 
@@ -220,7 +287,7 @@ def _levels_of(design: Design, column: str, seen: Frequencies, variables: list[V
         column,
     )
     names, order = levels.names, np.arange(len(levels))
-    if factor := next(filter(_is_factor_of_column, variables), None):
+    if factor := next(filter(is_factor_of_column, variables), None):
         codes = variable_values(
             factor, Table({column: values}, range(len(levels)), locate_by_position), design.learned
         )

@@ -9,7 +9,7 @@ from kaiki.data.table import Array
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Estimates
 from kaiki.formula.names import nearest
-from kaiki.inference.distributions import joint_test
+from kaiki.inference.delta import joint_wald
 from kaiki.inference.reasons import warn_of_missing_tests, why_no_variance, why_no_wald_test
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -29,13 +29,8 @@ def wald_test(model: Estimates, hypotheses: Sequence[str]) -> Columns:
         raise KaikiError("There is no finite estimate to test for {names}.", names=lacking)
     kept = _independent(forms / np.abs(rows).max(axis=1, keepdims=True))
     centred = equation.predictors.centred_rows(rows[kept])
-    values, covariance = (
-        centred @ equation.centred + constants[kept],
-        model.covariance.of_combinations(centred),
-    )
-    statistic, p_value = joint_test(
-        float(np.square(covariance.whiten(values)).sum()), len(kept), model.test_df
-    )
+    values = centred @ equation.centred + constants[kept]
+    statistic, p_value = joint_wald(model, values, centred)
     if np.isnan(p_value):
         too_few = model.clusters and len(kept) >= model.clusters
         reason = (
@@ -46,7 +41,7 @@ def wald_test(model: Estimates, hypotheses: Sequence[str]) -> Columns:
     return {
         "hypothesis": [", ".join(hypotheses)],
         "estimate": [values[0] if single else np.nan],
-        "std_error": [np.sqrt(covariance.variances()[0]) if single else np.nan],
+        "std_error": [np.sqrt(model.covariance.variances_of(centred)[0]) if single else np.nan],
         "df": [len(kept)],
         "statistic": [statistic],
         "p_value": [p_value],

@@ -271,14 +271,14 @@ def _averages(
     costly = regression.rows.totals.rows * means * sum(passes[column] for column in wanted) > _MOST_VISITS
     sample = regression.rows.sample(_SAMPLE_ROWS) if costly else None
     estimand = Estimand([focal for focal in focals if focal.column in wanted], {})
-    averages = _with_limits(estimand.estimate(model, sample or regression.rows), model.test_df)
+    averages = _with_limits(estimand.estimate(model, sample or regression.rows))
     finite = [a for a in averages if np.isfinite([own.estimate for own in a.by_category]).all()]
     return finite, sample.totals.rows if sample else None
 
 
-def _with_limits(effects: list[Effect], df: float) -> list[AverageEffect]:
+def _with_limits(effects: list[Effect]) -> list[AverageEffect]:
     """The categories of one effect come in a run."""
-    estimates, errors = np.array([(e.estimate, e.error) for e in effects]).reshape(-1, 2).T
+    estimates, errors, df = np.array([(e.estimate, e.error, e.df) for e in effects]).reshape(-1, 3).T
     averages: list[AverageEffect] = []
     for effect, interval in zip(effects, _intervals(wald_columns(estimates, errors, df, LEVEL)), strict=True):
         if effect.mean == 0:

@@ -1,11 +1,11 @@
 """Why a test or an error is NaN."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from kaiki.data.table import Array
-from kaiki.estimation.records import Estimates
+from kaiki.estimation.records import Columns, Estimates
 from kaiki.linalg.covariance import MAX_MATRIX_ROWS
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
@@ -21,6 +21,29 @@ def by_reason(lead: Message, reasons: dict[str, Message]) -> Iterator[Message]:
 def warn_of_missing_tests(reasons: dict[str, Message]) -> None:
     """`reasons` is keyed by what was to be tested."""
     warn(Note("no_test", message, warning=True) for message in by_reason(Message("No test"), reasons))
+
+
+def warn_of_missing_estimates(
+    code: str, lead: Message, table: Columns, explain: Callable[[int], tuple[str, Message]]
+) -> None:
+    """For the NaN among a table's estimates and errors. `explain` gives a row's name and the reason."""
+    lost = np.isnan(table["estimate"])
+    for own, rows in ((lead, lost), (Message("No standard error"), np.isnan(table["std_error"]) & ~lost)):
+        reasons = dict(map(explain, rows.nonzero()[0].tolist()))
+        warn(Note(code, message, warning=True) for message in by_reason(own, reasons))
+
+
+def why_no_estimate(model: Estimates, estimate: float) -> Message:
+    """For a function of the coefficients that is NaN, or has no standard error."""
+    if model.equation.limits:
+        return Message("separation leaves a coefficient without a finite estimate")
+    if estimate == 0 and model.dispersion > 0:
+        return Message("the formula makes it 0 whatever the coefficients")
+    if not np.isnan(estimate):
+        return why_no_variance(model)
+    if model.equation.undetermined:
+        return Message("it needs a coefficient that is aliased, or a combination of levels that no row has")
+    return Message("the model gives some row no valid mean there")
 
 
 def why_no_wald_test(model: Estimates, columns: Array) -> Message:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +12,7 @@ from kaiki.data.times import DURATION, on_clock
 from kaiki.design.frames import Frame
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.values import numbers
-from kaiki.inference.delta import mean_intervals
-from kaiki.inference.distributions import critical_value
+from kaiki.inference.delta import mean_intervals, row_critical_values
 from kaiki.inference.grid import CategoricalFocal, focals_of
 from kaiki.inference.new_rows import NewRows
 from kaiki.inference.tables import LEVEL
@@ -98,10 +96,14 @@ class ReferenceGrid:
         """The means with their errors and limits, by the delta method."""
         equation, covariance = self.model.equation, self.model.covariance
         assert covariance
-        critical = critical_value(level, self.model.test_df)
-        return self._intervals(
-            varied, size, partial(mean_intervals, equation, covariance, critical), self._categories
-        )
+
+        def fields(stack: Stack, etas: list[Any]) -> Array:
+            critical = row_critical_values(
+                self.model, level, stack, equation.likelihood.linked_means(etas)[1]
+            )
+            return mean_intervals(equation, covariance, critical, stack, etas)
+
+        return self._intervals(varied, size, fields, self._categories)
 
     def pooled(self, varied: Mapping[str, Array], size: int, members: Array) -> MeanIntervals:
         """Sums p of the categories' probabilities, with limits from logit p ± z SE/(p(1 - p)).
@@ -112,7 +114,6 @@ class ReferenceGrid:
 
         likelihood, covariance = self.model.likelihood, self.model.covariance
         assert covariance
-        critical = critical_value(LEVEL, self.model.test_df)
 
         def fields(stack: Stack, etas: list[Any]) -> Array:
             values, slopes = likelihood.means(etas)
@@ -121,6 +122,7 @@ class ReferenceGrid:
                 [sum(slopes[c][k] for c in own.nonzero()[0]) for k in range(len(etas))] for own in members
             ]
             error = np.where(p * rest > 0, np.sqrt(covariance.of_rows(stack, summed)), np.nan)
+            critical = row_critical_values(self.model, LEVEL, stack, summed)
             logit, margin = np.log(p / rest), critical * error / (p * rest)
             return np.array([p, error, expit(logit - margin), expit(logit + margin)])
 

@@ -1,0 +1,95 @@
+"""Compare adjusted means and their contrasts with emmeans. It is in docs/accuracy.md."""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import kaiki as kk
+from validation.mean_cases import KINDS, MeanCase, make_case
+
+UNRESOLVED = "unresolved"
+# In standard errors, or absolute for a p-value. pscl's Hessian is a finite difference, R's qtukey has four
+# digits, and emmeans integrates the multivariate t at random.
+_TOLERANCE = {"lm": 1e-7, "zero": 3e-3, "hurdle": 3e-3}
+_USUAL, _TUKEY_LIMITS, _DUNNETT_LIMITS, _DUNNETT_P = 1e-4, 3e-4, 3e-2, 2e-3
+
+
+def kaiki_answer(case: MeanCase) -> dict[str, Any]:
+    """The two tables, and the degrees of freedom that R is to use."""
+    options, question = dict(case.options), case.question
+    fit = kk.glm(options.pop("formula"), case.data, **options)
+    return {
+        "df": None if fit.estimates.test_df == np.inf else float(fit.estimates.test_df),
+        "notes": [note.code for note in fit.notes],
+        "means": fit.means(question["term"], question["by"], question["at"]),
+        "contrasts": fit.contrasts(**question),
+    }
+
+
+def differences(case: MeanCase, ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
+    """The columns that are not alike, NaN for NA."""
+    usual, adjust, found = _TOLERANCE.get(case.for_r["kind"], _USUAL), case.question["adjust"], []
+    for table in ("means", "contrasts"):
+        errors = ours[table]["std_error"].to_numpy()
+        for column in set(ours[table]) & set(theirs[table]):
+            got, want = ours[table][column].to_numpy(), np.array(theirs[table][column], float)
+            allowed = usual * errors
+            if column == "p_value":
+                allowed = max(3 * usual, _DUNNETT_P * (adjust == "dunnett"))
+            elif column.startswith("conf"):
+                own = {"tukey": _TUKEY_LIMITS, "dunnett": _DUNNETT_LIMITS}.get(adjust, 0) * (table != "means")
+                allowed = max(5 * usual, own) * errors
+            if got.shape != want.shape or not ((abs(got - want) <= allowed) | np.isnan(got) & np.isnan(want)).all():
+                found.append(f"{table}.{column}")
+    if case.for_r["joint"] and not np.isnan(got := ours["contrasts"]["interaction_p_value"].iloc[0]):
+        want = np.array(theirs["interaction"] or [np.nan], float)[0]
+        found += [] if abs(got - want) <= 10 * usual else [f"interaction {got} {want}"]
+    return sorted(found)
+
+
+def judge(case: MeanCase, ours: dict[str, Any], theirs: dict[str, Any]) -> str:
+    """The outcome of one case."""
+    if "error" in theirs:
+        return f"{UNRESOLVED}: R fails: {theirs['error']}"
+    if not (found := differences(case, ours, theirs)):
+        lacking = ours["means"]["estimate"].isna().any()
+        return "agree, also on which means cannot be estimated" if lacking else "agree"
+    return f"{UNRESOLVED}: {found} {ours['notes']}"
+
+
+def main() -> None:
+    """Print each unresolved case, and then the table of outcomes."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=450)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--rscript", default="Rscript")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", kk.KaikiWarning)
+    cases = [make_case(arguments.seed, number) for number in range(arguments.count)]
+    ours = [kaiki_answer(case) for case in cases]
+    with tempfile.TemporaryDirectory() as folder:
+        for case in cases:
+            case.data.to_csv(Path(folder, f"{case.for_r['name']}.csv"), index=False)
+        asked = [case.for_r | {"df": own["df"]} for case, own in zip(cases, ours, strict=True)]
+        Path(folder, "cases.json").write_text(json.dumps(asked))
+        subprocess.run([arguments.rscript, Path(__file__).with_suffix(".R"), folder], check=True)
+        theirs = json.loads(Path(folder, "answers.json").read_text())
+    tally: dict[str, Counter[str]] = {}
+    for case, *answers in zip(cases, ours, theirs, strict=True):
+        if (outcome := judge(case, *answers)).startswith(UNRESOLVED):
+            print(case.for_r["name"], case.options, case.question, outcome)
+        tally.setdefault(outcome.partition(":")[0], Counter())[case.for_r["kind"]] += 1
+    print("| outcome |", " | ".join(KINDS), "|\n|---|" + "--:|" * len(KINDS))
+    for outcome, counts in sorted(tally.items(), key=lambda row: -row[1].total()):
+        print(f"| {outcome} |", " | ".join(str(counts[kind]) for kind in KINDS), "|")
+
+
+if __name__ == "__main__":
+    main()
