@@ -19,7 +19,15 @@ KINDS = {
     "zero": ("poisson", ["log"], None),
     "hurdle": ("poisson", ["log"], None),
 }
-_CROSSED = ["a + b", "a * b", "a * b + factor(c)", "a * factor(c) + b", "a * s + b", "a * b * s", "a + b * two"]
+_CROSSED = [
+    "a + b",
+    "a * b",
+    "a * b + factor(c)",
+    "a * factor(c) + b",
+    "a * s + b",
+    "a * b * s",
+    "a + b * two",
+]
 _NESTED = ["a + inner + b", "a / b", "a / inner + b", "a * b + inner"]
 _NUMBERS = ["", "x", "log(x) + z", "a * x", "ns(x, 3)", "b * poly(x, 2)", "bs(x, 4) + z", "x * z + I(x^2)"]
 
@@ -44,7 +52,9 @@ def make_case(seed: int, number: int) -> MeanCase:
     is_nested = is_glm and random.random() < 0.25
     factors, numbers = str(random.choice(_NESTED if is_nested else _CROSSED)), str(random.choice(_NUMBERS))
     offset = "offset(log(e))" if family in ("poisson", "negbin") and random.random() < 0.5 else ""
-    formula = "y ~ " + " + ".join(filter(None, [factors, "" if is_nested and "*" in numbers else numbers, offset]))
+    formula = "y ~ " + " + ".join(
+        filter(None, [factors, "" if is_nested and "*" in numbers else numbers, offset])
+    )
     options = {"formula": formula, "family": family, "link": str(random.choice(links)), "frequency": "n"}
     side = str(random.choice(["1", "b", "a + z"])) if kind in ("zero", "hurdle") else None
     options |= {kind: f"~ {side}"} if side else {"weights": "w"} if is_glm else {}

@@ -5,7 +5,12 @@ folder <- commandArgs(TRUE)[1]
 
 fit_of <- function(case, data) {
   formula <- as.formula(paste(case$formula, if (!is.null(case$side)) paste("|", case$side)))
-  tight <- glm.control(1e-13, 200)
+  # A tighter epsilon would also hide aliased columns from glm, so it is started again instead.
+  converged <- function(family) {
+    data$from <- fitted(glm(formula, family, data, weights = w))
+    for (again in 1:4) data$from <- fitted(fit <- glm(formula, family, data, weights = w, mustart = from))
+    fit
+  }
   switch(case$kind,
     lm = lm(formula, data, weights = w),
     negbin = MASS::glm.nb(formula, data, control = glm.control(1e-11, 200)),
@@ -13,14 +18,15 @@ fit_of <- function(case, data) {
     multinomial = nnet::multinom(formula, data, trace = FALSE, Hess = TRUE, reltol = 1e-15, maxit = 3000),
     zero = pscl::zeroinfl(formula, data, reltol = 1e-15),
     hurdle = pscl::hurdle(formula, data, reltol = 1e-15),
-    glm(formula, get(case$family)(case$link), data, weights = w, control = tight))
+    converged(get(case$family)(case$link)))
 }
 
 # Estimate, error, limits and p-value, whatever emmeans calls them.
 numbers <- function(table) {
-  column <- function(pattern) as.numeric(table[[grep(pattern, names(table))[1]]])
-  list(estimate = as.numeric(table[[attr(table, "estName")]]), std_error = table$SE, p_value = table$p.value,
-       conf_low = column("LCL|lower"), conf_high = column("UCL|upper"))
+  rows <- if (is.null(table$odds)) TRUE else order(table$odds)
+  patterns <- c(estimate = paste0("^", attr(table, "estName"), "$"), std_error = "SE", p_value = "p.value",
+                conf_low = "LCL|lower", conf_high = "UCL|upper")
+  lapply(patterns, function(pattern) unlist(lapply(grep(pattern, names(table)), function(j) table[[j]][rows])))
 }
 
 answer <- function(case) {

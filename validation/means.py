@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 import kaiki as kk
 from validation.mean_cases import KINDS, MeanCase, make_case
@@ -19,6 +20,7 @@ UNRESOLVED = "unresolved"
 # digits, and emmeans integrates the multivariate t at random.
 _TOLERANCE = {"lm": 1e-7, "zero": 3e-3, "hurdle": 3e-3}
 _USUAL, _TUKEY_LIMITS, _DUNNETT_LIMITS, _DUNNETT_P = 1e-4, 3e-4, 3e-2, 2e-3
+_ADJUSTED = {"contrasts.p_value", "contrasts.conf_low", "contrasts.conf_high"}
 
 
 def kaiki_answer(case: MeanCase) -> dict[str, Any]:
@@ -46,11 +48,15 @@ def differences(case: MeanCase, ours: dict[str, Any], theirs: dict[str, Any]) ->
             elif column.startswith("conf"):
                 own = {"tukey": _TUKEY_LIMITS, "dunnett": _DUNNETT_LIMITS}.get(adjust, 0) * (table != "means")
                 allowed = max(5 * usual, own) * errors
-            if got.shape != want.shape or not ((abs(got - want) <= allowed) | np.isnan(got) & np.isnan(want)).all():
+            if (
+                got.shape != want.shape
+                or not ((abs(got - want) <= allowed) | np.isnan(got) & np.isnan(want)).all()
+            ):
                 found.append(f"{table}.{column}")
-    if case.for_r["joint"] and not np.isnan(got := ours["contrasts"]["interaction_p_value"].iloc[0]):
+    if case.for_r["joint"]:
+        got = ours["contrasts"]["interaction_p_value"].iloc[0]
         want = np.array(theirs["interaction"] or [np.nan], float)[0]
-        found += [] if abs(got - want) <= 10 * usual else [f"interaction {got} {want}"]
+        found += [] if np.isclose(got, want, 0, 10 * usual, equal_nan=True) else ["interaction"]
     return sorted(found)
 
 
@@ -61,7 +67,25 @@ def judge(case: MeanCase, ours: dict[str, Any], theirs: dict[str, Any]) -> str:
     if not (found := differences(case, ours, theirs)):
         lacking = ours["means"]["estimate"].isna().any()
         return "agree, also on which means cannot be estimated" if lacking else "agree"
+    has_no_test = found == ["interaction"] and ours["contrasts"]["interaction_p_value"].isna().all()
+    if has_no_test and theirs["interaction"][0] > 1 - 1e-6:
+        return "the formula has no such interaction; emmeans tests rounding error and gives p = 1"
+    if set(found) <= _ADJUSTED and case.question["adjust"] == "tukey" and _only_k_differs(case, ours, theirs):
+        return "the estimable pairs are not all pairs of a set; Tukey's k differs, and SciPy confirms both"
     return f"{UNRESOLVED}: {found} {ours['notes']}"
+
+
+def _only_k_differs(case: MeanCase, ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
+    """Kaiki counts the means in the m pairs that have a test. emmeans's p is that of k(k - 1)/2 = m."""
+    table = ours["contrasts"].assign(theirs=np.array(theirs["contrasts"]["p_value"], float), every=0)
+    for _, family in table.dropna(subset="p_value").groupby([*case.question["by"], "every"]):
+        means = family["contrast"].str.split(" - ").explode().nunique()
+        row = family.iloc[family["statistic"].abs().argmax()]
+        sizes = [means, (1 + np.sqrt(1 + 8 * len(family))) / 2]
+        expected = stats.studentized_range.sf(abs(row["statistic"]) * 2**0.5, sizes, ours["df"] or np.inf)
+        if not np.allclose([row["p_value"], row["theirs"]], expected, 0, 1e-4):
+            return False
+    return True
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from kaiki.data.from_numpy import column_from_values
 from kaiki.data.sums import Moments
-from kaiki.data.table import Array, Coded, Column, Days, Table, gaps, label_text, locate_by_position
+from kaiki.data.table import LONG, Array, Coded, Column, Days, Table, gaps, label_text, locate_by_position
 from kaiki.design.conform import as_fitted
 from kaiki.design.design import Design, Variable
 from kaiki.design.frames import Frame, offset_of, variable_values
@@ -68,7 +68,12 @@ class CategoricalFocal:
     def labels(self) -> list[Any]:
         """What a table shows: the values themselves, unless the formula has given them other names."""
         own = shown_values(self.values) if self.variable is None else []
-        return own if list(map(label_text, own)) == self.names else self.names
+        if list(map(label_text, own)) != self.names:
+            return self.names
+        are_whole = all(
+            isinstance(value, float) and value.is_integer() and abs(value) < LONG for value in own
+        )
+        return list(map(int, own)) if are_whole else own
 
     @cached_property
     def _levels(self) -> Levels:
@@ -149,7 +154,9 @@ def shown_values(values: Column) -> list[Any]:
     if isinstance(named, Coded):
         labels = [*named.labels.tolist(), None]
         return [labels[code] for code in named.codes.tolist()]
-    return list(np.asarray(exact(named)).tolist())
+    own = np.asarray(exact(named))
+    # A float32 shows the fewest digits that tell it from its neighbours.
+    return list((own.astype(str).astype(float) if own.dtype.char in "ef" else own).tolist())
 
 
 def held_at(design: Design, frame: Frame, point: Mapping[str, Column]) -> Frame:
