@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import kaiki as kk
-from kaiki.cli import table_files
+from kaiki.files import output
 
 RISKY = ["=1+1", "{=A1}", "http://a.invalid", "<r><t>a</t></r>", "007"]
 PREDICT = "predict", "m.json", "new.csv", "-o"
@@ -49,7 +49,7 @@ def test_parquet_and_tsv(kaiki, monkeypatch):
     ],
 )
 def test_refusals_write_nothing(refusal, monkeypatch, words, cause):
-    monkeypatch.setattr(table_files, "EXCEL_ROWS", 5)
+    monkeypatch.setattr(output, "EXCEL_ROWS", 5)
     assert cause in refusal(*PREDICT, *words)
     assert not Path(words[0]).exists()
 

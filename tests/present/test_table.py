@@ -163,7 +163,7 @@ def test_save_goes_by_the_ending(fit, tmp_path):
         table.save(tmp_path / f"table.{ending}")
         assert text in (tmp_path / f"table.{ending}").read_text(encoding="utf-8")
     with pytest.raises(kk.KaikiError, match=r"\.md, \.html"):
-        table.save(tmp_path / "table.docx")
+        table.save(tmp_path / "table.pdf")
     assert len(list(tmp_path.iterdir())) == 5
 
 
@@ -213,7 +213,7 @@ def test_labels_rename_terms_columns_and_coefficients(births):
         ("Smoking", "1"),
         ("Race:Smoking", "Race[2]:Smoking"),
     } <= set(crude)
-    with pytest.raises(kk.KaikiError, match="smoking, which no model has"):
+    with pytest.raises(kk.KaikiError, match="smoking, which the table does not have"):
         kk.table(fit, labels={"smoking": "Smoking"})
 
 

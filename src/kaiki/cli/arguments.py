@@ -25,6 +25,14 @@ _EXAMPLES = {
         'kaiki compare people.csv "weight ~ height" "weight ~ height + sex"',
         'kaiki compare exam.csv "passed ~ 1" "passed ~ hours" --family binomial --json',
     ],
+    "table": [
+        'kaiki table births.csv "low ~ age + smoke" --family binomial --crude -o table2.docx',
+        'kaiki table pay.csv "pay ~ age" "pay ~ age + job" --drop job --digits 2 -o models.xlsx',
+    ],
+    "describe": [
+        "kaiki describe births.csv --by smoke -o table1.docx",
+        'kaiki describe births.csv age race --labels "age=Age in years"',
+    ],
     "predict": [
         "kaiki predict model.json new.csv",
         "kaiki predict model.json new.xlsx --interval confidence -o predictions.csv --bom",
@@ -79,6 +87,16 @@ def _command(commands: Any, name: str, lang: str) -> Parser:
             "DATA FORMULA FORMULA...",
             (_formulas, _model),
         ),
+        "table": _Command(
+            Message("Make a paper's table of models, as text or for Word or Excel."),
+            "DATA FORMULA...",
+            (_table_formulas, _model, _model_table),
+        ),
+        "describe": _Command(
+            Message("Make a paper's first table: counts, means and medians by group."),
+            "DATA [COLUMN...]",
+            (_describing,),
+        ),
         "predict": _Command(
             Message("Print new data as CSV, with a saved model's predictions."), "MODEL DATA", (_predicting,)
         ),
@@ -95,7 +113,7 @@ def _command(commands: Any, name: str, lang: str) -> Parser:
     for add in (*sections, _reading):
         add(parser)
     general = _general(parser)
-    if name != "predict":
+    if name not in ("predict", "table"):
         general.switch("--json", Message("Print strict JSON in place of text."))
     return parser
 
@@ -145,13 +163,7 @@ def _model(parser: Parser) -> None:
     option("--event", "VALUE", Message("The value of a two-valued response that counts as 1."))
     option("--zero", "FORMULA", Message('Counts with extra zeros, and their terms: "~ age".'))
     option("--hurdle", "FORMULA", Message("Model whether a count is above 0 with these terms."))
-    option(
-        "--levels",
-        "COL=A,B",
-        Message("A column's values in their order. May be repeated."),
-        action="append",
-        default=[],
-    )
+    _levels(section)
     option(
         "--reference",
         "COL=LEVEL",
@@ -160,7 +172,7 @@ def _model(parser: Parser) -> None:
         default=[],
     )
     option("--weights", "COL", Message("Prior weights: precision, or a proportion's trials."))
-    option("--frequency", "COL", Message("How many times each row counts."))
+    _frequency(section)
     option(
         "--method",
         "ml|firth",
@@ -169,21 +181,26 @@ def _model(parser: Parser) -> None:
     )
     option("--vcov", "KIND", Message("model (default), or HC0 to HC3 for robust errors."), default="model")
     option("--cluster", "COL", Message("Groups of rows that are not independent."))
+    _stream(section)
+
+
+def _levels(section: ArgumentGroup) -> None:
+    help = Message("A column's values in their order. May be repeated.")
+    section.option("--levels", "COL=A,B", help, action="append", default=[])
+
+
+def _frequency(section: ArgumentGroup) -> None:
+    section.option("--frequency", "COL", Message("How many times each row counts."))
+
+
+def _stream(section: ArgumentGroup) -> None:
     section.switch("--stream", Message("Read in batches, even if the data fits in memory."))
 
 
 def _results(parser: Parser) -> None:
     section = ArgumentGroup(parser, Message("More results"))
     option, switch = section.option, section.switch
-    _level(section)
-    option(
-        "--ci",
-        "wald|profile",
-        Message("The kind of the coefficients' intervals."),
-        choices=("wald", "profile"),
-        default="wald",
-    )
-    switch("--exponentiate", Message("Give exp(coefficient): odds or rate ratios."))
+    _intervals(section)
     option(
         "--anova",
         "1|2|3",
@@ -211,6 +228,60 @@ def _results(parser: Parser) -> None:
     switch("--vif", Message("Give variance inflation factors."))
     switch("--check", Message("Check the model against its data."))
     switch("--explain", Message("Say what the numbers mean, and show the working."))
+
+
+def _intervals(section: ArgumentGroup) -> None:
+    _level(section)
+    section.option(
+        "--ci",
+        "wald|profile",
+        Message("The kind of the coefficients' intervals."),
+        choices=("wald", "profile"),
+        default="wald",
+    )
+    section.switch("--exponentiate", Message("Give exp(coefficient): odds, risk or rate ratios."))
+
+
+def _table_formulas(parser: Parser) -> None:
+    _data(parser).option("formulas", "FORMULA", Message("A formula in quotes for each model."), nargs="+")
+
+
+def _model_table(parser: Parser) -> None:
+    section = ArgumentGroup(parser, Message("The table"))
+    option, switch = section.option, section.switch
+    switch("--crude", Message("Give crude and adjusted estimates, as ratios if possible."))
+    _intervals(section)
+    switch("--coefficients", Message("With --crude, give coefficients and not ratios."))
+    option("--names", "TEXT", Message("A model's heading. Give one for each formula."), action="append")
+    option("--keep", "TERM", Message("Show only this term. May be repeated."), action="append")
+    option("--drop", "TERM", Message("Leave this term out of the table. May be repeated."), action="append")
+    option(
+        "--stars", "yes|no|P,P", Message("Stars, or their p-values: 0.1,0.05,0.01."), nargs="?", const="yes"
+    )
+    _paper(section)
+
+
+def _describing(parser: Parser) -> None:
+    _data(parser).option(
+        "columns", "COLUMN", Message("The columns to describe, if not all."), nargs="*", default=[]
+    )
+    section = ArgumentGroup(parser, Message("The table"))
+    section.option("--by", "COL", Message("Describe each group of this column too."))
+    for add in (_levels, _frequency, _stream, _paper):
+        add(section)
+
+
+def _paper(section: ArgumentGroup) -> None:
+    option = section.option
+    option(
+        "--labels",
+        "COL=TEXT",
+        Message("Text to show for a name. May be repeated."),
+        action="append",
+        default=[],
+    )
+    option("--digits", "N", Message("The number of decimals."), type=int)
+    option("-o --output", "FILE", Message("Write .docx, .xlsx, .html, .tex, .md, .csv or .txt."))
 
 
 def _files(parser: Parser) -> None:

@@ -22,6 +22,11 @@ def baselines(words: Sequence[str]) -> dict[str, str]:
     return found
 
 
+def given_labels(words: Sequence[str]) -> dict[str, str]:
+    """The text of each --labels."""
+    return dict(_assignments(words, "--labels", "smoke=Smoking"))
+
+
 def held_values(words: Sequence[str]) -> dict[str, list[str]]:
     """The values of each --at."""
     values: dict[str, list[str]] = {}

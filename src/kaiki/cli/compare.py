@@ -1,14 +1,13 @@
 """`kaiki compare`."""
 
 from argparse import Namespace
-from pathlib import Path
 
 from kaiki.cli.as_json import notes_of, rows_of, show_json
 from kaiki.cli.console import Console
-from kaiki.cli.options import Fitter, data_to_fit
+from kaiki.cli.options import Fitter
 from kaiki.cli.outputs import check_outputs
 from kaiki.cli.progress import showing_progress
-from kaiki.cli.tables import readable
+from kaiki.cli.readable import readable
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
 from kaiki.inference.compare import compare
@@ -24,9 +23,7 @@ def run(arguments: Namespace, console: Console) -> None:
     fitter = Fitter(arguments)
     check_outputs({}, arguments.data)
     with showing_progress(console, Message("Reading and fitting")):
-        # A pipe can be read only once, and a scan keeps what came of it.
-        data = data_to_fit(arguments, stream=arguments.data == "-" or Path(arguments.data).is_fifo())
-        fits = [fitter(formula, data) for formula in arguments.formulas]
+        fits = fitter.each(arguments)
         with Arithmetic():
             columns = compare([fit.regression for fit in fits])
     reasons = columns.pop("no_test")

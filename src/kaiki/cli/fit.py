@@ -88,7 +88,7 @@ def _coefficients_caption(arguments: Namespace, level: str) -> Message:
 def _text(fit: Fit, tables: list[_Table], arguments: Namespace, lang: str) -> str:
     parts = [fit.summary(lang)]
     if tables:
-        from kaiki.cli.tables import readable
+        from kaiki.cli.readable import readable
         from kaiki.present.as_text import as_text
 
         parts.append(as_text([readable(columns, caption) for _, caption, columns in tables], lang))

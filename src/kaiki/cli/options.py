@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import kaiki
@@ -43,6 +44,12 @@ class Fitter:
         if self._own:
             return kaiki.glm(formula, data, **{"family": "gaussian", **self._own}, **self._shared)
         return kaiki.lm(formula, data, **self._shared)
+
+    def each(self, arguments: Namespace) -> "list[kaiki.Fit]":
+        """A fit for each of the command's formulas."""
+        # A pipe can be read only once, and a scan keeps what came of it.
+        data = data_to_fit(arguments, stream=arguments.data == "-" or Path(arguments.data).is_fifo())
+        return [self(formula, data) for formula in arguments.formulas]
 
 
 def _family(name: str | None, power: float | None, theta: float | None) -> "str | kaiki.Family | None":

@@ -20,7 +20,7 @@ from kaiki.data.from_polars import column_from_polars
 from kaiki.data.source import InMemory, Origin
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
-from kaiki.files.output import atomic_write, output_ending
+from kaiki.files.output import atomic_write, check_fits_sheet, output_ending
 from kaiki.files.scan import Batches, Scan
 from kaiki.files.selection import Selection, chosen_names
 from kaiki.inference import prediction
@@ -55,7 +55,7 @@ def run(arguments: Namespace, console: Console) -> None:
             elif ending == ".parquet":
                 table_files.write_parquet(frames, file)
             else:
-                table_files.check_fits_sheet(job.batches.contents.places.height, first.width)
+                check_fits_sheet(job.batches.contents.places.height, first.width)
                 table_files.write_workbook(frames, headings, file)
     for note in job.notes():
         console.tell(note.message, note.warning)

@@ -9,8 +9,9 @@ from kaiki.cli.assignments import assignment
 from kaiki.messages import Message
 
 _OPTION = re.compile(
-    r"\b(?:(at|ci|cluster|event|family|frequency|hurdle|level|levels|link|method|reference|scale|terms|vcov"
-    r"|weights|zero)=|[Ss]et (dates|decimal|encoding|missing|separator|sheet|years_from)\b)"
+    r"\b(?:(at|by|ci|cluster|crude|digits|drop|event|exponentiate|family|frequency|hurdle|keep|labels|level"
+    r"|levels|link|method|names|reference|scale|stars|terms|vcov|weights|zero)="
+    r"|[Ss]et (dates|decimal|encoding|missing|separator|sheet|years_from)\b)"
 )
 
 

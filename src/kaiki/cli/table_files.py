@@ -7,16 +7,16 @@ from datetime import date, datetime
 from itertools import chain
 from math import inf
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import polars as pl
 
 from kaiki.errors import KaikiError
-from kaiki.files.output import flat, write_csv
+from kaiki.files.output import flat, write_csv, write_text_cell
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 ENDINGS = (*SEPARATORS, ".xlsx", ".parquet")
-EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
+EXCEL_CHARACTERS = 32_767
 
 
 def write_text(
@@ -39,16 +39,6 @@ def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
         pl.scan_ipc(parts, glob=False).sink_parquet(file)
 
 
-def check_fits_sheet(rows: int, columns: int) -> None:
-    """Refuse a table that Excel could not show."""
-    if rows >= EXCEL_ROWS or columns > EXCEL_COLUMNS:
-        raise KaikiError(
-            "A sheet holds {rows} rows and {columns} columns at most. Write a .csv or .parquet file.",
-            rows=EXCEL_ROWS,
-            columns=EXCEL_COLUMNS,
-        )
-
-
 def write_workbook(frames: Iterable[pl.DataFrame], headings: Sequence[str], file: BinaryIO) -> None:
     """Text stays text: it never becomes a formula, a link or a number."""
     import xlsxwriter
@@ -67,16 +57,9 @@ def write_workbook(frames: Iterable[pl.DataFrame], headings: Sequence[str], file
                     sheet.write_datetime(number, column, cell, formats[type(cell)])
                 elif isinstance(cell, int | float) and abs(cell) < (1e15 if isinstance(cell, int) else inf):
                     sheet.write_number(number, column, cell)
-                elif cell is not None and _write_text(sheet, number, column, str(cell)):
+                elif cell is not None and write_text_cell(sheet, number, column, str(cell)):
                     raise KaikiError(
                         "A cell of a sheet holds {limit} characters at most. Write a .csv or .parquet file.",
                         limit=EXCEL_CHARACTERS,
                     )
         book.close()
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str) -> object:
-    """True if it is too long. XlsxWriter would take <r>…</r> for its own markup, unless that is in pieces."""
-    if text.startswith("<r>") and text.endswith("</r>"):
-        return sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-    return sheet.write_string(row, column, text)

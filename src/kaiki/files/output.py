@@ -1,4 +1,4 @@
-"""Writing files that are either complete or absent, and CSV that is safe to open in a spreadsheet."""
+"""Writing files that are either complete or absent, and cells that are safe to open in a spreadsheet."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import stat
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from kaiki.errors import KaikiError
 from kaiki.files.sources import StrPath, gist
@@ -15,6 +15,7 @@ from kaiki.files.sources import StrPath, gist
 if TYPE_CHECKING:
     import polars as pl
 
+EXCEL_ROWS, EXCEL_COLUMNS = 1_048_576, 16_384
 _STARTS_FORMULA = r"^(?:[\t\r]|\s*[=+\-@])"
 # A sign before digits and the marks of a written number (-1,234.5, -5%, -2e-3) can call nothing.
 _HARMLESS = r"^ *(?:-|[+\-][$€£¥]?[0-9.,' ]*[0-9][.,]?(?:[eE][+\-]?[0-9]+)? ?[%€]?) *$"
@@ -102,6 +103,23 @@ def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True, separato
     for part in [pl.DataFrame([frame.columns], orient="row")] * header + list(cells.iter_slices(100_000)):
         safe = part.with_columns(_inert(text.cast(pl.String)))
         file.write(safe.write_csv(include_header=False, separator=separator).encode())
+
+
+def check_fits_sheet(rows: int, columns: int) -> None:
+    """Refuse a table that Excel could not show."""
+    if rows >= EXCEL_ROWS or columns > EXCEL_COLUMNS:
+        raise KaikiError(
+            "A sheet holds {rows} rows and {columns} columns at most. Write a .csv or .parquet file.",
+            rows=EXCEL_ROWS,
+            columns=EXCEL_COLUMNS,
+        )
+
+
+def write_text_cell(sheet: Any, row: int, column: int, text: str, *look: object) -> object:
+    """True if it is too long. XlsxWriter would take <r>…</r> for its own markup, unless that is in pieces."""
+    if text.startswith("<r>") and text.endswith("</r>"):
+        return sheet.write_rich_string(row, column, text[0], text[1], text[2:], *look)
+    return sheet.write_string(row, column, text, *look)
 
 
 def flat(column: pl.Series) -> pl.Series:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from kaiki.estimation.records import Estimates
 from kaiki.formula.syntax import Call, is_call, label
-from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present.document import Text, clip
@@ -21,13 +20,19 @@ COEFFICIENT = MeasureName(Message("Coefficient"), Message("coefficient"))
 ODDS_RATIO = MeasureName(Message("Odds ratio"), Message("odds ratio"))
 
 
-def ratio_name(likelihood: Likelihood) -> MeasureName | None:
+def predicts_risk(model: Estimates) -> bool:
+    """Whether the mean is the probability of an event. So it is in a model of counts that are all 0 or 1."""
+    return model.likelihood.models_events or (model.likelihood.models_counts and bool(model.outcomes))
+
+
+def ratio_name(model: Estimates) -> MeasureName | None:
     """What exp(coefficient) is in the main formula, if it is anything."""
+    likelihood = model.likelihood
     if likelihood.link.scale is Scale.LOG_ODDS and (likelihood.models_events or likelihood.models_categories):
         return ODDS_RATIO
     if likelihood.link.scale is not Scale.LOG_MEAN:
         return None
-    if likelihood.models_events:
+    if predicts_risk(model):
         return MeasureName(Message("Risk ratio"), Message("risk ratio"))
     if likelihood.models_counts:
         return MeasureName(Message("Rate ratio"), Message("rate ratio"))
@@ -35,10 +40,10 @@ def ratio_name(likelihood: Likelihood) -> MeasureName | None:
 
 
 def plain_event(model: Estimates) -> Text | None:
-    """The event of a binomial model; None if its response may be a proportion."""
+    """The event of a model of risks; None if its response may be a proportion."""
     response, name = model.design.response, clip(model.design.response_label)
     if model.outcomes:
-        return level_name(name, model.outcomes[1])
+        return level_name(name, model.outcomes[1]) if model.likelihood.models_events else f"{name} = 1"
     if isinstance(response, Call) and is_call(response, "cbind"):
         return clip(label(response.arguments[0]))
     # Without weights, a binomial response other than 0 or 1 would have been noted.
@@ -47,14 +52,14 @@ def plain_event(model: Estimates) -> Text | None:
 
 
 def event_name(model: Estimates) -> Text:
-    """The event of a binomial model, for a sentence."""
+    """The event of a model of risks, for a sentence."""
     return plain_event(model) or Message("the event in {name}", name=clip(model.design.response_label))
 
 
 def mean_name(model: Estimates) -> Message:
     """What the model predicts."""
     name = clip(model.design.response_label)
-    if model.likelihood.models_events:
+    if predicts_risk(model):
         return Message("the probability of {event}", event=event_name(model))
     if model.likelihood.models_counts:
         return Message("the expected count of {name}", name=name)

@@ -66,6 +66,33 @@ def column_with_limits(rows: Sequence[Sequence[float]], null: float = 0.0) -> li
     ]
 
 
+def column_by_spread(rows: Sequence[Sequence[float]]) -> list[list[str]]:
+    """Estimates, each with its error or its two limits, to two digits of the error or three of the interval.
+
+    Rows of a like size share their decimals.
+    """
+    spreads = [(row[1], 2) if len(row) == 2 else (row[2] - row[1], 3) for row in rows]
+    needs = [_decimals(spread, digits) if _is_plain(spread) else None for spread, digits in spreads]
+    known = sorted(need for need in needs if need is not None)
+    shared = known[len(known) // 2] if known else 0
+    written = []
+    for row, need in zip(rows, needs, strict=True):
+        decimals = shared if need is not None and -2 <= need - shared <= 1 else need
+        # A lower limit of 0.00 would hide on which side of 0 it lies.
+        if decimals is None or any(0 < abs(value) < 0.5 / 10**decimals for value in row[1:]):
+            written.append(with_limits(row))
+        else:
+            written.append([fixed(value, decimals) for value in row])
+    return written
+
+
+def to_spread(values: Sequence[float], spread: float) -> list[str]:
+    """With the decimals that give `spread` two digits, and at least one decimal while it is under 100."""
+    if not _is_plain(spread):
+        return [short(value) for value in values]
+    return [fixed(value, max(_decimals(spread, 2), int(spread < 100))) for value in values]
+
+
 def p_value(p: float) -> str:
     """Three digits, down to where a tail area stops meaning anything."""
     if p < _SMALLEST_P:

@@ -39,7 +39,7 @@ def _three_parts(model: Estimates, form: ExponentialForm | None) -> Iterator[Par
     yield Heading(Message("The three parts of the model"))
     own = Message("your own family ({name}), known by its variance function v(μ)", name=likelihood.name)
     response: Text = clip(model.design.response_label)
-    if model.outcomes:
+    if model.outcomes and likelihood.models_events:
         response = Message("1 where {event} and 0 elsewhere", event=event_name(model))
     predictor = Message("η = Xb + offset") if model.design.offsets else "η = Xb"
     yield Pairs(

@@ -8,7 +8,7 @@ from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import clip, sentences
 from kaiki.present.explain.phrases import with_interval
-from kaiki.present.naming import exposure, mean_name, rate_name
+from kaiki.present.naming import exposure, mean_name, predicts_risk, rate_name
 from kaiki.present.numerals import number
 from kaiki.present.wording.categories import category_names
 from kaiki.present.wording.records import PredictorWords, ReadAs
@@ -18,7 +18,7 @@ def lone_intercept(model: Estimates) -> Iterator[Message]:
     """For a model with one predictor and one mean."""
     design = model.design
     for mean in means_at_intercept(model):
-        shown = numerals.with_limits([mean], null=1)[0] if model.likelihood.models_events else number(mean)
+        shown = numerals.with_limits([mean], null=1)[0] if predicts_risk(model) else number(mean)
         values = {"quantity": rate_name(model), "value": shown}
         if not design.terms and (not design.offsets or exposure(model)):
             yield Message("With no predictors, {quantity} is {value}.", **values)

@@ -1,4 +1,4 @@
-"""A table of models in each of its formats."""
+"""A table for a paper in each of its formats."""
 
 import os
 import re
@@ -13,6 +13,7 @@ from kaiki.present.document import Paragraph, Text, say
 from kaiki.present.model_table.content import TableContent
 from kaiki.present.printed import Printed
 
+ENDINGS = (".txt", ".md", ".html", ".tex", ".csv", ".docx", ".xlsx")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|~&$]")
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "{}$&#_%"}
@@ -78,19 +79,27 @@ class ModelTable(Printed):
         return file.getvalue().decode()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the format that the path's ending names: .txt, .md, .html, .tex or .csv."""
-        formats = {
-            ".txt": lambda: f"{self}\n",
-            ".md": self.to_markdown,
-            ".html": self._page,
-            ".tex": self.to_latex,
-            ".csv": self.to_csv,
-        }
-        ending = output_ending(path, list(formats))
-        text = formats[ending]()
+        """Write the format that the path's ending names: .docx, .xlsx, .txt, .md, .html, .tex or .csv."""
+        data = self._encoded(output_ending(path, ENDINGS))
         with atomic_write(path, self._inputs) as file:
+            file.write(data)
+
+    def _encoded(self, ending: str) -> bytes:
+        file = BytesIO()
+        if ending == ".docx":
+            from kaiki.present.model_table.as_word import write_word
+
+            write_word(self._content, self._lang, file)
+        elif ending == ".xlsx":
+            from kaiki.present.model_table.as_excel import write_excel
+
+            write_excel(self._content, self._lang, file)
+        else:
+            texts = {".md": self.to_markdown, ".html": self._page, ".tex": self.to_latex, ".csv": self.to_csv}
+            text = texts[ending]() if ending in texts else f"{self}\n"
             # Excel needs the byte order mark to read CSV as UTF-8.
             file.write(text.encode("utf-8-sig" if ending == ".csv" and not text.isascii() else "utf-8"))
+        return file.getvalue()
 
     def _datum(self, value: Text | float) -> str | float | None:
         if isinstance(value, str | Message):
@@ -98,7 +107,7 @@ class ModelTable(Printed):
         return None if isnan(value) else int(value) if value.is_integer() and abs(value) < 2**53 else value
 
     def _page(self) -> str:
-        title = Message("Regression table").render(self._lang)
+        title = Message("Table").render(self._lang)
         style = (
             "body{font-family:sans-serif}table{border-collapse:collapse;border-block:2px solid}"
             "thead{border-bottom:1px solid}td,th{padding:.2em .7em}tbody th{font-weight:normal}"

@@ -8,10 +8,13 @@ from kaiki.estimation.records import Estimates
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Tabular, Text
+from kaiki.present.model_table.choice import TermChoice
 from kaiki.present.model_table.labels import TermLabels
-from kaiki.present.naming import MeasureName, plain_event, ratio_name
+from kaiki.present.model_table.style import NumberStyle
+from kaiki.present.naming import MeasureName, plain_event, predicts_risk, ratio_name
 from kaiki.present.wording import words_for
 
+INCLUDED = Message("Yes")
 _FOOTNOTED = ("aliased", "overdispersion", "unlogged_offset")
 
 
@@ -29,9 +32,20 @@ class TableContent:
     footer: int = 0
 
 
+@dataclass(frozen=True)
+class ModelOptions:
+    """What the user has asked of a table of models, in either layout."""
+
+    level: float
+    ci: str
+    labels: TermLabels
+    choice: TermChoice
+    style: NumberStyle
+
+
 def required_ratio(model: Estimates) -> MeasureName:
     """What exp(coefficient) is, for a user who has asked for it."""
-    if (ratio := ratio_name(model.likelihood)) is None:
+    if (ratio := ratio_name(model)) is None:
         raise KaikiError(
             "exponentiate=True needs a logit or log link, and {formula} has the {link} link.",
             formula=model.design.formula,
@@ -43,7 +57,7 @@ def required_ratio(model: Estimates) -> MeasureName:
 def response_name(model: Estimates, labels: TermLabels) -> Text:
     """The response, or the event if there is one. A label does not hide which outcome the event is."""
     name = model.design.response_label
-    event, label = plain_event(model) if model.likelihood.models_events else None, labels.get(name)
+    event, label = plain_event(model) if predicts_risk(model) else None, labels.get(name)
     return (
         Message("{label} ({event})", label=label, event=event) if label and event else label or event or name
     )

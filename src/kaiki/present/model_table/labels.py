@@ -1,7 +1,7 @@
 """The user's own wording for the terms and columns in a table of models."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from kaiki.design.design import Design, Term, Variable
 from kaiki.errors import KaikiError
@@ -9,20 +9,25 @@ from kaiki.estimation.records import Estimates
 from kaiki.formula.syntax import plain_column
 
 
+def checked_labels(given: Mapping[str, str] | None, names: Iterable[str]) -> dict[str, str]:
+    """The argument `labels=`, each of whose keys must be among the `names`."""
+    if not isinstance(given, Mapping | None):
+        raise KaikiError("labels= takes a dict from terms or columns to their text.")
+    texts, known = {str(key): str(text) for key, text in (given or {}).items()}, dict.fromkeys(names)
+    if unknown := [key for key in texts if key not in known]:
+        raise KaikiError(
+            "labels= names {unknown}, which the table does not have. Use one of: {known}.",
+            unknown=unknown,
+            known=list(known),
+        )
+    return texts
+
+
 class TermLabels:
     """Text for a coefficient, a term, a variable, a column or a response. The most specific one wins."""
 
     def __init__(self, given: Mapping[str, str] | None, models: Sequence[Estimates]) -> None:
-        if not isinstance(given, Mapping | None):
-            raise KaikiError("labels= takes a dict from terms or columns to their text.")
-        self._given = {key: str(text) for key, text in (given or {}).items()}
-        known = dict.fromkeys(name for model in models for name in _names_in(model))
-        if unknown := [key for key in self._given if key not in known]:
-            raise KaikiError(
-                "labels= names {unknown}, which no model has. Use a term, column or coefficient: {known}.",
-                unknown=unknown,
-                known=list(known),
-            )
+        self._given = checked_labels(given, (name for model in models for name in _names_in(model)))
 
     def get(self, name: str) -> str | None:
         """The text for exactly this name."""

@@ -15,6 +15,8 @@ from kaiki.present import numerals
 from kaiki.present.coefficients import THRESHOLD_REMARK, THRESHOLDS
 from kaiki.present.document import Tabular, Text, sentences
 from kaiki.present.model_table.content import (
+    INCLUDED,
+    ModelOptions,
     TableContent,
     doubts,
     interval_notes,
@@ -24,7 +26,9 @@ from kaiki.present.model_table.content import (
     settings,
     within,
 )
+from kaiki.present.model_table.figures import figure, parenthesized
 from kaiki.present.model_table.labels import TermLabels
+from kaiki.present.model_table.style import NumberStyle
 from kaiki.present.wording import words_for
 
 _FIELDS = {
@@ -57,32 +61,39 @@ class ModelColumn:
 class _TableEntry(NamedTuple):
     """A coefficient with its `_FIELDS`. Models share a row where the `section` and the `name` are the same.
 
-    `text` stands under the section's heading, and `full_text` needs none.
+    `name` and `text` stand under the section's heading, and the full ones need none.
     """
 
     section: Message | None
     name: str
+    full_name: str
     text: str
     full_text: str
     values: list[float]
     is_exponentiated: bool
 
 
-def side_by_side(
-    entries: Sequence[ModelColumn], exponentiate: bool, level: float, ci: str, labels: TermLabels
-) -> TableContent:
+def side_by_side(entries: Sequence[ModelColumn], exponentiate: bool, options: ModelOptions) -> TableContent:
     """Below each estimate stands its standard error, or else a ratio's or a profile interval."""
-    with_limits = exponentiate or ci == "profile"
-    coefficients = [list(_coefficients(entry, exponentiate, labels)) for entry in entries]
-    rows = list(_body(coefficients, _main_title(entries), with_limits))
-    footer = _fact_rows([dict(_facts(entry.model, exponentiate, labels)) for entry in entries])
-    footer += _fact_rows([dict(settings(entry.model)) for entry in entries])
+    with_limits, choice = exponentiate or options.ci == "profile", options.choice
+    coefficients = [
+        [own for own in _coefficients(entry, exponentiate, options.labels) if choice.includes(own.full_name)]
+        for entry in entries
+    ]
+    shown = [[own for own in column if choice.shows(own.full_name)] for column in coefficients]
+    rows = list(_body(shown, _main_title(entries), with_limits, options))
+    # Each function gives a model's rows below the coefficients, as labels and cells. Add any more here.
+    footer = [
+        row
+        for facts in (partial(_included, options), partial(_facts, exponentiate, options), settings)
+        for row in _fact_rows([dict(facts(entry.model)) for entry in entries])
+    ]
     numbers = {name: [float(getattr(entry.model, name)) for entry in entries] for name in _NUMBERS}
     numbers = {name: values for name, values in numbers.items() if not all(map(isnan, values))}
     for name, values in numbers.items():
         label, decimals = _NUMBERS[name]
         write = partial(numerals.fixed, decimals=decimals) if decimals else numerals.whole
-        footer.append([label, *("" if isnan(value) else write(value) for value in values)])
+        footer.append([label, *("" if isnan(value) else figure(value, write(value)) for value in values)])
     table = Tabular(["", *(entry.name for entry in entries)], rows + footer, "<" + ">" * len(entries))
     fields = [Message("Model"), Message("Term"), *_FIELDS.values(), *(_NUMBERS[name][0] for name in numbers)]
     records: list[list[Text | float]] = [
@@ -90,7 +101,7 @@ def side_by_side(
         for place, entry in enumerate(entries)
         for own in coefficients[place]
     ]
-    notes = [_key(level, with_limits), *interval_notes(ci), *_notes(entries, exponentiate)]
+    notes = [_key(options, with_limits), *interval_notes(options.ci), *_notes(entries, exponentiate, options)]
     return TableContent(table, notes, fields, records, len(footer))
 
 
@@ -110,11 +121,11 @@ def _coefficients(entry: ModelColumn, exponentiate: bool, labels: TermLabels) ->
             name = own.at.design.names[column]
             text = labels.get(model.names[place]) or texts[name]
             section, full_text = (own.title, f"{prefix}~{text}") if prefix else (None, text)
-            yield _TableEntry(section, name, text, full_text, shown[place], exponentiate)
+            yield _TableEntry(section, name, model.names[place], text, full_text, shown[place], exponentiate)
     for place in thresholds(model):
         name, (estimate, error, _, low, high) = model.names[place], plain[place]
         text = labels.get(name) or name
-        yield _TableEntry(THRESHOLDS, name, text, text, [estimate, error, nan, low, high], False)
+        yield _TableEntry(THRESHOLDS, name, name, text, text, [estimate, error, nan, low, high], False)
 
 
 def _main_title(entries: Sequence[ModelColumn]) -> Message | None:
@@ -124,41 +135,49 @@ def _main_title(entries: Sequence[ModelColumn]) -> Message | None:
 
 
 def _body(
-    coefficients: list[list[_TableEntry]], main_title: Message | None, with_limits: bool
+    coefficients: list[list[_TableEntry]],
+    main_title: Message | None,
+    with_limits: bool,
+    options: ModelOptions,
 ) -> Iterator[Sequence[Text]]:
-    columns = [_column(own, with_limits) for own in coefficients]
-    sections: dict[Message | None, dict[str, str]] = {None: {}}
+    columns = [_column(own, with_limits, options.style) for own in coefficients]
+    sections: dict[Message | None, dict[str, _TableEntry]] = {None: {}}
     for own in sorted(
         (own for column in coefficients for own in column), key=lambda own: own.section is THRESHOLDS
     ):
-        sections.setdefault(own.section, {})[own.name] = own.text
-    for section, texts in sections.items():
-        if texts and (title := section or main_title):
+        sections.setdefault(own.section, {})[own.name] = own
+    for section, members in sections.items():
+        if members and (title := section or main_title):
             yield [Message("{title}:", title=title), *[""] * len(columns)]
-        for name in sorted(texts, key=INTERCEPT.__ne__):
-            upper, lower = zip(*(column.get((section, name), ("", "")) for column in columns), strict=True)
-            yield [texts[name], *upper]
+        for own in sorted(
+            members.values(), key=lambda e: (options.choice.rank([e.full_name]), e.name != INTERCEPT)
+        ):
+            upper, lower = zip(
+                *(column.get((section, own.name), ("", "")) for column in columns), strict=True
+            )
+            yield [own.text, *upper]
             if any(lower):
                 yield ["", *lower]
 
 
 def _column(
-    coefficients: list[_TableEntry], with_limits: bool
+    coefficients: list[_TableEntry], with_limits: bool, style: NumberStyle
 ) -> dict[tuple[Message | None, str], tuple[str, str]]:
     """Each estimate and what stands below it, padded so that their digits line up in plain text."""
-    cells = {}
+    cells: dict[tuple[Message | None, str], tuple[str, str]] = {}
+    padding = " " * (style.mark_width - 1)
     for is_exponentiated in (False, True):
         alike = [own for own in coefficients if own.is_exponentiated == is_exponentiated]
-        rows = [own.values for own in alike]
+        rows = [[own.values[0], *own.values[3:]] if with_limits else own.values[:2] for own in alike]
         if with_limits:
-            limits = [(estimate, low, high) for estimate, _, _, low, high in rows]
-            written = numerals.column_with_limits(limits, null=float(is_exponentiated))
+            written = numerals.column_with_limits(rows, null=float(is_exponentiated))
         else:
-            written = [numerals.column([estimate, error], 3) for estimate, error, *_ in rows]
-        for own, (_, error, p, *_), (shown, *below) in zip(alike, rows, written, strict=True):
+            written = [numerals.column(row, 3) for row in rows]
+        for own, row, usual in zip(alike, rows, written, strict=True):
+            (_, error, p, *_), (shown, *below) = own.values, style.written(row, usual)
             cells[own.section, own.name] = (
-                f"{shown}{numerals.stars(p).strip('.'):3}",
-                f"({', '.join(below)})  " if isfinite(error) else "",
+                figure(row[0], shown, style.mark(p)),
+                parenthesized(row[1:], below, 0, padding) if isfinite(error) else "",
             )
     return cells
 
@@ -169,9 +188,17 @@ def _fact_rows(facts: list[dict[Text, Text]]) -> list[list[Text]]:
     return [[label, *(own.get(label, "") for own in facts)] for label in labels]
 
 
-def _facts(model: Estimates, exponentiate: bool, labels: TermLabels) -> Iterator[tuple[Text, Text]]:
+def _included(options: ModelOptions, model: Estimates) -> Iterator[tuple[Text, Text]]:
+    """What the model holds that has no rows of coefficients."""
+    for own in model.equation.terms:
+        design = model.equation.designs[own.formula]
+        if (label := design.term_label(own.term)) in options.choice.folded_terms:
+            yield own.label.removesuffix(label) + options.labels.term(design, own.term), INCLUDED
+
+
+def _facts(exponentiate: bool, options: ModelOptions, model: Estimates) -> Iterator[tuple[Text, Text]]:
     """What tells one column's meaning from another's."""
-    design, likelihood, words = model.design, model.likelihood, words_for(model)
+    design, likelihood, words, labels = model.design, model.likelihood, words_for(model), options.labels
     yield Message("Response"), response_name(model, labels)
     yield Message("Family, link"), f"{likelihood.label}, {likelihood.link.name}"
     yield from words.facts
@@ -180,29 +207,32 @@ def _facts(model: Estimates, exponentiate: bool, labels: TermLabels) -> Iterator
         for own in words.predictors:
             if own.ratio and own.ratio != ratio:
                 yield within(own.title, Message("Estimate")), own.ratio.heading
-    for place in sorted({place for own in model.equation.terms for place in own.term.contrasted}):
+    shown = (
+        own for own in model.equation.terms if any(options.choice.shows(model.names[c]) for c in own.columns)
+    )
+    for place in sorted({place for own in shown for place in own.term.contrasted}):
         variable = design.variables[place]
         if variable.levels and not variable.levels.open_baseline:
             yield Message("Baseline of {name}", name=labels.variable(variable)), variable.levels.names[0]
 
 
-def _key(level: float, with_limits: bool) -> Message:
-    stars = "* p < 0.05, ** p < 0.01, *** p < 0.001"
+def _key(options: ModelOptions, with_limits: bool) -> Message:
+    stars = options.style.key
     if with_limits:
         return Message(
-            "In parentheses: {level}% confidence intervals. {stars}", level=100 * level, stars=stars
+            "In parentheses: {level}% confidence intervals. {stars}", level=100 * options.level, stars=stars
         )
     return Message("In parentheses: standard errors. {stars}", stars=stars)
 
 
-def _notes(entries: Sequence[ModelColumn], exponentiate: bool) -> Iterator[Message]:
+def _notes(entries: Sequence[ModelColumn], exponentiate: bool, options: ModelOptions) -> Iterator[Message]:
     if exponentiate:
         yield Message("For the intercept, a spline or a polynomial, exp(coefficient) is not such a ratio.")
     if any(thresholds(entry.model) for entry in entries):
         yield sentences(THRESHOLD_REMARK, Message("They are not exponentiated.") if exponentiate else None)
     concerned: dict[Message, list[Text]] = {}
     for entry in entries:
-        for remark in remarks(entry.model):
+        for remark in (*remarks(entry.model), *options.choice.omissions(entry.model, options.labels)):
             concerned.setdefault(remark, []).append(entry.name)
     for remark, names in concerned.items():
         is_general = len(names) == len(entries)

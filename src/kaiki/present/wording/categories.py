@@ -51,7 +51,7 @@ def cumulative(model: Estimates) -> ModelWords:
         assumption=Message("proportional odds") if is_logit else Message("parallel slopes"),
     )
     return ModelWords(
-        [PredictorWords(at, "η", reading, ratio_name(model.likelihood), remark=remark)],
+        [PredictorWords(at, "η", reading, ratio_name(model), remark=remark)],
         _probabilities(name, names),
         head=[(Message("Order of categories"), order)],
         prediction=[*lines, ", ".join(_ends([f"θ_{k} = {short(cut)}" for k, cut in enumerate(cuts, 1)]))],

@@ -10,7 +10,7 @@ from kaiki.inference.linear_predictors import linear_predictors
 from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present.document import Text, clip
-from kaiki.present.naming import event_name, mean_name, rate_name, ratio_name
+from kaiki.present.naming import event_name, mean_name, predicts_risk, rate_name, ratio_name
 from kaiki.present.wording.records import (
     ODDS_CAUTION,
     ChangeReading,
@@ -24,12 +24,12 @@ from kaiki.present.wording.records import (
 def words(model: Estimates) -> ModelWords:
     """Linear and generalized linear models."""
     likelihood, name = model.likelihood, mean_name(model)
-    mean = in_points(name) if likelihood.models_events else ChangeReading(name, ReadAs.DIFFERENCE)
+    mean = in_points(name) if predicts_risk(model) else ChangeReading(name, ReadAs.DIFFERENCE)
     (at,), (link, inverse) = linear_predictors(model), likelihood.link.formulas
     predicted = Message("predicted {name}", name=clip(model.design.response_label))
     left: Text = predicted if likelihood.is_least_squares else f"η = {link}"
     return ModelWords(
-        [PredictorWords(at, left, _reading(model, mean), ratio_name(likelihood))],
+        [PredictorWords(at, left, _reading(model, mean), ratio_name(model))],
         [mean],
         prediction=[] if link == "μ" else [f"μ = {inverse}"],
         key=list(_key(model)),

@@ -100,7 +100,7 @@ def split_at_zero(model: Estimates) -> ModelWords:
 
 def _count_part(model: Estimates, mean: Message, remark: Message, guide: Message) -> PredictorWords:
     at, reading = linear_predictors(model)[0], ChangeReading(mean, ReadAs.MULTIPLE)
-    ratio = ratio_name(model.likelihood)
+    ratio = ratio_name(model)
     return PredictorWords(at, "log(μ)", reading, ratio, Message("Count part"), mean, remark, guide)
 
 

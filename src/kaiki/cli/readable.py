@@ -7,32 +7,13 @@ from typing import Any
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Tabular, Text, clip
+from kaiki.present.model_table.results import LABEL_HEADINGS, NUMBER_HEADINGS
 
-_HEADINGS: dict[str, Text] = {
-    "term": "",
-    "formula": Message("Formula"),
-    "hypothesis": Message("Hypothesis"),
-    "category": Message("Category"),
-    "contrast": Message("Contrast"),
-    "estimate": Message("Estimate"),
-    "std_error": Message("Std. Error"),
-    "statistic": Message("Statistic"),
-    "p_value": Message("p-value"),
-    "conf_low": Message("Lower"),
-    "conf_high": Message("Upper"),
-    "df": Message("Df"),
-    "df_residual": Message("Resid. Df"),
-    "sum_sq": Message("Sum Sq"),
-    "deviance": Message("Deviance"),
-    "loglik": Message("Log-likelihood"),
-    "aic": "AIC",
-    "bic": "BIC",
-    "vif": "VIF",
-}
+_HEADINGS: dict[str, Text] = LABEL_HEADINGS | NUMBER_HEADINGS | {"term": ""}
 _FORMATS: dict[str, Callable[[float], str]] = {
-    "p_value": numerals.p_value,
+    **dict.fromkeys(("p_value", "interaction_p_value"), numerals.p_value),
     "statistic": lambda value: numerals.fixed(value, 3),
-    **dict.fromkeys(("df", "df_residual"), numerals.short),
+    **dict.fromkeys(("df", "df_residual", "nobs"), numerals.short),
     **dict.fromkeys(("loglik", "aic", "bic", "vif"), numerals.fixed),
 }
 
