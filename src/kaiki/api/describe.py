@@ -1,13 +1,13 @@
 """`describe`: the numbers of a paper's first table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from kaiki.api.frames import as_frame
 from kaiki.data.inputs import open_source
-from kaiki.data.source import Source
+from kaiki.data.source import Origin, Source
 from kaiki.data.table import Table
 from kaiki.data.threads import Arithmetic
 from kaiki.design.response import has_fractions
@@ -43,6 +43,7 @@ def describe(
     source = open_source(data, request)
     # A frame has no notes, so as in `read` each is raised.
     warn(replace(note, warning=True) for note in source.origin.notes)
+    warn(_stray_cells(source.origin))
     census, names = request.census, request.names
     if (weight := source.origin.weight) and frequency is None and _counts_rows(weight, source):
         census = replace(census, frequency=weight)
@@ -76,6 +77,19 @@ class _DescribeRequest:
         if not self.names:
             raise KaikiError("There is no column to describe.")
         return list(dict.fromkeys([*self.names, *roles]))
+
+
+def _stray_cells(origin: Origin) -> Iterator[Note]:
+    """The reader leaves it to its caller to speak of the columns that were asked for."""
+    for name, (position, text) in origin.strays.items():
+        message = Message(
+            'Column {column} was kept as text, because "{value}" ({place}) is unlike its other cells. '
+            "Correct or empty that cell, or set missing if it marks a missing value.",
+            column=name,
+            value=text,
+            place=origin.locator(position),
+        )
+        yield Note("stray_cell", message, warning=True)
 
 
 def _counts_rows(weight: str, source: Source) -> bool:

@@ -19,6 +19,8 @@ MOST_NUMBERS = 9
 MOST_CATEGORIES = 100
 #: The group of all the rows. Those of `by` are numbered from 0, and the last has the rows that lack a value.
 OVERALL = -1
+# Sums of squares must stay within the range of a float.
+_LARGEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -152,9 +154,9 @@ def _present(column: Array, rows: Array | slice, repeats: Array | None) -> tuple
 
 
 def _require_finite(name: str, column: Array, table: Table) -> None:
-    if (infinite := np.isinf(np.asarray(column))).any():
+    if (infinite := np.abs(np.asarray(column, float)) > _LARGEST).any():
         raise KaikiError(
-            "{name} is infinite in {row}, so it has no mean. Correct that cell, or leave out the column.",
+            "{name} is infinite or too large in {row}. Correct that cell, or leave out the column.",
             name=name,
             row=table.locate(int(infinite.argmax())),
         )

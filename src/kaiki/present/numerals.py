@@ -1,7 +1,7 @@
 """How numbers are written: in ASCII, with NA and Inf as R spells them."""
 
 from collections.abc import Iterable, Sequence
-from math import floor, isfinite, isnan, log10
+from math import floor, isfinite, isnan, log10, nextafter
 
 _PLAIN_RANGE = 1e-4, 1e10
 _MOST_DIGITS = 10
@@ -28,8 +28,8 @@ def short(value: float, digits: int = 4) -> str:
 
 
 def fixed(value: float, decimals: int = 2) -> str:
-    """A statistic whose differences matter, such as a deviance or an AIC."""
-    return f"{value:z.{decimals}f}" if abs(value) < _PLAIN_RANGE[1] else number(value)
+    """For a number whose differences matter, such as an AIC. A tie is rounded away from 0, as in Excel."""
+    return f"{nextafter(value, 2 * value):z.{decimals}f}" if abs(value) < _PLAIN_RANGE[1] else number(value)
 
 
 def whole(value: float) -> str:
@@ -77,7 +77,7 @@ def column_by_spread(rows: Sequence[Sequence[float]]) -> list[list[str]]:
     shared = known[len(known) // 2] if known else 0
     written = []
     for row, need in zip(rows, needs, strict=True):
-        decimals = shared if need is not None and -2 <= need - shared <= 1 else need
+        decimals = need if need is None or need < shared - 2 else max(shared, need - 1)
         # A lower limit of 0.00 would hide on which side of 0 it lies.
         if decimals is None or any(0 < abs(value) < 0.5 / 10**decimals for value in row[1:]):
             written.append(with_limits(row))

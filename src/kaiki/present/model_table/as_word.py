@@ -27,6 +27,7 @@ _LONGEST_LABEL = 170
 _EMS = {" ": 0.25, ".": 0.25, ",": 0.25, "(": 0.333, ")": 0.333, "/": 0.278, "%": 0.833}
 _EMS |= dict.fromkeys("−<>+", 0.564) | dict.fromkeys("0123456789*", 0.5) | dict.fromkeys("fijlrt:-[]", 0.34)
 _WHOLE_PART = re.compile(r"\D*[\d,]*\d|.*")
+_LAST_PARENTHESIS = re.compile(r"(?<=\S)(?: (?=\([^(]*\)$)|(?=（[^（]*）$))")
 _NOT_XML = str.maketrans({"\ufffe": r"\ufffe", "\uffff": r"\uffff"})
 
 
@@ -87,6 +88,8 @@ class _WordColumn:
         words = max(map(_width, self._texts[0].split()), default=0)
         least = heading if heading < 60 else max(0.62 * heading, min(words, 70))
         inner = max(lead + tail, min(max([least, *widths]), _LONGEST_LABEL))
+        if heading > inner:
+            self._texts[0] = _LAST_PARENTHESIS.sub("\n", self._texts[0])
         self.width, self._point = inner + _PADDING + 2, lead + (inner - lead - tail) / 2
 
     def fill(self, cell: Any, row: int, scale: float) -> None:

@@ -1,9 +1,10 @@
 """A paper's first table, from the frame of `describe`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
 from math import isnan, nan
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from kaiki.inference.description import FIELDS, NO_GROUP, NUMBERS
 from kaiki.messages import Message
@@ -108,7 +109,13 @@ def _shares(records: Sequence[_Record], given: Mapping[str, str]) -> Iterator[tu
             records = [record for record in records if record["level"] == yes]
     for record in records:
         count, percent = _count(record["count"]), 100 * record["share"]
-        text = "<0.1" if 0 < percent < 0.05 else ">99.9" if 99.95 <= percent < 100 else f"{percent:.1f}"
+        text = (
+            "<0.1"
+            if 0 < percent < 0.05
+            else ">99.9"
+            if 99.95 <= percent < 100
+            else numerals.fixed(percent, 1)
+        )
         cell = (
             count if isnan(percent) else Figures.of(*count.numbers, WrittenNumber(percent, text, " (", "%)"))
         )
@@ -138,8 +145,8 @@ def _dates(records: Sequence[_Record]) -> Iterator[tuple[_Record, Text, Text]]:
     has_time = first["max"] - first["min"] < 7 and bool(first["min"] % 1 or first["max"] % 1)
 
     def written(days: float) -> str:
-        time = datetime(1970, 1, 1) + timedelta(seconds=round(86400 * days))
-        return time.isoformat(" ", "minutes") if has_time else time.date().isoformat()
+        time = np.datetime64(round(86400 * days), "s")
+        return str(np.datetime_as_string(time, "m" if has_time else "D")).replace("T", " ")
 
     for heading, name in (
         (Message("Median"), "median"),

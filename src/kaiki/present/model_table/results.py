@@ -30,6 +30,7 @@ NUMBER_HEADINGS: dict[str, Text] = {
     "estimate": Message("Estimate"),
     "std_error": Message("Std. Error"),
     "std_dev": Message("SD"),
+    "correlation": Message("Correlation"),
     "statistic": Message("Statistic"),
     "p_value": Message("p-value"),
     "interaction_p_value": Message("p for interaction"),
@@ -60,7 +61,12 @@ _DECIMALS = {
 _COUNTS = "nobs", "df", "df_residual"
 _INTERVAL = "estimate", "conf_low", "conf_high"
 # Kaiki's own words among the labels.
-_WORDS: dict[str, Mapping[str, Text]] = {"contrast": {"slope": Message("slope")}, "measure": NUMBER_HEADINGS}
+_WORDS: dict[str, Mapping[str, Text]] = {
+    "term": {"Residuals": Message("Residuals")},
+    "contrast": {"slope": Message("slope")},
+    "group": {"Residual": Message("Residual")},
+    "measure": NUMBER_HEADINGS,
+}
 _PIECES = re.compile(r"[^:~\[]+(?=\[|:|$)(?![^\[]*\])")
 
 
@@ -199,7 +205,7 @@ def _cells(name: str, values: list[float], style: NumberStyle) -> list[str]:
     elif name not in NUMBER_HEADINGS and all(_is_round(value) for value in values if isfinite(value)):
         texts = [label_text(value) if isfinite(value) else numerals.number(value) for value in values]
     else:
-        texts = style.written(values, numerals.column(values, 3))
+        texts = style.written(values, numerals.column(values, 2 if name == "std_error" else 3))
     return ["" if isnan(value) else figure(value, text) for value, text in zip(values, texts, strict=True)]
 
 

@@ -99,7 +99,7 @@ def side_by_side(entries: Sequence[ModelColumn], exponentiate: bool, options: Mo
     records: list[list[Text | float]] = [
         [entry.name, own.full_text, *own.values, *(column[place] for column in numbers.values())]
         for place, entry in enumerate(entries)
-        for own in coefficients[place]
+        for own in sorted(coefficients[place], key=lambda own: choice.rank([own.full_name]))
     ]
     notes = [_key(options, with_limits), *interval_notes(options.ci), *_notes(entries, exponentiate, options)]
     return TableContent(table, notes, fields, records, len(footer))
@@ -228,7 +228,7 @@ def _key(options: ModelOptions, with_limits: bool) -> Message:
 def _notes(entries: Sequence[ModelColumn], exponentiate: bool, options: ModelOptions) -> Iterator[Message]:
     if exponentiate:
         yield Message("For the intercept, a spline or a polynomial, exp(coefficient) is not such a ratio.")
-    if any(thresholds(entry.model) for entry in entries):
+    if any(options.choice.shows(e.model.names[place]) for e in entries for place in thresholds(e.model)):
         yield sentences(THRESHOLD_REMARK, Message("They are not exponentiated.") if exponentiate else None)
     concerned: dict[Message, list[Text]] = {}
     for entry in entries:
