@@ -29,7 +29,9 @@ def short(value: float, digits: int = 4) -> str:
 
 def fixed(value: float, decimals: int = 2) -> str:
     """For a number whose differences matter, such as an AIC. A tie is rounded away from 0, as in Excel."""
-    return f"{nextafter(value, 2 * value):z.{decimals}f}" if abs(value) < _PLAIN_RANGE[1] else number(value)
+    if abs(value) < _PLAIN_RANGE[1] and value * 10**decimals % 1 == 0.5:
+        value = nextafter(value, 2 * value)
+    return f"{value:z.{decimals}f}" if abs(value) < _PLAIN_RANGE[1] else number(value)
 
 
 def whole(value: float) -> str:

@@ -159,7 +159,9 @@ def _dates(records: Sequence[_Record]) -> Iterator[tuple[_Record, Text, Text]]:
 def _notes(records: Sequence[_Record], given: Mapping[str, str]) -> Iterator[Message]:
     def of_kind(kind: str) -> list[str]:
         return list(
-            dict.fromkeys(given.get(r["variable"], r["variable"]) for r in records if r["kind"] == kind)
+            dict.fromkeys(
+                given.get(r["variable"], r["variable"]) for r in records if r["kind"] == kind and r["count"]
+            )
         )
 
     if of_kind("category"):
