@@ -1,7 +1,7 @@
 """How numbers are written: in ASCII, with NA and Inf as R spells them."""
 
 from collections.abc import Iterable, Sequence
-from math import floor, isfinite, isnan, log10
+from math import floor, isfinite, isnan, log10, nextafter
 
 _PLAIN_RANGE = 1e-4, 1e10
 _MOST_DIGITS = 10
@@ -28,7 +28,9 @@ def short(value: float, digits: int = 4) -> str:
 
 
 def fixed(value: float, decimals: int = 2) -> str:
-    """A statistic whose differences matter, such as a deviance or an AIC."""
+    """For a number whose differences matter, such as an AIC. A tie is rounded away from 0, as in Excel."""
+    if abs(value) < _PLAIN_RANGE[1] and value * 10**decimals % 1 == 0.5:
+        value = nextafter(value, 2 * value)
     return f"{value:z.{decimals}f}" if abs(value) < _PLAIN_RANGE[1] else number(value)
 
 
@@ -64,6 +66,33 @@ def column_with_limits(rows: Sequence[Sequence[float]], null: float = 0.0) -> li
         [fixed(value, shared) for value in row] if need else with_limits(row, null)
         for row, need in zip(rows, needs, strict=True)
     ]
+
+
+def column_by_spread(rows: Sequence[Sequence[float]]) -> list[list[str]]:
+    """Estimates, each with its error or its two limits, to two digits of the error or three of the interval.
+
+    Rows of a like size share their decimals.
+    """
+    spreads = [(row[1], 2) if len(row) == 2 else (row[2] - row[1], 3) for row in rows]
+    needs = [_decimals(spread, digits) if _is_plain(spread) else None for spread, digits in spreads]
+    known = sorted(need for need in needs if need is not None)
+    shared = known[len(known) // 2] if known else 0
+    written = []
+    for row, need in zip(rows, needs, strict=True):
+        decimals = need if need is None or need < shared - 2 else max(shared, need - 1)
+        # A lower limit of 0.00 would hide on which side of 0 it lies.
+        if decimals is None or any(0 < abs(value) < 0.5 / 10**decimals for value in row[1:]):
+            written.append(with_limits(row))
+        else:
+            written.append([fixed(value, decimals) for value in row])
+    return written
+
+
+def to_spread(values: Sequence[float], spread: float) -> list[str]:
+    """With the decimals that give `spread` two digits, and at least one decimal while it is under 100."""
+    if not _is_plain(spread):
+        return [short(value) for value in values]
+    return [fixed(value, max(_decimals(spread, 2), int(spread < 100))) for value in values]
 
 
 def p_value(p: float) -> str:
