@@ -75,10 +75,7 @@ class Binder:
         return columns_in(self.where) if self.where else []
 
     def _columns(self) -> list[str]:
-        formula = self.formula
-        return list(
-            dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *self.roles.columns])
-        )
+        return list(dict.fromkeys([*self.formula.columns, *self.roles.columns]))
 
     def _weigh_by(self, column: str, source: Source) -> None:
         """Apply a file's own weights, unless the call has another use for the column or for the option."""
@@ -108,9 +105,10 @@ def _has_fractions(column: str, table: Table) -> int:
 
 
 def _as_written(formula: Formula, roles: Roles) -> set[str]:
-    """The columns of factor() and of cluster=, but for those that are also used as they are."""
+    """The columns of factor(), of groups and of cluster=, but for those that are also used as they are."""
     nodes = [node for node in (formula.response, *formula.variables) if node]
     inner = (part for node in nodes if not isinstance(node, Name) for part in walk(node))
     factors = {plain_column(part) for part in inner if isinstance(part, Call)} | {roles.cluster}
+    factors |= set(map(plain_column, formula.group_factors))
     bare = {node.name for node in nodes if isinstance(node, Name)} | {roles.weights, roles.frequency}
     return {name for name in factors - bare if name is not None}

@@ -103,7 +103,7 @@ class Block:
         result = np.empty((len(vectors), self.shape.width))
         result[:, self.shape.dense_columns] = self._dense_transpose_times(vectors.T).T
         for group, codes, multiplier in self.coded():
-            result[:, group.columns] = group.by_column(vectors @ _membership(group, codes, multiplier))
+            result[:, group.columns] = group.by_column(vectors @ membership(codes, group.size, multiplier))
         return result
 
     def cross(self, other: "Block", weights: Array) -> Array:
@@ -112,7 +112,7 @@ class Block:
         result[:, other.shape.dense_columns] = self.transpose_times_each(other.dense * weights).T
         for theirs in other.coded():
             group, codes, multiplier = theirs
-            by_cell = self.dense @ _membership(group, codes, product(weights, multiplier))
+            by_cell = self.dense @ membership(codes, group.size, product(weights, multiplier))
             result[self.shape.dense_columns[:, None], group.columns] = group.by_column(by_cell)
             for own in self.coded():
                 table = _cross_table(own, theirs, weights)
@@ -148,7 +148,7 @@ class Block:
         for group, codes, multiplier in self.coded():
             values = product(weights, multiplier)
             # One sparse product serves every dense column, and unlike bincount it lets other threads run.
-            with_dense.append((_membership(group, codes, values).T @ by_row).T)
+            with_dense.append((membership(codes, group.size, values).T @ by_row).T)
             if self.shape.intercept and multiplier is None:
                 own.append(with_dense[-1][0])
             else:
@@ -187,7 +187,7 @@ class Block:
         )
         matrix = sparse.csr_array(self.dense.T) @ placing
         for group, codes, multiplier in self.coded():
-            matrix += _membership(group, codes, multiplier) @ group.sparse_coding(width)
+            matrix += membership(codes, group.size, multiplier) @ group.sparse_coding(width)
         return matrix
 
     def _unweighted_gram(self) -> Array:
@@ -266,12 +266,12 @@ def key_totals(shape: Shape, sums: tuple[ByKey, ...]) -> tuple[Array, Any]:
     return dense, coded
 
 
-def _membership(group: Dummies, codes: Array, values: Array | None) -> Any:
+def membership(codes: Array, size: int, values: Array | None) -> Any:
     """A sparse matrix of rows by cells, with each row's value in its cell."""
     from scipy.sparse import csr_array
 
     entries = np.ones(len(codes)) if values is None else values
-    return csr_array((entries, codes, np.arange(len(codes) + 1)), shape=(len(codes), group.size))
+    return csr_array((entries, codes, np.arange(len(codes) + 1)), shape=(len(codes), size))
 
 
 def _inner(left: Array, right: Array) -> Array:

@@ -20,14 +20,15 @@ def lay_out(rows: Rows, design: Design, sum_coded: bool = False) -> Layout:
     """
     sample = rows.sample(SPOT_ROWS)
     exact = _exact_variables(design, [sample, rows] if sample else [rows])
-    layout = Layout(design, rows.is_small, sum_coded, exact=exact)
+    expanded = rows.is_small or bool(rows.recipe.design.groupings)
+    layout = Layout(design, expanded, sum_coded, exact=exact)
     if not len(layout.shape.dense_columns):
         return layout
     shift = _shift(layout, (sample or rows).sum(partial(_extent, layout)))
     if shift is not None and sample and (rows.recipe.roles.weights or rows.recipe.roles.frequency):
         # A few rows that the sample has missed may carry all the weight, and would lose their digits.
         shift = _shift(layout, rows.sum(partial(_extent, layout)))
-    return layout if shift is None else Layout(design, rows.is_small, sum_coded, shift, exact)
+    return layout if shift is None else Layout(design, expanded, sum_coded, shift, exact)
 
 
 def _exact_variables(design: Design, witnesses: list[Rows]) -> list[int]:

@@ -1,5 +1,6 @@
 """A formula's terms with all that was learned from the data, frozen so that new rows are coded alike."""
 
+from kaiki.design.groupings import Grouping
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -62,6 +63,9 @@ class Design:
     kinds: dict[str, Kind]
     #: Whether this is a second formula. It shares the first's variables, and its offsets are among them.
     is_side: bool = False
+    #: The largest first. Their effects are random, unless the design `absorbs` them.
+    groupings: tuple[Grouping, ...] = ()
+    absorbs: bool = False
 
     @property
     def response_label(self) -> str:
@@ -113,6 +117,12 @@ class Design:
         return CompleteCases(
             tuple(required_columns(self.nodes)), (), tuple(filter(may_be_missing, self.nodes))
         )
+
+    @cached_property
+    def group_cases(self) -> CompleteCases:
+        """What tells the rows of new data whose groups are missing."""
+        nodes = [node for grouping in self.groupings for node in grouping.factors]
+        return CompleteCases(tuple(required_columns(nodes)), (), tuple(filter(may_be_missing, nodes)))
 
     def sizes(self, term: Term) -> list[int]:
         """How many columns each of a term's variables brings."""

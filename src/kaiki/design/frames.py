@@ -1,5 +1,7 @@
 """A block of rows with the formula's variables evaluated and its factors coded."""
 
+from collections.abc import Sequence
+from kaiki.design.groupings import grouping_columns
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +44,8 @@ class Frame:
     weight: Array | None = None
     #: Keeps what is built from a small frame, which is visited many times.
     memo: dict[Any, Any] | None = None
+    #: The rows' codes in each grouping, negative for a group that is not known. With none, no group has an effect.
+    groups: Sequence[Array] = ()
     #: The separating directions that were last applied, and each row's sign under them.
     separated: tuple[object, Array] | None = field(default=None, init=False)
     #: The numeric variables as one view of the user's data. A changed copy of the frame has none.
@@ -90,6 +94,10 @@ class Recipe:
         """None if no row takes part."""
         design = self.design
         table, _ = self.cases.apply(table, design.learned)
+        groups = [own.codes(table, design.learned) for own in design.groupings] if len(table) else []
+        if design.absorbs and any(codes.min() < 0 for codes in groups):
+            kept = np.flatnonzero(np.logical_and.reduce([codes >= 0 for codes in groups]))
+            table, groups = table.take(kept), [codes[kept] for codes in groups]
         if not len(table):
             return None
         assert design.response
@@ -99,9 +107,8 @@ class Recipe:
         weights, frequency = self.roles.numbers(table)
         prior = product(weights, trials)
         values = [variable_values(variable, table, design.learned) for variable in design.variables]
-        return Frame(
-            table, values, offset_of(design, table), y, prior, trials, frequency, product(prior, frequency)
-        )
+        offset, weight = offset_of(design, table), product(prior, frequency)
+        return Frame(table, values, offset, y, prior, trials, frequency, weight, groups=groups)
 
 
 def new_frame(design: Design, table: Table) -> Frame | None:
@@ -117,10 +124,16 @@ def conformed(design: Design, table: Table) -> Table:
 def complete_frame(design: Design, table: Table) -> Frame | None:
     """`new_frame` of data that has been conformed."""
     table, _ = design.cases.apply(table, design.learned)
+    groupings = design.groupings
+    if groupings and not table.columns.keys() >= set(grouping_columns(groupings)):
+        groupings = ()
+    if groupings:
+        table, _ = design.group_cases.apply(table, design.learned)
     if not len(table):
         return None
     values = [variable_values(variable, table, design.learned) for variable in design.variables]
-    return Frame(table, values, offset_of(design, table))
+    groups = [own.codes(table, design.learned) for own in groupings]
+    return Frame(table, values, offset_of(design, table), groups=groups)
 
 
 def offset_of(design: Design, table: Table) -> Array | None:

@@ -1,5 +1,7 @@
 """From a formula and a source to the rows of a fit: what the screening has found becomes a design."""
 
+from kaiki.design.exact_rows import without_exact_rows
+from kaiki.design.find_groups import with_groupings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -56,12 +58,16 @@ def prepare(screening: Screening, source: Source, reference: Mapping[str, object
         else:
             _set_baseline(variables, name, level, rows)
     design, *sides = _designs(formula, variables, learned, kinds, descriptives)
+    design = with_groupings(design, formula, descriptives, rows)
     recipe = Recipe(design, cases, screening.roles, outcomes, tuple(sides))
     clusters = Levels(descriptives.clusters.present().labels) if descriptives.clusters else None
     make = Rows if isinstance(source, InMemory) else RangedRows
-    return make(source, recipe, _totals(screened, descriptives, outcomes), clusters), _notes(
-        recipe, screened, descriptives, screening, rows
-    )
+    found = make(source, recipe, _totals(screened, descriptives, outcomes), clusters)
+    notes = _notes(recipe, screened, descriptives, screening, rows)
+    if design.absorbs:
+        found, exact = without_exact_rows(found, screening.likelihood)
+        notes += exact
+    return found, notes
 
 
 def prepare_part(screening: Screening, source: Source, whole: Recipe) -> Rows:
@@ -84,8 +90,10 @@ def prepare_part(screening: Screening, source: Source, whole: Recipe) -> Rows:
         outcomes = Levels(outcomes.labels[np.sort(present[present >= 0])])
         require_variation(outcomes, screening.formula.response or Name("y"))
     design, *sides = _designs(screening.formula, variables, learned, whole.design.kinds, descriptives)
+    design = with_groupings(design, screening.formula, descriptives, AllRows(source, cases, learned))
     recipe = Recipe(design, cases, screening.roles, outcomes, tuple(sides))
-    return Rows(source, recipe, _totals(screened, descriptives, outcomes))
+    rows = Rows(source, recipe, _totals(screened, descriptives, outcomes))
+    return without_exact_rows(rows, screening.likelihood)[0] if design.absorbs else rows
 
 
 def _designs(
@@ -137,7 +145,7 @@ def trusting(screening: Screening, source: Source) -> Screening:
     the fit starts again with a full screening.
     """
     formula = screening.formula
-    if isinstance(source, InMemory) and source.size < _TRUST_FROM_ROWS:
+    if any(own.terms for own in formula.groups) or (isinstance(source, InMemory) and source.size < _TRUST_FROM_ROWS):
         return screening
     if not isinstance(sample := source.sample(1024), InMemory):
         return screening
@@ -145,6 +153,7 @@ def trusting(screening: Screening, source: Source) -> Screening:
     needed = {
         *columns_in(*others, *formula.offsets),
         *formula.response_columns,
+        *columns_in(*formula.group_factors),
         *screening.roles.columns,
         *screening.levels,
         *(screening.where.columns if screening.where else ()),
@@ -394,6 +403,10 @@ def _notes(
             notes.append(Note("one_level", message))
         if variable.levels and variable.levels.labels.dtype == object:
             notes += text_checks.look_alike_levels(variable.label, variable.levels.names)
+    for grouping in design.groupings:
+        for node, own in zip(grouping.factors, grouping.levels, strict=True):
+            if own.labels.dtype == object and all(node != variable.node for variable in design.variables):
+                notes += [note for note in text_checks.look_alike_levels(label(node), own.names) if note not in notes]
     if descriptives.clusters and descriptives.clusters.labels.dtype == object:
         notes += text_checks.look_alike_levels(
             str(screening.roles.cluster), descriptives.clusters.present().labels.tolist()

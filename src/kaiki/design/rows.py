@@ -159,7 +159,7 @@ class Rows:
 
     def without_predictors(self) -> "Rows":
         """The same rows for a model with no terms, which is cheaper to read and to evaluate."""
-        if self.is_small or any(side.offsets for side in self.recipe.sides):
+        if self.is_small or self.recipe.design.groupings or any(side.offsets for side in self.recipe.sides):
             return self
         if self._in_doubt:
             self._require(self._mark())
@@ -223,6 +223,9 @@ class Rows:
 
 def block_rows(designs: Sequence[Design], categories: int = 0) -> int:
     """Few enough rows for a block's numbers to stay in the cache, and more than a large factor has levels."""
+    if groupings := designs[0].groupings:
+        # Every column is dense, and each block gives a sum for every group.
+        return max(min(BLOCK_BYTES // (8 * (4 + designs[0].width)), 1 << 17), 2048, len(groupings[0]))
     numeric, cells = 4, 0
     for design, term, span in (
         (own, *pair) for own in designs for pair in zip(own.terms, own.spans, strict=True)
@@ -277,7 +280,7 @@ def _own_bytes(frame: Frame, source: Source) -> int:
         given = {
             name: c for name, c in given.items() if not isinstance(source.columns[name], np.ndarray | Coded)
         }
-    arrays = [frame.offset, frame.y, frame.prior, frame.trials, frame.frequency, frame.weight]
+    arrays = [frame.offset, frame.y, frame.prior, frame.trials, frame.frequency, frame.weight, *frame.groups]
     arrays += [array for value in frame.values for array in (value if isinstance(value, list) else [value])]
     own = [array for array in arrays if array is not None and array.base is None]
     own += [column.codes if isinstance(column, Coded) else column for column in given.values()]

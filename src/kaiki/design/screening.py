@@ -1,5 +1,6 @@
 """The first look at the rows: which take part, what they hold, and what the formula must learn."""
 
+from kaiki.design.groupings import factor_of
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -53,6 +54,8 @@ class Descriptives(NamedTuple):
     variables: tuple[Any, ...]
     outcomes: Frequencies | None
     clusters: Frequencies | None
+    #: The labels of each factor that groups the rows.
+    groups: tuple[Frequencies, ...]
     y_sum: float
     y_extent: Extent | None
     offset_sum: float
@@ -112,7 +115,7 @@ class Screening:
     def run(self, source: Source) -> tuple[CompleteCases, Learned, ScreenedRows]:
         """Learn what the formula's functions need, and then screen the rows."""
         formula = self.formula
-        used = {*formula.response_columns, *formula.predictor_columns} - {
+        used = set(formula.columns) - {
             self.roles.weights,
             self.roles.frequency,
         }
@@ -121,6 +124,7 @@ class Screening:
         assert formula.response
         trials = trials_node(formula.response)
         nodes = [*(trials.arguments if trials else [formula.response]), *formula.variables, *formula.offsets]
+        nodes += formula.group_factors
         levels = {name: own for name, own in self.levels.items() if name in used}
         levels |= declared_by_the_data(nodes, source, [*levels, *books])
         learned |= {levels_key(name): list(own) for name, own in levels.items()}
@@ -130,7 +134,7 @@ class Screening:
         cases = CompleteCases(required, tuple(sizes), where=self.where)
         whole = source
         if self.trusted:
-            read = dict.fromkeys([*formula.response_columns, *formula.predictor_columns, *cases.columns])
+            read = dict.fromkeys([*formula.columns, *cases.columns])
             source = source.narrowed([name for name in read if name not in self.trusted])
         if trials:
             self._learn([trials], source, cases, learned, self._has_gaps)
@@ -174,7 +178,7 @@ class Screening:
             return total
 
         def counts(node: Node) -> dict[str, float]:
-            seen = sum_over(node, _categories, Frequencies.of).present()
+            seen = sum_over(node, factor_of, Frequencies.of).present()
             return dict(zip(Levels(seen.labels).names, seen.counts.tolist(), strict=True))
 
         def distribution(node: Node) -> EmpiricalDistribution:
@@ -242,6 +246,7 @@ class Screening:
             ),
             outcomes=outcomes,
             clusters=None if cluster is None else Frequencies.of(as_factor(table.columns[cluster]), None),
+            groups=tuple(Frequencies.of(factor_of(node, table, learned), None) for node in formula.group_factors),
             y_sum=y_sum,
             y_extent=extent,
             offset_sum=sum(
@@ -277,11 +282,6 @@ class Screening:
 
 def _count(cases: CompleteCases, learned: Learned, table: Table) -> ScreenedRows:
     return ScreenedRows(len(table), cases.apply(table, learned)[1], None)
-
-
-def _categories(node: Node, table: Table, learned: Learned) -> Coded:
-    with blaming(node):
-        return as_factor(evaluate(node, table.columns, learned))
 
 
 def _describe(value: Coded | list[Array], frequency: Array | None) -> Frequencies | First:

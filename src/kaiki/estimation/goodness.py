@@ -62,7 +62,7 @@ def null_deviance(spec: Spec, rows: Rows, solution: Solution) -> float:
             lambda frame: weighted_sum(np.asarray(at_mean(frame.y)), frame.weight)
         )
     terms = sum(len(own.terms) for own in rows.recipe.designs)
-    null = Spec(spec.formula, spec.refitted(likelihood), roles=spec.roles).without(range(terms))
+    null = Spec(spec.formula, spec.refitted(likelihood), roles=spec.roles, is_ungrouped=True).without(range(terms))
     try:
         return solve(null, rows.without_predictors(), Tolerance(1e-14)).deviance
     except NoOptimum:

@@ -61,6 +61,17 @@ class Solution:
         return len(self.working) - len(self.aliased or ())
 
     @property
+    def null_spaces(self) -> list[NullSpace]:
+        """All that the data leave open."""
+        return [space for space in (self.aliased, self.unbounded) if space]
+
+    def dispersion(self, count: float) -> float:
+        """Pearson's χ² over the residual degrees of freedom of `count` rows, or 1 where φ is fixed."""
+        if not self.problem.likelihood.has_dispersion:
+            return 1.0
+        return self.pearson / (count - self.rank) if count > self.rank else float("nan")
+
+    @property
     def value(self) -> float:
         """The least value of the objective."""
         return self.deviance if self.penalized is None else self.penalized

@@ -1,5 +1,6 @@
 """From a specification to its solution."""
 
+from dataclasses import replace
 from math import isnan
 
 from kaiki.design.centring import lay_out
@@ -10,11 +11,15 @@ from kaiki.estimation.problem import Problem
 from kaiki.estimation.solution import Solution
 from kaiki.estimation.spec import Spec
 from kaiki.linalg.predictors import Predictors
-from kaiki.optimize.tolerances import EXACT, Tolerance
+from kaiki.optimize.tolerances import EXACT, ROUGH, Tolerance
 
 
 def solve(spec: Spec, rows: Rows, tolerance: Tolerance = EXACT) -> Solution:
     """The one way to fit or refit. It raises NoOptimum, or NotFinite for a missing or huge value."""
+    if rows.recipe.design.groupings and not spec.is_ungrouped:
+        from kaiki.estimation.groups.solve import solve_with_groups
+
+        return solve_with_groups(spec, rows, solve(replace(spec, is_ungrouped=True), rows, ROUGH))
     likelihood = spec.likelihood
     layouts = [lay_out(rows, design, spec.sum_coded) for design in spec.narrowed(rows.recipe.designs)]
     if isnan((typical := likelihood.start(rows.totals))[0]):

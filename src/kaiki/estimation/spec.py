@@ -26,6 +26,10 @@ class Spec:
     levels: Mapping[str, Sequence[object]] = field(default_factory=dict)
     #: The condition that chooses the rows.
     where: str | None = None
+    #: Whether a linear mixed model is fitted by REML, and not by maximum likelihood.
+    is_restricted: bool = False
+    #: Whether a submodel lacks the groups' effects.
+    is_ungrouped: bool = False
     #: The places of the terms that a submodel lacks, counted on through all its formulas.
     omitted: frozenset[int] = frozenset()
     #: Whether factors have sum-to-zero contrasts, and not differences from a baseline.
@@ -41,7 +45,7 @@ class Spec:
         """The arguments of `glm` that are not at their defaults."""
         given = {
             "event": self.event,
-            "method": self.penalty and self.penalty.name,
+            "method": self.penalty.name if self.penalty else "reml" if self.is_restricted else None,
             "weights": self.roles.weights,
             "frequency": self.roles.frequency,
             "reference": dict(self.reference) or None,

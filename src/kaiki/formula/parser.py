@@ -27,10 +27,11 @@ _TOKEN = re.compile(
     |(?P<stray>\S)""",
     re.VERBOSE,
 )
-_SYNONYMS = {"**": "^", "&&": "&", "||": "|", "C": "factor", "as.factor": "factor"}
+_SYNONYMS = {"**": "^", "&&": "&", "C": "factor", "as.factor": "factor"}
 _NOT, _SUM, _SIGN = 3, 5, 9
 _PRECEDENCE = {
     "|": 1,
+    "||": 1,
     "&": 2,
     "+": _SUM,
     "-": _SUM,

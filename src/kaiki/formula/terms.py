@@ -19,6 +19,15 @@ _MAX_PRODUCTS = 1_000_000
 _CONTRASTS = re.compile(r"contr(\.|$)|(base|treatment|sum|helmert|poly|diff|sas)(\(|$)", re.IGNORECASE)
 
 
+@dataclass(frozen=True)
+class GroupTerm:
+    """Columns whose effects differ between the combinations of some `factors`, as in `(x | a:b)`."""
+
+    factors: tuple[Node, ...]
+    terms: tuple[tuple[int, ...], ...] = ()
+    intercept: bool = True
+
+
 @dataclass(frozen=True, eq=False)
 class Formula:
     """A formula bound to the data's columns. A term is a tuple of indices into `variables`."""
@@ -34,6 +43,19 @@ class Formula:
     sides: tuple["Formula", ...] = ()
     #: The columns that a dot has stood for.
     dot: tuple[str, ...] = ()
+    #: Their effects are random, unless the formula `absorbs` them.
+    groups: tuple[GroupTerm, ...] = ()
+    absorbs: bool = False
+
+    @cached_property
+    def group_factors(self) -> list[Node]:
+        """The expressions that say which groups a row is in."""
+        return list(dict.fromkeys(node for own in self.groups for node in own.factors))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """All that it uses."""
+        return list(dict.fromkeys([*self.response_columns, *self.predictor_columns, *columns_in(*self.group_factors)]))
 
     @cached_property
     def predictor_columns(self) -> list[str]:
@@ -67,6 +89,8 @@ def with_side(formula: Formula, text: str, columns: Iterable[str], reserved: Ite
         raise KaikiError(
             'The second formula, "{text}", must not hold a response. Write it like "~ age".', text=text
         )
+    if side.groups:
+        raise KaikiError('The second formula, "{text}", cannot have groups.', text=text)
     variables = {node.text: node for node in (*formula.variables, *side.variables, *side.offsets)}
     places = [list(variables).index(node.text) for node in side.variables]
     side = replace(side, terms=tuple(tuple(places[own] for own in term) for term in side.terms))
@@ -88,6 +112,8 @@ def resolve(node: Node, columns: ColumnNames | None, text: str) -> Node:
         return Name(found, at=node.at)
     if isinstance(node, Sum):
         return replace(node, arguments=tuple(resolve(part, columns, text) for part in node.arguments))
+    if node.function == "||":
+        node = replace(node, function="|")
     if node.function not in FUNCTIONS:
         # 体重（kg） without backticks reads as a call.
         if columns and (found := columns.find(node.text)):
@@ -146,8 +172,14 @@ def _bind(text: str, names: tuple[str, ...] | None, reserved: tuple[str, ...]) -
     left, right = parse_formula(text)
     columns = None if names is None else ColumnNames(names)
     response = None if left is None else resolve_response(left, columns, text)
-    expansion = _Expansion(text, columns, {*reserved, *(columns_in(response) if response else ())})
+    right, absorbed = _absorbed(right, text, columns)
+    bars = [bar.arguments[1] for part in _parts(right) if (bar := _bar_in(part))]
+    grouped = (node for bar in bars for factors in _groupings(bar, text, columns) for node in factors)
+    in_groups = columns_in(*grouped, *(node for factors in absorbed for node in factors))
+    expansion = _Expansion(text, columns, {*reserved, *in_groups, *(columns_in(response) if response else ())})
     masks = sorted(expansion.terms(right, keep=True), key=int.bit_count)
+    if absorbed and expansion.groups:
+        raise KaikiError("A model can absorb fixed effects after a |, or have random effects, but not both.")
     notes = list(columns.notes.values()) if columns else []
     if response and (own := expansion.bits.get(response.text)) in masks:
         masks.remove(own)
@@ -155,14 +187,63 @@ def _bind(text: str, names: tuple[str, ...] | None, reserved: tuple[str, ...]) -
             "The response {name} is also on the right, where it was left out.", name=label(response)
         )
         notes.append(Note("response_as_predictor", message, warning=True))
-    used = reduce(or_, masks, 0)
+    used = reduce(or_, [*masks, *(mask for _, own, _ in expansion.groups for mask in own)], 0)
     variables = [node for node in expansion.variables if expansion.bits[node.text] & used]
     places = {expansion.bits[node.text]: place for place, node in enumerate(variables)}
-    terms = tuple(tuple(places[bit] for bit in _bits_of(mask)) for mask in masks)
-    offsets = tuple(expansion.offsets.values())
+
+    def terms(masks: Iterable[int]) -> tuple[tuple[int, ...], ...]:
+        return tuple(tuple(places[bit] for bit in _bits_of(mask)) for mask in masks)
+
+    random = (GroupTerm(factors, terms(own), intercept) for factors, own, intercept in expansion.groups)
     return Formula(
-        text, response, tuple(variables), terms, offsets, expansion.intercept, tuple(notes), dot=expansion.dot
+        text,
+        response,
+        tuple(variables),
+        terms(masks),
+        tuple(expansion.offsets.values()),
+        expansion.intercept or bool(absorbed),
+        tuple(notes),
+        dot=expansion.dot,
+        groups=(*map(GroupTerm, absorbed), *random),
+        absorbs=bool(absorbed),
     )
+
+
+def _absorbed(right: Node, text: str, columns: ColumnNames | None) -> tuple[Node, list[tuple[Node, ...]]]:
+    """The two sides of the bar in `x | firm + year`."""
+    if not isinstance(right, Call) or right.function not in ("|", "||"):
+        return right, []
+    terms, groups = right.arguments
+    if right.function == "||" or is_call(terms, "|") or _bar_in(groups):
+        problem = Message("Write absorbed effects as y ~ x | a + b, and random ones as y ~ x + (1 | g).")
+        raise error_at(text, right.at, problem)
+    return terms, _groupings(groups, text, columns)
+
+
+def _parts(node: Node) -> tuple[Node, ...]:
+    return node.arguments if isinstance(node, Sum) else (node,)
+
+
+def _bar_in(node: Node) -> Call | None:
+    """The `x | g` of a term `(x | g)`."""
+    inner = node.arguments[0] if isinstance(node, Call) and node.function == "(" else None
+    return inner if isinstance(inner, Call) and inner.function in ("|", "||") else None
+
+
+def _groupings(node: Node, text: str, columns: ColumnNames | None) -> list[tuple[Node, ...]]:
+    """The factors of each grouping that follows a bar. As in fixest, a^b is a:b."""
+
+    def crossed(part: Node) -> Node:
+        if isinstance(part, Name | Constant) or not (isinstance(part, Sum) or part.is_operator):
+            return part
+        part = replace(part, arguments=tuple(map(crossed, part.arguments)))
+        return replace(part, function=":") if isinstance(part, Call) and part.function == "^" else part
+
+    expansion = _Expansion(text, columns, set())
+    masks = expansion.terms(crossed(node), keep=True)
+    if not masks or expansion.offsets or expansion.groups or expansion.dot:
+        raise error_at(text, node.at, Message("After a |, name the columns that group the rows."))
+    return [tuple(own for own in expansion.variables if expansion.bits[own.text] & mask) for mask in masks]
 
 
 def resolve_response(node: Node, columns: ColumnNames | None, text: str) -> Node:
@@ -191,6 +272,8 @@ class _Expansion:
         self.intercept = True
         self.products = 0
         self.dot: tuple[str, ...] = ()
+        #: The factors, the terms and the intercept of each random term.
+        self.groups: list[tuple[tuple[Node, ...], tuple[int, ...], bool]] = []
 
     def terms(self, node: Node, keep: bool) -> list[int]:
         """The terms that a node stands for. `keep` is false under a minus sign."""
@@ -218,13 +301,23 @@ class _Expansion:
             case Call("<" | ">" | "<=" | ">=" | "==" | "!=", (Sum(), _) | (_, Sum())):
                 problem = Message("This compares a whole sum of terms. Put the comparison inside I().")
                 raise error_at(self.text, node.at, problem)
-            case Call("|"):
-                problem = Message(
-                    "Random effects (x | group) are not supported. Use group as a factor, or cluster=. "
-                    "For the formula of a count's zeros, use zero= or hurdle=."
-                )
-                raise error_at(self.text, node.at, problem)
+            case Call("|" | "||", (left, right)) if keep:
+                return self.random(left, right, node.function == "|")
         return [self.variable(resolve(node, self.columns, self.text))]
+
+    def random(self, left: Node, right: Node, is_correlated: bool) -> list[int]:
+        """Take note of `(left | right)`, which adds no fixed term."""
+        fixed, self.intercept, before = self.intercept, True, (len(self.groups), len(self.offsets))
+        masks = tuple(sorted(self.terms(left, keep=True), key=int.bit_count))
+        intercept, self.intercept = self.intercept, fixed
+        if before != (len(self.groups), len(self.offsets)) or not (masks or intercept):
+            problem = Message("Before the | of a random term, write 1 or the columns whose slopes differ.")
+            raise error_at(self.text, left.at, problem)
+        apart = [*[((), True)] * intercept, *(((mask,), False) for mask in masks)]
+        for factors in _groupings(right, self.text, self.columns):
+            found = ((factors, *own) for own in ([(masks, intercept)] if is_correlated else apart))
+            self.groups += [own for own in found if own not in self.groups]
+        return []
 
     def sum(self, parts: Iterable[tuple[bool, Node]], keep: bool) -> list[int]:
         terms: dict[int, None] = {}

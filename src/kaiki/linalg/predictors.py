@@ -1,5 +1,6 @@
 """A model's linear predictors side by side: one vector of parameters, and the products with it."""
 
+from kaiki.design.group_effects import GroupEffects
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,10 +26,14 @@ Pairs: TypeAlias = dict[tuple[int, int], Any]
 class Predictors:
     """Each linear predictor has the working columns of one of the formulas, and `extra` parameters follow.
 
-    The parameters are those of the first predictor, those of the next and so on.
+    The parameters are those of the first predictor, those of the next and so on. The groups' `effects` are
+    none of them, but an offset.
     """
 
-    def __init__(self, bases: Sequence[Basis], loss: Loss | type[Loss] = Loss) -> None:
+    def __init__(
+        self, bases: Sequence[Basis], loss: Loss | type[Loss] = Loss, effects: GroupEffects | None = None
+    ) -> None:
+        self.effects = effects
         self.bases, self.loss, self.formulas, self.extra = tuple(bases), loss, loss.formulas, len(loss.extra)
         #: The parameters of each linear predictor, and then each extra one.
         self.spans: list[slice] = []
@@ -46,8 +51,8 @@ class Predictors:
         self.width += count
 
     @classmethod
-    def plain(cls, layouts: Sequence[Layout], loss: Loss | type[Loss]) -> "Predictors":
-        return cls([Basis.plain(layout) for layout in layouts], loss)
+    def plain(cls, layouts: Sequence[Layout], loss: Loss | type[Loss], effects: GroupEffects | None = None) -> "Predictors":
+        return cls([Basis.plain(layout) for layout in layouts], loss, effects)
 
     @cached_property
     def centred(self) -> "Predictors":
@@ -71,7 +76,7 @@ class Predictors:
         """A frame's rows of every predictor's columns."""
         blocks = [basis.block(frame) for basis in self.bases]
         if len(self.formulas) == 1:
-            return Stack(self, blocks, [frame.offset])
+            return Stack(self, blocks, [self.effects.offset(frame) if self.effects else frame.offset])
         offsets = [offset_in(basis.layout.design, frame) for basis in self.bases]
         return Stack(self, [blocks[own] for own in self.formulas], [offsets[own] for own in self.formulas])
 

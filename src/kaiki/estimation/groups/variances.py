@@ -1,0 +1,177 @@
+"""The covariances of random effects as parameters, and the derivatives of a mixed model's objective in them.
+
+Each term's effects are b = T Q √e u with u ~ N(0, I). T scales the term's columns so that a typical group
+has unit information, which makes the search free of their units. Q e Q′ is the matrix G that is sought.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.design.group_effects import GroupLayout
+from kaiki.errors import KaikiError
+from kaiki.estimation.groups.solution import EffectCovariance
+from kaiki.linalg.group_gram import GroupGram
+from kaiki.optimize.semidefinite import SemidefiniteSpace, Trial, coordinates, symmetric_basis
+
+# Derivatives at a singular G are taken this far inside, where about eight digits of them are left.
+_INSIDE = 1e-8
+# A share of the expected information, for where the predicted effects are all but zero and give none.
+_LEAST_INFORMATION = 1e-3
+# The step of a numerical derivative, in standard errors.
+_STEP = 1e-5
+
+
+class RandomTerm(NamedTuple):
+    """Some of a grouping's effects, which have one covariance."""
+
+    grouping: int
+    effects: slice
+    scaling: Array
+
+
+@dataclass
+class Slopes:
+    """The gradient in G, and the columns F whose product F′PF with a `floor` is the average information."""
+
+    gradient: Array
+    columns: Array
+    floor: Array
+
+
+class VarianceParameters:
+    """They follow `free` other parameters."""
+
+    def __init__(self, layout: GroupLayout, gram: GroupGram, free: int = 0) -> None:
+        self.layout, self.terms = layout, list[RandomTerm]()
+        for k, (grouping, blocks) in enumerate(zip(layout.groupings, gram.blocks, strict=True)):
+            start = 0
+            for design in grouping.terms:
+                span = slice(start, start := start + design.width)
+                scaling = _scaling(blocks[span, span].mean(axis=2))
+                if scaling is None:
+                    raise KaikiError(
+                        "The columns {names} are constant or collinear, so their effects in {group} cannot "
+                        "be told apart. Leave some out of that term.",
+                        names=design.names,
+                        group=grouping.label,
+                    )
+                self.terms.append(RandomTerm(k, span, scaling))
+        self.space = SemidefiniteSpace(free, [len(term.scaling) for term in self.terms])
+        #: The groups differ about as much as their own rows can tell.
+        self.start = np.concatenate([coordinates(np.eye(len(term.scaling))) for term in self.terms])
+
+    def factors(self, parameters: Array, inside: float = _INSIDE) -> list[Array]:
+        """Q √e of each term."""
+        return [vectors * np.sqrt(values + inside) for values, vectors in self.space.spectra(parameters)]
+
+    def roots(self, factors: list[Array]) -> list[Array]:
+        """Λ of each grouping."""
+        roots = [np.zeros((depth, depth)) for depth, _ in self.layout.shapes]
+        for (k, span, scaling), factor in zip(self.terms, factors, strict=True):
+            roots[k][span, span] = scaling @ factor
+        return roots
+
+    def each(self, matrices: list[Array], values: Array) -> Array:
+        """Each grouping's matrix times every group's effects."""
+        parts = zip(matrices, self.layout.parts(values), strict=True)
+        products = [(matrix @ part.reshape(len(part), -1)).reshape(-1, *values.shape[1:]) for matrix, part in parts]
+        return products[0] if len(products) == 1 else np.concatenate(products)
+
+    def slopes(
+        self,
+        factors: list[Array],
+        covariance: EffectCovariance,
+        effects: Array,
+        spent: Array | None = None,
+        shift: Array | None = None,
+    ) -> Slopes:
+        """∂f/∂G = Λ′⁻¹ Σ (I - H⁻¹ - aa′ - uu′ + tu′) Λ⁻¹ over the groups, for the `effects` u over σ.
+
+        REML has `spent` a on the coefficients, and a GLM's weights `shift` by t with the effects. F is scaled
+        as if Σuu′ were as expected, which makes the steps Fisher's far from the optimum.
+        """
+        layout, space = self.layout, self.space
+        width = space.width - space.free
+        slopes = Slopes(np.empty(width), np.zeros((layout.size, width)), np.zeros((width, width)))
+        parts, columns = layout.parts(effects), layout.parts(slopes.columns)
+        for (k, span, _), factor, (size, places) in zip(self.terms, factors, space.matrices, strict=True):
+            own, count, inverse = parts[k][span], parts[k].shape[1], np.linalg.inv(factor)
+            expected = count * np.eye(size) - covariance.whitened_blocks[k][span, span].sum(axis=2)
+            if spent is not None:
+                used = layout.parts(spent)[k][span].reshape(size, -1)
+                expected -= used @ used.T
+            excess = expected - (observed := own @ own.T)
+            if shift is not None:
+                excess += layout.parts(shift)[k][span] @ own.T
+            places = slice(places.start - space.free, places.stop - space.free)
+            slopes.gradient[places] = coordinates(inverse.T @ excess @ inverse)
+            moves = inverse @ symmetric_basis(size) @ inverse.T
+            stretch = _stretch(expected, observed + _LEAST_INFORMATION * expected)
+            columns[k][span, :, places] = (moves @ stretch @ own).transpose(1, 2, 0)
+            spread = moves @ expected
+            slopes.floor[places, places] = np.einsum("iab,jba->ij", spread, spread) * _LEAST_INFORMATION / count
+        return slopes
+
+    def require_identified(self, covariance: EffectCovariance, spent: Array) -> None:
+        """Refuse effects that the coefficients can stand in for, since the data then say nothing of G."""
+        for k, span, scaling in self.terms:
+            used = self.layout.parts(spent)[k][span].reshape(len(scaling), -1)
+            free = self.layout.shapes[k][1] * np.eye(len(scaling))
+            free -= covariance.whitened_blocks[k][span, span].sum(axis=2)
+            if np.linalg.eigvalsh(free - used @ used.T)[0] < 1e-8 * free.trace():
+                raise KaikiError(
+                    "The fixed terms already give each group of {group} its own effect, so there is no variance "
+                    "left to estimate. Take {group} out of one of the two parts.",
+                    group=self.layout.groupings[k].label,
+                )
+
+    def reported(self, parameters: Array, effects: Array) -> tuple[list[Array], list[list[int]], Array]:
+        """Each grouping's covariance, its terms' ranks and its effects, exactly 0 where G is singular."""
+        spectra = self.space.spectra(parameters)
+        roots = self.roots([vectors * np.sqrt((values + _INSIDE) * (values > 0)) for values, vectors in spectra])
+        ranks: list[list[int]] = [[] for _ in roots]
+        for term, (values, _) in zip(self.terms, spectra, strict=True):
+            ranks[term.grouping].append(int(np.count_nonzero(values)))
+        return [root @ root.T for root in roots], ranks, self.each(roots, effects)
+
+
+def sampling_moves(
+    evaluate: Callable[[Array], Trial | None], space: SemidefiniteSpace, best: Trial
+) -> tuple[list[Trial], Array] | None:
+    """Trials a tiny step from the `best`, and a matrix R that turns their changes into standard deviations.
+
+    Anything that differs by d in those trials has the variance |R′d|², by the observed information of all
+    the parameters. One that is on its boundary counts as known. None if a trial is not valid.
+    """
+    directions, bends = space.tangents(best)
+    lengths = _STEP / np.sqrt(np.abs(np.einsum("ij,jk,ik->i", directions, best.curvature, directions)) + bends.diagonal())
+    steps = directions * lengths[:, None]
+    trials = [trial for step in steps if (trial := evaluate(best.parameters + step))]
+    if len(trials) < len(steps):
+        return None
+    changes = np.reshape([trial.gradient - best.gradient for trial in trials], steps.shape) @ steps.T
+    values, vectors = np.linalg.eigh((changes + changes.T) / 2 + bends * lengths * lengths[:, None])
+    # Along a direction that the data leave open, nothing that they do settle changes.
+    known = values > 1e-4 * _STEP**2
+    return trials, vectors[:, known] * np.sqrt(2 / values[known])
+
+
+def _scaling(information: Array) -> Array | None:
+    """T with T′AT = I, or None if A is singular."""
+    if not (information.diagonal() > 0).all():
+        return None
+    scales = information.diagonal() ** -0.5
+    values, vectors = np.linalg.eigh(information * scales * scales[:, None])
+    return scales[:, None] * vectors / np.sqrt(values) if values[0] > 1e-11 else None
+
+
+def _stretch(wanted: Array, given: Array) -> Array:
+    """S with S·given·S′ = wanted."""
+    try:
+        return np.asarray(np.linalg.cholesky(wanted) @ np.linalg.inv(np.linalg.cholesky(given)))
+    except np.linalg.LinAlgError:
+        return np.eye(len(wanted))
