@@ -189,3 +189,15 @@ def test_an_edit_of_the_data_does_not_stop_a_prediction():
     x *= 1000
     with pytest.warns(kk.KaikiWarning, match="x is 999"):
         assert fit.predict({"x": [999]}) == pytest.approx(values(fit.coef) @ [1, 999])
+
+
+def test_a_level_that_fills_the_whole_sample_is_predicted_rightly(tmp_path):
+    data = pd.DataFrame({"g": ["common"] * 4000, "y": np.arange(4000.0) % 5})
+    data.loc[40:42, ["g", "y"]] = "a rare one", -7.0
+    fit = kk.lm("y ~ g", data)
+    assert fit.estimates.equation.shifts[0].any()
+    for model in (fit, reloaded(fit, tmp_path)):
+        assert model.predict({"g": ["a rare one", "common"]}) == pytest.approx(
+            data.groupby("g").y.mean().to_numpy()
+        )
+    assert row(fit.score(data))["deviance"] == pytest.approx(fit.deviance / 4000)

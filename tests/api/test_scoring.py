@@ -255,3 +255,11 @@ def test_responses_that_cannot_be_scored_are_refused():
             fit.score(new)
     with pytest.warns(kk.KaikiWarning, match="no AUC"):
         assert np.isnan(row(worded.score(data[data.low == 1]))["auc"])
+
+
+def test_held_out_rows_that_cannot_be_estimated_or_predicted_are_counted():
+    data = table().assign(once=[1.0] + [0.0] * 188, apart=lambda d: d.bwt.rank(method="first") % 3)
+    with pytest.warns(kk.KaikiWarning, match="cannot estimate 1 held-out row"):
+        kk.lm("bwt ~ lwt + once", data).validate()
+    with pytest.warns(kk.KaikiWarning, match="2 held-out rows lie outside"):
+        assert row(kk.lm("lwt ~ cut(bwt, 2)", data).validate("apart"))["nobs"] == 187

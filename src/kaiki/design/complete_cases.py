@@ -49,8 +49,11 @@ class CompleteCases:
     def apply(self, table: Table, learned: Learned) -> tuple[Table, Dropped]:
         """The rows that remain, and why the others went."""
         table, dropped = self.chosen(table)
-        table, more = _without(table, {("missing", name): _missing(table, name) for name in self.required})
-        dropped |= more
+        if self.required:
+            table, more = _without(
+                table, {("missing", name): _missing(table, name) for name in self.required}
+            )
+            dropped |= more
         if self.sizes and len(table):
             table, more = _without(table, {("zero", label(n)): _zeros(n, table, learned) for n in self.sizes})
             dropped |= more

@@ -67,8 +67,8 @@ def prepare(screening: Screening, source: Source, reference: Mapping[str, object
 def prepare_part(screening: Screening, source: Source, whole: Recipe) -> Rows:
     """Some of the rows of a fit, which learn their own knots and levels, to predict the others from.
 
-    The whole has passed every check, and no baseline changes a prediction. So nothing is refused only
-    because a level is lacking.
+    The whole has passed every check, and no baseline changes a prediction that can be estimated. So nothing
+    is refused only because a level is lacking.
     """
     cases, learned, screened = screening.run(source)
     descriptives, outcomes = screened.descriptives, whole.outcomes
@@ -383,9 +383,9 @@ def _notes(
                     Message('The baseline of {name} is "{level}".', name=variable.label, level=level),
                 )
             )
-        if variable.levels and design.learned:
+        if design.learned:
             notes += _lump_notes(variable, design.learned)
-        if variable.levels and len(variable.levels) == 1 and place not in contrasted:
+        if screening.is_part and variable.levels and len(variable.levels) == 1:
             message = Message(
                 '{name} is "{level}" in every row that was used, so it explains nothing.',
                 name=variable.label,
@@ -398,9 +398,8 @@ def _notes(
         notes += text_checks.look_alike_levels(
             str(screening.roles.cluster), descriptives.clusters.present().labels.tolist()
         )
-    as_numbers = {name for variable in design.variables if not variable.levels for name in variable.columns}
     for name, kind in design.kinds.items():
-        if kind == "date" and name in as_numbers:
+        if kind == "date" and any(name in own.columns for own in design.variables if not own.levels):
             notes.append(
                 Note(
                     "date_as_days",

@@ -162,6 +162,9 @@ class Screening:
     def _learn(
         self, nodes: Sequence[Node], source: Source, cases: CompleteCases, learned: Learned, has_gaps: bool
     ) -> None:
+        if not (calls := learners(nodes)):
+            return
+
         def sum_over(node: Node, read: Callable[..., Any], task: Callable[..., Any]) -> Any:
             visit = partial(self._visit, cases, learned, has_gaps, node, read, task)
             if (total := source.sum(visit, self._block_rows)) is None:
@@ -185,7 +188,7 @@ class Screening:
             )
 
         rows = AllRows(source, cases, learned)
-        for call in learners(nodes):
+        for call in calls:
             if call.text not in learned:
                 try:
                     learned[call.text] = learn(call, distribution, learned)

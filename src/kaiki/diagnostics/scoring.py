@@ -18,6 +18,9 @@ from kaiki.likelihoods.loss import Order, Totals
 from kaiki.messages import Message
 from kaiki.notes import Note, silenced, warn
 
+# Of categories this near in probability the first is the likeliest, so that no rounding error decides.
+_TIED = 1e-7
+
 
 class Tally(NamedTuple):
     """Sums over some rows. `extreme` counts those that were ruled out, or else held within bounds."""
@@ -114,7 +117,8 @@ class Scorer:
         """Brier's score is Σₖ (pₖ - 1(y = k))², from 0 to 2."""
         chances = np.array(self.likelihood.predict(etas))
         is_own = (np.arange(len(chances)) if self.places is None else self.places)[:, None] == y
-        own, likeliest = (chances * is_own).sum(axis=0), chances.argmax(axis=0)
+        own = (chances * is_own).sum(axis=0)
+        likeliest = (chances >= chances.max(axis=0) - _TIED).argmax(axis=0)
         losses = {
             "deviance": np.where(own > 0, -2 * np.log(own), self._worst),
             "brier": np.square(chances - is_own).sum(axis=0) + ~is_own.any(axis=0),

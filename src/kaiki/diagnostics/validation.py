@@ -28,11 +28,14 @@ from kaiki.notes import Note, warn
 
 
 class _FoldScore(NamedTuple):
-    """`averaged` counts the rows with a level that the other folds lack."""
+    """`averaged` counts the rows with a level that the other folds lack, and `unsettled` those that the
+    other folds cannot estimate.
+    """
 
     tally: Tally
     means: dict[str, float]
     averaged: float = 0.0
+    unsettled: float = 0.0
 
 
 @Arithmetic()
@@ -117,20 +120,22 @@ def _scored_afresh(
         assert found
         return found[0]
 
-    return _fold_score(total[0], again)._replace(averaged=total[1])
+    return _fold_score(total[0], again)._replace(averaged=total[1], unsettled=total[2])
 
 
 def _held_out(
     equation: Equation, recipe: Recipe, folds: Folds, fold: int, scorer: Scorer, whole: Frame
-) -> tuple[Tally, float] | None:
+) -> tuple[Tally, float, float] | None:
     shares = folds.shares(whole.table, whole.frequency)
     own = np.flatnonzero(shares.fold == fold)
     repeats = np.ones(len(own)) if shares.repeats is None else shares.repeats[own]
     frame = recipe.frame(whole.table.take(shares.rows[own]).replace({REPEATS: repeats})) if len(own) else None
     if frame is None:
         return None
-    averaged = averaged_rows(equation.design, frame)
-    return scorer(frame, equation.etas(frame)[1]), weighted_sum(1.0 * averaged, frame.frequency)
+    stack, etas = equation.etas(frame)
+    averaged = weighted_sum(1.0 * averaged_rows(equation.design, frame), frame.frequency)
+    unsettled = 1.0 * equation.is_undetermined(stack, etas) if equation.undetermined else 0 * frame.y
+    return scorer(frame, etas), averaged, weighted_sum(unsettled, frame.frequency)
 
 
 def _fold_score(tally: Tally, again: Callable[[float], Tally]) -> _FoldScore:
@@ -146,6 +151,13 @@ def _notes(scores: list[_FoldScore], unscored: float) -> list[Note]:
             count=count,
         )
         notes.append(Note("unseen_level", message, warning=True))
+    if count := sum(own.unsettled for own in scores):
+        message = Message(
+            "The other folds cannot estimate {count} held-out {count:row|rows}, as when they lack a "
+            "combination of levels. The coefficients that they lack were taken as zero.",
+            count=count,
+        )
+        notes.append(Note("not_estimable", message, warning=True))
     if count := sum(own.tally.extreme for own in scores):
         message = Message(
             "For {count} held-out {count:row|rows}, the other folds give a prediction at or beyond a limit, "

@@ -60,9 +60,8 @@ class Equation:
 
     @cached_property
     def predictors(self) -> Predictors:
-        layouts = [
-            Layout(design, shift=shift) for design, shift in zip(self.designs, self.shifts, strict=True)
-        ]
+        pairs = zip(self.designs, self.shifts, strict=True)
+        layouts = [Layout(design, _shifts_a_dummy(design, shift), shift=shift) for design, shift in pairs]
         return Predictors.plain(layouts, self.likelihood)
 
     @cached_property
@@ -144,6 +143,14 @@ class Equation:
             moves, slack = stack.along(direction)
             etas = self.likelihood.at_limit(etas, moves, np.maximum(slack, wariness * direction.least))
         return etas
+
+
+def _shifts_a_dummy(design: Design, shift: Array | None) -> bool:
+    """A small fit centres a dummy that is 1 all over its sample. Held as codes, it could not be shifted."""
+    if shift is None:
+        return False
+    pairs = zip(design.terms, design.spans, strict=True)
+    return any(design.factors_of(term) and shift[span.start : span.stop].any() for term, span in pairs)
 
 
 class Lazy:
