@@ -67,6 +67,10 @@ def judge(case: MeanCase, ours: dict[str, Any], theirs: dict[str, Any]) -> str:
     if not (found := differences(case, ours, theirs)):
         lacking = ours["means"]["estimate"].isna().any()
         return "agree, also on which means cannot be estimated" if lacking else "agree"
+    if found == ["means.conf_high"]:
+        got, want = ours["means"]["conf_high"].to_numpy(), np.array(theirs["means"]["conf_high"], float)
+        if np.allclose(np.where(np.isinf(got), np.nan, got), want, _USUAL, equal_nan=True):
+            return "a limit passes the inverse link's pole; Kaiki gives inf and emmeans NA"
     has_no_test = found == ["interaction"] and ours["contrasts"]["interaction_p_value"].isna().all()
     if has_no_test and theirs["interaction"][0] > 1 - 1e-6:
         return "the formula has no such interaction; emmeans tests rounding error and gives p = 1"
