@@ -53,7 +53,7 @@ class Linearized:
 
 
 @dataclass(frozen=True, eq=False)
-class Margins:
+class GridMargins:
     """A row for each combination of the `members` within each of the `groups`, the first varying fastest.
 
     Each is an average over the other columns of the grid.

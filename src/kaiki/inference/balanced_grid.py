@@ -122,7 +122,9 @@ class BalancedGrid:
         size, count = len(self.axes[column].names), len(cells.weights)
         if (nest := self.nests.get(column)) is None:
             return np.arange(size), np.zeros(count, np.intp), np.full(count, size)
-        known = GridCells(dict(zip(nest.parents, nest.places[1:], strict=True)), nest.places[0])
+        known = GridCells(
+            dict(zip(nest.parents, nest.places[1:], strict=True)), np.ones(nest.places.shape[1])
+        )
         keys, wanted = self.keys(known, nest.parents), self.keys(cells, nest.parents)
         order = np.argsort(keys, kind="stable")
         starts, stops = np.searchsorted(keys[order], [wanted, wanted + 1])

@@ -8,18 +8,19 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Estimates, Regression
-from kaiki.inference.averaging import Linearized, Margins, has_one_link
+from kaiki.inference.averaging import GridMargins, Linearized, has_one_link
 from kaiki.inference.balanced_grid import BalancedGrid, balanced_grid, listed
 from kaiki.inference.delta import check_size, correlations, degrees_of_freedom
 from kaiki.inference.distributions import checked_level
 from kaiki.inference.grid import chosen_columns
 from kaiki.inference.interaction import interaction_p_value
 from kaiki.inference.means import margins_of, terms_and_groups
-from kaiki.inference.multiplicity import ADJUSTMENTS, Comparisons
-from kaiki.inference.reasons import warn_of_missing_estimates, why_no_estimate
+from kaiki.inference.multiplicity import ADJUSTMENTS, ContrastFamily
+from kaiki.inference.reasons import missing_estimates, why_no_estimate
 from kaiki.inference.tables import exponentiated, label_columns, tested_columns
 from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
+from kaiki.notes import Note, warn
 
 
 def contrasts(
@@ -72,7 +73,8 @@ def contrasts(
         name = f"{labels[pair]} ({within[later[pair]]})" if groups else labels[pair]
         return name, why_no_estimate(model, table["estimate"][row])
 
-    warn_of_missing_estimates("contrast_undefined", Message("No contrast"), table, explain)
+    missing = missing_estimates(Message("No contrast"), table, explain)
+    warn(Note("contrast_undefined", message, warning=True) for message in missing)
     head: Columns = {"contrast": labels * count}
     if model.likelihood.categories and not model.likelihood.is_ordered:
         head["category"] = [own for own in model.likelihood.categories[1:] for _ in labels]
@@ -118,7 +120,7 @@ def _all_pairs(families: Array) -> tuple[Array, Array]:
     return later, np.arange(len(later)) + (starts + counts - counts.cumsum())[later]
 
 
-def _against(margins: Margins, families: Array, places: Mapping[str, int]) -> tuple[Array, Array]:
+def _against(margins: GridMargins, families: Array, places: Mapping[str, int]) -> tuple[Array, Array]:
     """Each other row with the row of its family that is in these places, or with the first."""
     is_reference = np.ones(len(families), bool) if places else np.diff(families, prepend=-1) > 0
     for column, place in places.items():
@@ -151,7 +153,7 @@ def _tested(
     means, pairs = np.divmod(tested, len(later))
     starts = np.flatnonzero(np.diff(means * len(families) + families[later[pairs]], prepend=-1))
     for rows, own in zip(np.split(tested, starts)[1:], np.split(pairs, starts)[1:], strict=True):
-        family = Comparisons(
+        family = ContrastFamily(
             np.abs(estimates[rows] / errors[rows]),
             df[rows],
             len(np.union1d(later[own], earlier[own])),

@@ -12,7 +12,7 @@ from kaiki.inference.delta import check_size
 from kaiki.inference.estimands import Effect, Estimand
 from kaiki.inference.grid import CategoricalFocal, Focal, focals_of, model_columns, points_of, shown_values
 from kaiki.inference.groups import grouping
-from kaiki.inference.reasons import warn_of_missing_estimates, why_no_estimate
+from kaiki.inference.reasons import missing_estimates, why_no_estimate
 from kaiki.inference.tables import exponentiated, label_columns, wald_columns
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
@@ -60,12 +60,12 @@ def effects(
         **({"category": [categories[effect.mean] for effect in own]} if categories else {}),
         **wald_columns(estimates, errors, df, level),
     }
-    warn_of_missing_estimates(
-        "effect_undefined",
+    missing = missing_estimates(
         Message("No effect"),
         table,
         lambda place: (own[place].focal.column, _reason(model, own[place])),
     )
+    warn(Note("effect_undefined", message, warning=True) for message in missing)
     within = {name: [values[effect.group] for effect in own] for name, values in groups.labels.items()}
     table = label_columns(within, table) | (exponentiated(table) if ratio else table)
     return table | label_columns(

@@ -7,14 +7,15 @@ import numpy as np
 from kaiki.design.design import Design
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Regression
-from kaiki.inference.averaging import Margins, has_one_link
+from kaiki.inference.averaging import GridMargins, has_one_link
 from kaiki.inference.balanced_grid import BalancedGrid, balanced_grid
 from kaiki.inference.delta import check_size, degrees_of_freedom, unlinked
 from kaiki.inference.distributions import checked_level, critical_value
 from kaiki.inference.grid import chosen_columns, model_columns
-from kaiki.inference.reasons import warn_of_missing_estimates, why_no_estimate
+from kaiki.inference.reasons import missing_estimates, why_no_estimate
 from kaiki.inference.tables import label_columns
 from kaiki.messages import Message
+from kaiki.notes import Note, warn
 
 
 def means(
@@ -44,12 +45,12 @@ def means(
     fields = unlinked(likelihood.mean_link, values, np.where(np.isnan(values), np.nan, errors), critical)
     table: Columns = dict(zip(("estimate", "std_error", "conf_low", "conf_high"), fields, strict=True))
     names = margins.names(margins.named)
-    warn_of_missing_estimates(
-        "mean_undefined",
+    missing = missing_estimates(
         Message("No mean"),
         table,
         lambda row: (names[row % len(names)], why_no_estimate(model, values[row])),
     )
+    warn(Note("mean_undefined", message, warning=True) for message in missing)
     if likelihood.categories:
         table = {"category": [own for own in likelihood.categories for _ in names]} | table
     return label_columns(margins.labels(margins.named, np.tile(range(len(names)), count)), table) | table
@@ -65,7 +66,9 @@ def terms_and_groups(design: Design, term: object, by: object) -> tuple[list[str
     return terms, groups
 
 
-def margins_of(grid: BalancedGrid, terms: list[str], groups: list[str], at: Mapping[str, object]) -> Margins:
+def margins_of(
+    grid: BalancedGrid, terms: list[str], groups: list[str], at: Mapping[str, object]
+) -> GridMargins:
     """A nested factor brings along those that it lies in."""
     for column in (*terms, *groups):
         if column in grid.continuous and column not in at:
@@ -75,4 +78,4 @@ def margins_of(grid: BalancedGrid, terms: list[str], groups: list[str], at: Mapp
             )
     outer = [own for own in dict.fromkeys([*groups, *grid.with_parents(groups)]) if own not in terms]
     inner = [own for own in dict.fromkeys([*terms, *grid.with_parents(terms)]) if own not in outer]
-    return Margins(grid, inner, outer)
+    return GridMargins(grid, inner, outer)

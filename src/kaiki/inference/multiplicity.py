@@ -13,7 +13,7 @@ from kaiki.inference.largest_t import LargestT, of_correlated, of_pairs
 MAX_DUNNETT = 2000
 
 
-class Comparisons(NamedTuple):
+class ContrastFamily(NamedTuple):
     """A family: each comparison's |t| and df, the number of means among them, and their correlations."""
 
     statistics: Array
@@ -22,16 +22,16 @@ class Comparisons(NamedTuple):
     correlations: Callable[[], Array]
 
 
-def _none(family: Comparisons, level: float) -> tuple[Array, Array]:
+def _none(family: ContrastFamily, level: float) -> tuple[Array, Array]:
     return two_sided_p(family.statistics, family.df), critical_value(level, family.df)
 
 
-def _bonferroni(family: Comparisons, level: float) -> tuple[Array, Array]:
+def _bonferroni(family: ContrastFamily, level: float) -> tuple[Array, Array]:
     p_values, count = two_sided_p(family.statistics, family.df), len(family.df)
     return np.minimum(count * p_values, 1), upper_quantile((1 - level) / (2 * count), family.df)
 
 
-def _holm(family: Comparisons, level: float) -> tuple[Array, Array]:
+def _holm(family: ContrastFamily, level: float) -> tuple[Array, Array]:
     """A stepwise test has no intervals of its own, so they are Bonferroni's."""
     p_values = two_sided_p(family.statistics, family.df)
     order = np.argsort(p_values)
@@ -39,11 +39,11 @@ def _holm(family: Comparisons, level: float) -> tuple[Array, Array]:
     return np.minimum(p_values, 1), _bonferroni(family, level)[1]
 
 
-def _tukey(family: Comparisons, level: float) -> tuple[Array, Array]:
+def _tukey(family: ContrastFamily, level: float) -> tuple[Array, Array]:
     return _by_largest(of_pairs(family.means), family, level)
 
 
-def _dunnett(family: Comparisons, level: float) -> tuple[Array, Array]:
+def _dunnett(family: ContrastFamily, level: float) -> tuple[Array, Array]:
     if len(family.df) > MAX_DUNNETT:
         raise KaikiError(
             'Dunnett\'s adjustment takes up to {limit} comparisons in a family. Use adjust="holm".',
@@ -52,13 +52,13 @@ def _dunnett(family: Comparisons, level: float) -> tuple[Array, Array]:
     return _by_largest(of_correlated(family.correlations()), family, level)
 
 
-def _by_largest(largest: LargestT, family: Comparisons, level: float) -> tuple[Array, Array]:
+def _by_largest(largest: LargestT, family: ContrastFamily, level: float) -> tuple[Array, Array]:
     distinct, places = np.unique(family.df, return_inverse=True)
     return largest.tail(family.statistics, family.df), largest.critical_values(level, distinct)[places]
 
 
 #: Each gives the p-values and the t* of the intervals.
-ADJUSTMENTS: dict[str, Callable[[Comparisons, float], tuple[Array, Array]]] = {
+ADJUSTMENTS: dict[str, Callable[[ContrastFamily, float], tuple[Array, Array]]] = {
     "tukey": _tukey,
     "dunnett": _dunnett,
     "holm": _holm,

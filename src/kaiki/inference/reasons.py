@@ -23,14 +23,13 @@ def warn_of_missing_tests(reasons: dict[str, Message]) -> None:
     warn(Note("no_test", message, warning=True) for message in by_reason(Message("No test"), reasons))
 
 
-def warn_of_missing_estimates(
-    code: str, lead: Message, table: Columns, explain: Callable[[int], tuple[str, Message]]
-) -> None:
-    """For the NaN among a table's estimates and errors. `explain` gives a row's name and the reason."""
+def missing_estimates(
+    lead: Message, table: Columns, explain: Callable[[int], tuple[str, Message]]
+) -> Iterator[Message]:
+    """Why a table's estimates or errors are NaN. `explain` gives a row's name and the reason."""
     lost = np.isnan(table["estimate"])
     for own, rows in ((lead, lost), (Message("No standard error"), np.isnan(table["std_error"]) & ~lost)):
-        reasons = dict(map(explain, rows.nonzero()[0].tolist()))
-        warn(Note(code, message, warning=True) for message in by_reason(own, reasons))
+        yield from by_reason(own, dict(map(explain, rows.nonzero()[0].tolist())))
 
 
 def why_no_estimate(model: Estimates, estimate: float) -> Message:
