@@ -39,7 +39,7 @@ def wald_rows(model: Estimates, columns: list[int], level: float = LEVEL) -> Col
     equation = model.equation
     df = df_by_variances(model, lambda own: own.transformed(equation.uncentred).variances()[columns])
     table = wald_columns(equation.estimates[columns], model.standard_errors[columns], df, level)
-    return table | {"df": df} if np.ndim(df) else table
+    return table | {"df": np.where(np.isnan(table["std_error"]), np.nan, df)} if np.ndim(df) else table
 
 
 def wald_critical_value(model: Estimates) -> float:
