@@ -14,6 +14,7 @@ from kaiki.design.design import Design, Term
 from kaiki.design.frames import Frame
 from kaiki.design.layout import Layout
 from kaiki.design.rows import Rows
+from kaiki.estimation.degrees_of_freedom import DegreesOfFreedom
 from kaiki.estimation.solution import Solution
 from kaiki.estimation.spec import Spec
 from kaiki.likelihoods.likelihood import Likelihood
@@ -188,6 +189,8 @@ class Estimates:
     deviance: float = np.nan
     pearson: float = np.nan
     dispersion: float = np.nan
+    #: Where each test has its own, in place of `test_df`.
+    degrees_of_freedom: DegreesOfFreedom | None = None
     #: The rows of the data, and those of them that took part.
     input_rows: int = 0
     rows: int = 0
@@ -250,7 +253,7 @@ class Estimates:
         """The degrees of freedom of t and F tests; infinite for z and χ² tests."""
         if self.clusters:
             return self.clusters - 1
-        return self.df_residual if self.likelihood.has_dispersion else np.inf
+        return self.df_residual if self.likelihood.has_dispersion or self.degrees_of_freedom else np.inf
 
     @property
     def null_deviance(self) -> float:

@@ -87,12 +87,15 @@ def degrees_of_freedom(model: Estimates, gradients: Array) -> Any:
 
 def df_by_variances(model: Estimates, variances: Callable[[Covariance], Any]) -> Any:
     """The same for gradients too many to write out. `variances` gives their g′Ag for any matrix A."""
-    return model.test_df
+    rule, covariance = model.degrees_of_freedom, model.covariance
+    return rule.of(covariance, variances) if rule and covariance else model.test_df
 
 
 def joint_reference(model: Estimates, gradients: Array) -> tuple[Covariance, float]:
     """The covariance by which independent rows are tested together, and the denominator's df."""
     assert model.covariance
+    if model.degrees_of_freedom:
+        return model.degrees_of_freedom.joint(model.covariance, gradients)
     return model.covariance.of_combinations(gradients), model.test_df
 
 

@@ -1,5 +1,6 @@
 """Predictions, their intervals and simulated responses for new rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,12 @@ from kaiki.design.conform import conform
 from kaiki.design.frames import Frame
 from kaiki.design.response import trials_node
 from kaiki.errors import KaikiError
-from kaiki.estimation.records import Columns, Equation, Estimates, Regression
+from kaiki.estimation.records import Columns, Equation, Estimates, Lazy, Regression
 from kaiki.formula.evaluate import evaluate
 from kaiki.formula.syntax import columns_in
 from kaiki.formula.values import numbers
-from kaiki.inference.delta import mean_intervals
-from kaiki.inference.distributions import critical_value
+from kaiki.inference.delta import mean_intervals, row_critical_values
+from kaiki.inference.distributions import checked_level
 from kaiki.inference.new_rows import NewRows
 from kaiki.likelihoods.likelihood import FAR, Likelihood
 from kaiki.linalg.predictors import Stack
@@ -93,15 +94,17 @@ def predict_interval(model: Estimates, rows: NewRows, kind: str, level: float) -
         raise KaikiError(
             'A binomial model has no prediction interval. Use kind="confidence" for the probability.'
         )
-    critical = critical_value(level, model.test_df)
+    checked_level(level)
+    rowless = replace(model, lazy=Lazy({}))  # the task may be sent to another process
 
     weights, dispersion = model.spec.roles.weights, model.dispersion
 
     def task(frame: Frame, stack: Stack, etas: list[Any]) -> Array:
+        critical = row_critical_values(rowless, level, stack, likelihood.linked_means(etas).slopes)
         intervals = mean_intervals(equation, covariance, critical, stack, etas)
         if kind == "confidence":
             return intervals
-        intervals = intervals[:, 0]
+        intervals, critical = intervals[:, 0], np.squeeze(critical)
         distribution = likelihood.distribution(etas, dispersion / _row_weights(frame, weights), 1.0)
         variance = distribution.variance + intervals[1] ** 2
         return np.array([intervals[0], np.sqrt(variance), *distribution.limits(critical, variance)])

@@ -74,6 +74,10 @@ def formula_text(model: Estimates) -> str:
 def robust_errors(model: Estimates) -> Message | None:
     """The kind of standard errors, unless they are the model's own."""
     spec = model.spec
+    if model.clusters and model.degrees_of_freedom:
+        return Message(
+            "clustered by {column} ({kind})", column=clip(spec.roles.cluster or ""), kind=spec.vcov
+        )
     if model.clusters:
         return Message(
             "clustered by {column} ({count} clusters, {kind}), "
@@ -102,7 +106,7 @@ def number_parts(model: Estimates) -> list[Part]:
     """The numbers that describe the fit as a whole."""
     if words_for(model).probability:
         rows = [*_theta(model), *_likelihood_ratio(model)]
-    elif model.covariance is None:
+    elif isnan(model.deviance):
         rows = list(_spread(model))
     else:
         rows = list(_least_squares(model) if model.likelihood.is_least_squares else _deviances(model))

@@ -9,6 +9,7 @@ from kaiki.design.design import Design, Term, Variable
 from kaiki.design.frames import Roles
 from kaiki.design.levels import Levels
 from kaiki.errors import KaikiError
+from kaiki.estimation.degrees_of_freedom import BarnardRubin
 from kaiki.estimation.penalties import PENALTIES
 from kaiki.estimation.records import Equation, Estimates, Lazy
 from kaiki.estimation.spec import Spec
@@ -62,6 +63,7 @@ def estimates_of(record: schema.ModelRecord, family: Family | None, link: Link |
         deviance=float(numbers["deviance"]),
         pearson=float(numbers["pearson"]),
         dispersion=float(numbers["dispersion"]),
+        degrees_of_freedom=_imputations(record, len(equation.centred)),
         input_rows=data["input_rows"],
         rows=data["rows"],
         clusters=data["clusters"],
@@ -152,6 +154,15 @@ def _covariance(record: schema.CovarianceRecord, width: int) -> Covariance:
         _floats(record["core"]),
         record["partial"],
         _floats(record["noise"]),
+    )
+
+
+def _imputations(record: schema.ModelRecord, width: int) -> BarnardRubin | None:
+    own = record.get("imputations")
+    return (
+        BarnardRubin(_covariance(own["between"], width), own["count"], float(own["complete_df"]))
+        if own
+        else None
     )
 
 

@@ -132,6 +132,12 @@ class CovarianceRecord(TypedDict):
     noise: Vector | None
 
 
+class ImputationsRecord(TypedDict):
+    count: int
+    complete_df: Number
+    between: CovarianceRecord
+
+
 class ModelRecord(TypedDict):
     """All of a file but its `format`, `version` and `checksum`."""
 
@@ -146,3 +152,4 @@ class ModelRecord(TypedDict):
     design: DesignRecord
     equation: EquationRecord
     covariance: CovarianceRecord | None
+    imputations: NotRequired[ImputationsRecord]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from kaiki.design.design import Design, Variable
+from kaiki.estimation.degrees_of_freedom import BarnardRubin
 from kaiki.estimation.records import Equation, Estimates
 from kaiki.likelihoods.choose import TWO_PARTS
 from kaiki.likelihoods.family import Family
@@ -20,7 +21,7 @@ _LABEL_TYPES = {"O": "object", "b": "bool", "i": "int64", "u": "uint64", "f": "f
 def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
     """`pandas` is whether its tables are pandas frames."""
     spec, equation, lazy = model.spec, model.equation, model.lazy.compute()
-    return {
+    record: schema.ModelRecord = {
         "formula": spec.formula,
         "family": _family(model.likelihood),
         "link": {
@@ -73,6 +74,14 @@ def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
         },
         "covariance": _covariance(model.covariance) if model.covariance else None,
     }
+    if isinstance(rule := model.degrees_of_freedom, BarnardRubin):
+        between = _covariance(rule.between)
+        record["imputations"] = {
+            "count": rule.imputations,
+            "complete_df": _plain(rule.complete),
+            "between": between,
+        }
+    return record
 
 
 def _family(likelihood: Likelihood) -> schema.FamilyRecord:

@@ -12,7 +12,7 @@ from kaiki.present.model_table.labels import TermLabels
 from kaiki.present.naming import MeasureName, plain_event, ratio_name
 from kaiki.present.wording import words_for
 
-_FOOTNOTED = ("aliased", "overdispersion", "unlogged_offset")
+_FOOTNOTED = ("aliased", "overdispersion", "pooled", "unlogged_offset")
 
 
 @dataclass(frozen=True)
