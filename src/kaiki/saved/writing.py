@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from kaiki.design.design import Design, Variable
+from kaiki.estimation.degrees_of_freedom import BarnardRubin
 from kaiki.estimation.records import Equation, Estimates
 from kaiki.formula.evaluate import Learned
 from kaiki.likelihoods.choose import TWO_PARTS
@@ -80,6 +81,13 @@ def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
         record["spec"]["where"] = spec.where
     if model.ranges:
         record["data"]["ranges"] = _plain(model.ranges.limits)
+    if isinstance(rule := model.degrees_of_freedom, BarnardRubin):
+        between = _covariance(rule.between)
+        record["imputations"] = {
+            "count": rule.imputations,
+            "complete_df": _plain(rule.complete),
+            "between": between,
+        }
     return record
 
 

@@ -15,7 +15,7 @@ from kaiki.present.naming import MeasureName, plain_event, predicts_risk, ratio_
 from kaiki.present.wording import words_for
 
 INCLUDED = Message("Yes")
-_FOOTNOTED = ("aliased", "overdispersion", "unlogged_offset")
+_FOOTNOTED = ("aliased", "overdispersion", "pooled", "unlogged_offset")
 
 
 @dataclass(frozen=True)
