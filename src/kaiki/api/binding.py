@@ -40,15 +40,25 @@ class Binder:
             self._weigh_by(weight, source)
         return source
 
+    def bound_spec(self) -> Spec:
+        """With the data's own names, and the defaults that rest on the formula."""
+        spec, formula = self.spec, self.formula
+        is_linear_mixed = formula.groups and not formula.absorbs and spec.likelihood.is_least_squares
+        # As in fixest, clustered errors beside absorbed effects always have (n - 1)/(n - k).
+        kind = "HC1" if formula.absorbs and self.roles.cluster else spec.vcov
+        method = spec.method if is_linear_mixed else None
+        return replace(spec, roles=self.roles, levels=self.levels, vcov=kind, method=method)
+
     def __call__(self, names: list[str], unlisted: Sequence[str] = ()) -> list[str]:
         unlisted = [name for name in unlisted if name not in names]
         names = self.names = [*names, *unlisted]
         if self.roles.columns:
             if not all(isinstance(name, str) for name in self.roles.columns):
-                raise KaikiError("weights=, frequency= and cluster= each take the name of a column.")
+                raise KaikiError("weights=, frequency=, cluster= and time= each take the name of a column.")
             columns = ColumnNames(names)
-            wanted = (self.roles.weights, self.roles.frequency, self.roles.cluster)
-            self.roles = Roles(*(None if name is None else columns.require(name) for name in wanted))
+            self.roles = Roles(
+                *(None if name is None else columns.require(name) for name in vars(self.roles).values())
+            )
             self.notes = list(columns.notes.values())
         if self.spec.where is not None or self.groupings:
             columns = ColumnNames(names)
@@ -108,7 +118,7 @@ def _as_written(formula: Formula, roles: Roles) -> set[str]:
     """The columns of factor(), of groups and of cluster=, but for those that are also used as they are."""
     nodes = [node for node in (formula.response, *formula.variables) if node]
     inner = (part for node in nodes if not isinstance(node, Name) for part in walk(node))
-    factors = {plain_column(part) for part in inner if isinstance(part, Call)} | {roles.cluster}
+    factors = {plain_column(part) for part in inner if isinstance(part, Call)} | set(roles.clusters)
     factors |= set(map(plain_column, formula.group_factors))
     bare = {node.name for node in nodes if isinstance(node, Name)} | {roles.weights, roles.frequency}
     return {name for name in factors - bare if name is not None}

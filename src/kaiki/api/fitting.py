@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 from kaiki.api.binding import Binder
@@ -31,37 +32,48 @@ from kaiki.likelihoods.links import Link
 from kaiki.linalg.factorization import NotFinite
 from kaiki.notes import Note, warn
 
-COVARIANCES = ("model", "HC0", "HC1", "HC2", "HC3")
+COVARIANCES = ("model", "HC0", "HC1", "HC2", "HC3", "HAC")
 
 
 def lm(
     formula: str,
     data: Any,
     *,
+    method: str = "reml",
     weights: str | None = None,
     frequency: str | None = None,
     reference: Mapping[str, object] | None = None,
     levels: Mapping[str, Sequence[object]] | None = None,
     vcov: str = "model",
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
+    lags: int | None = None,
     where: str | None = None,
 ) -> Fit:
     """Fit a linear model by least squares.
 
     Args:
-        formula: An R formula, such as `"weight ~ height + sex"`.
+        formula: An R formula, such as `"weight ~ height + sex"`. Groups are absorbed in `"y ~ x | firm"`, and
+            have random effects in `"y ~ x + (1 | school)"`.
         data: A pandas, Polars, PyArrow or Dask frame, a dict of columns, a path, or `scan(...)`.
+        method: For a mixed model, `"reml"` or `"ml"`.
         weights: The column of prior weights: each row's precision.
         frequency: The column of repeat counts. Every result is that of the repeated rows.
         reference: The baseline level of some factors, such as `{"race": "white"}`.
         levels: The values of some columns in their order, such as `{"size": ["S", "M", "L"]}`. Each
             becomes a factor, and any other value is refused.
-        vcov: `"model"`, or `"HC0"` to `"HC3"` for errors that are robust to uneven variance.
-        cluster: The column that groups rows which are not independent.
+        vcov: `"model"`; `"HC0"` to `"HC3"` for errors that are robust to uneven variance; or `"HAC"` for
+            Newey and West's, which are robust to serial correlation too.
+        cluster: The column that groups rows which are not independent, or a list of two.
+        time: Under `"HAC"`, the column that orders the rows.
+        lags: Under `"HAC"`, how many rows apart errors may be correlated. By default ⌊4(n/100)^(2/9)⌋.
         where: A condition in the formula language, such as `"age >= 20 & sex == 'f'"`. Only the rows in
             which it is true are fitted.
     """
-    roles, kind = Roles(weights, frequency, cluster), _covariance_kind(vcov, cluster, "HC1")
+    if method not in ("reml", "ml"):
+        raise KaikiError('method= must be "reml" or "ml", not "{value}".', value=method)
+    roles = Roles(weights, frequency, *_clusters(cluster), time)
+    kind = _covariance_kind(vcov, roles, lags, "HC1")
     spec = Spec(
         formula,
         choose_likelihood("gaussian"),
@@ -72,6 +84,8 @@ def lm(
         None,
         checked_levels(levels),
         where,
+        lags,
+        method,
     )
     return fit_spec(spec, data, lm, vcov)
 
@@ -85,13 +99,15 @@ def glm(
     event: object = None,
     zero: str | None = None,
     hurdle: str | None = None,
-    method: str = "ml",
+    method: str | None = None,
     weights: str | None = None,
     frequency: str | None = None,
     reference: Mapping[str, object] | None = None,
     levels: Mapping[str, Sequence[object]] | None = None,
     vcov: str = "model",
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
+    lags: int | None = None,
     where: str | None = None,
 ) -> Fit:
     """Fit a generalized linear model. The arguments that are not listed here are those of `lm`.
@@ -105,18 +121,33 @@ def glm(
         event: The value of a two-valued response that counts as 1.
         zero: For a zero-inflated count model, the formula of the extra zeros, such as `"~ age"`.
         hurdle: For a hurdle count model, the formula of whether the count is above 0.
-        method: `"ml"`, or `"firth"` for estimates that stay finite under separation.
+        method: `"ml"`, or `"firth"` for estimates that stay finite under separation. A linear mixed model
+            is fitted by `"reml"` unless this says `"ml"`.
         weights: The column of prior weights: precision, or the trials behind a proportion.
     """
-    if method not in ("ml", *PENALTIES):
+    if method not in (None, "ml", "reml", *PENALTIES):
         raise KaikiError('method= must be "ml" or "firth", not "{value}".', value=method)
     likelihood, roles = (
         choose_likelihood(family, link, zero=zero, hurdle=hurdle),
-        Roles(weights, frequency, cluster),
+        Roles(weights, frequency, *_clusters(cluster), time),
     )
-    kind = _covariance_kind(vcov, cluster, "HC0")
-    penalty, baselines = PENALTIES.get(method), _baselines(reference)
-    spec = Spec(formula, likelihood, penalty, roles, kind, baselines, event, checked_levels(levels), where)
+    kind = _covariance_kind(vcov, roles, lags, "HC0")
+    if method == "reml" and not likelihood.is_least_squares:
+        raise KaikiError('method="reml" is only for linear mixed models.')
+    penalty, baselines = PENALTIES.get(method or ""), _baselines(reference)
+    spec = Spec(
+        formula,
+        likelihood,
+        penalty,
+        roles,
+        kind,
+        baselines,
+        event,
+        checked_levels(levels),
+        where,
+        lags,
+        method or "reml",
+    )
     return fit_spec(spec, data, glm, vcov)
 
 
@@ -143,8 +174,7 @@ def fit_spec(
     require_text(spec.formula)
     binder = Binder(spec)
     source = binder.open(data)
-    if binder.roles is not spec.roles or binder.levels:
-        spec = replace(spec, roles=binder.roles, levels=binder.levels)
+    spec = binder.bound_spec()
     screening = Screening(
         binder.formula, spec.roles, spec.likelihood, spec.event, spec.levels, is_part=is_part
     )
@@ -165,7 +195,7 @@ def fit_spec(
     if not regression.rows.in_memory:
         regression.estimates.lazy.compute()  # the files may be gone by the time that anyone asks
     warn(regression.estimates.notes)
-    return Fit(regression, FitCall(fitter, binder.spec, vcov, data, screening))
+    return Fit(regression, FitCall(fitter, replace(binder.spec, method=spec.method), vcov, data, screening))
 
 
 def _estimate(spec: Spec, screening: Screening, source: Source, notes: list[Note]) -> Regression:
@@ -196,10 +226,24 @@ def _baselines(reference: Mapping[str, object] | None) -> Mapping[str, object]:
     return dict(reference or {})
 
 
-def _covariance_kind(vcov: str, cluster: str | None, for_clusters: str) -> str:
+def _clusters(cluster: str | Sequence[str] | None) -> tuple[Any, Any]:
+    if not isinstance(cluster, list | tuple):
+        return cluster, None
+    if len(cluster) not in (1, 2) or (len(cluster) == 2 and cluster[0] == cluster[1]):
+        raise KaikiError("cluster= takes one column, or a list of two different ones.")
+    return cluster[0], cluster[1] if len(cluster) == 2 else None
+
+
+def _covariance_kind(vcov: str, roles: Roles, lags: int | None, for_clusters: str) -> str:
     kind = vcov if vcov == "model" else str(vcov).upper()
     if kind not in COVARIANCES:
         raise KaikiError('vcov= must be one of {kinds}, not "{value}".', kinds=COVARIANCES, value=vcov)
-    if cluster is not None and kind in ("HC2", "HC3"):
+    if roles.cluster is not None and kind in ("HC2", "HC3", "HAC"):
         raise KaikiError("With cluster=, vcov= can be HC0 or HC1, but not {value}.", value=kind)
-    return for_clusters if cluster is not None and kind == "model" else kind
+    if kind == "HAC" and roles.time is None:
+        raise KaikiError('vcov="HAC" needs time=, the column that orders the rows.')
+    if kind != "HAC" and (roles.time is not None or lags is not None):
+        raise KaikiError('time= and lags= are only for vcov="HAC".')
+    if lags is not None and (isinstance(lags, bool) or not isinstance(lags, Integral) or lags < 0):
+        raise KaikiError("lags= must be a whole number of 0 or more, not {value}.", value=lags)
+    return for_clusters if roles.cluster is not None and kind == "model" else kind

@@ -46,6 +46,7 @@ class Model:
     sigma: float = _number("sigma", "The residual standard error of a Gaussian model.")
     r_squared: float = _number("r_squared", "The share of the variation that a linear model explains.")
     adj_r_squared: float = _number("adj_r_squared", "R², adjusted for the number of coefficients.")
+    within_r_squared: float = _number("within_r_squared", "R² of what absorbed effects leave to explain.")
     f_statistic: float = _number("f_statistic", "A linear model's F of all terms against none.")
     theta: float = _number("theta", "The negative binomial's θ, where the variance is μ + μ²/θ.")
     theta_se: float = _number("theta_se", "The standard error of θ, where that was estimated.")
@@ -157,6 +158,18 @@ class Model:
             table = self._standardized(table)
         return tables.exponentiated(table) if exponentiate else table
 
+    def variances(self) -> Any:
+        """A mixed model's `group, term, std_dev`, with the correlations and a row for any residual."""
+        from kaiki.inference.group_tables import variances
+
+        return as_frame(variances(self.estimates), self._pandas)
+
+    def group_effects(self) -> Any:
+        """Each group's absorbed or predicted effect: `group, level, term, estimate, std_error`."""
+        from kaiki.inference.group_tables import group_effects
+
+        return as_frame(group_effects(self.estimates), self._pandas)
+
     def glance(self) -> Any:
         """The model's numbers as one row."""
         return as_frame(
@@ -164,56 +177,68 @@ class Model:
         )
 
     @Arithmetic()
-    def predict(self, data: Any, scale: str = "response", *, unseen: str = "refuse") -> Array:
+    def predict(
+        self, data: Any, scale: str = "response", *, unseen: str = "refuse", groups: bool = True
+    ) -> Array:
         """The mean of each row of `data`, NaN where a predictor is missing. `scale` may be "link".
 
         With categories, each row gets their probabilities, or with `scale="class"` the likeliest.
         A level that the model has not seen is refused. With `unseen="nan"` it gives NaN, and with
         `"average"` the prediction for the average of the factor's levels.
+        A known group has its own effect and a new one has none. With `groups=False` none has any.
         """
-        return prediction.predict(self.estimates.equation, self._new_rows(data, unseen=unseen), scale)
+        return prediction.predict(
+            self._for_rows(groups).equation, self._new_rows(data, (), unseen, groups), scale
+        )
 
     @Arithmetic()
     def predict_interval(
-        self, data: Any, kind: str = "confidence", level: float = 0.95, *, unseen: str = "refuse"
+        self,
+        data: Any,
+        kind: str = "confidence",
+        level: float = 0.95,
+        *,
+        unseen: str = "refuse",
+        groups: bool = True,
     ) -> Any:
         """Predictions with limits for the mean, or with `kind="prediction"` for a new observation."""
         rows = self._new_rows(
-            data, prediction.optional_columns(self.estimates) if kind == "prediction" else (), unseen
+            data, prediction.optional_columns(self.estimates) if kind == "prediction" else (), unseen, groups
         )
         origin = rows.source.origin
         pandas = origin.pandas or (self._pandas and isinstance(data, Mapping))
         index = None if origin.index is None else origin.index.repeat(len(self.categories) or 1)
-        return as_frame(prediction.predict_interval(self.estimates, rows, kind, level), pandas, index)
+        return as_frame(prediction.predict_interval(self._for_rows(groups), rows, kind, level), pandas, index)
 
     @Arithmetic()
-    def simulate(self, data: Any, seed: int | np.random.Generator | None = None) -> Array:
-        """A new response for each row of `data`, drawn from the model."""
-        return prediction.simulate(
-            self.estimates, self._new_rows(data, prediction.optional_columns(self.estimates)), seed
-        )
+    def simulate(
+        self, data: Any, seed: int | np.random.Generator | None = None, *, groups: bool = True
+    ) -> Array:
+        """A new response for each row of `data`, drawn from the model. `groups` is that of `predict`."""
+        rows = self._new_rows(data, prediction.optional_columns(self.estimates), groups=groups)
+        return prediction.simulate(self._for_rows(groups), rows, seed)
 
     @Arithmetic()
-    def score(self, data: Any, *, unseen: str = "refuse") -> Any:
+    def score(self, data: Any, *, unseen: str = "refuse", groups: bool = True) -> Any:
         """One row on how well the responses of `data` are predicted.
 
         It has the mean deviance, RMSE and MAE, and AUC and Brier score where they apply. With categories it
-        has the deviance, Brier score and accuracy. `unseen` is that of `predict`.
+        has the deviance, Brier score and accuracy. `unseen` and `groups` are those of `predict`.
         """
         from kaiki.diagnostics.observed import scored_columns
         from kaiki.diagnostics.scoring import score
 
-        rows = self._new_rows(data, scored_columns(self.estimates), unseen)
-        return as_frame(score(self.estimates, rows), self._pandas)
+        rows = self._new_rows(data, scored_columns(self.estimates), unseen, groups)
+        return as_frame(score(self._for_rows(groups), rows), self._pandas)
 
     @Arithmetic()
     def design(self, data: Any) -> Any:
         """The model matrix of the rows of `data`, with a column for each coefficient."""
         from kaiki.inference.model_matrix import model_matrix
 
-        rows = self._new_rows(data)
+        rows = self._new_rows(data, groups=False)
         origin = rows.source.origin
-        return as_frame(model_matrix(self.estimates, rows), origin.pandas, origin.index)
+        return as_frame(model_matrix(self.estimates.without_groups, rows), origin.pandas, origin.index)
 
     @Arithmetic()
     def test(self, *hypotheses: str) -> Any:
@@ -248,8 +273,13 @@ class Model:
                 raise unknown_coefficient(str(name), list(known))
         return np.array([column for name in wanted for column in known[name]], dtype=np.intp)
 
-    def _new_rows(self, data: Any, optional: Sequence[str] = (), unseen: str = "refuse") -> NewRows:
-        matcher = Matcher(self.estimates.design, optional)
+    def _for_rows(self, groups: bool) -> Estimates:
+        return self.estimates if groups else self.estimates.without_groups
+
+    def _new_rows(
+        self, data: Any, optional: Sequence[str] = (), unseen: str = "refuse", groups: bool = True
+    ) -> NewRows:
+        matcher = Matcher(self._for_rows(groups).design, optional)
         source = open_source(Borrowed(data) if isinstance(data, Mapping) else data, matcher, matcher.text)
         warn(source.origin.notes)
         return NewRows(source, matcher.names, self.estimates.notes, unseen, self.estimates.ranges)

@@ -1,6 +1,5 @@
 """A formula's terms with all that was learned from the data, frozen so that new rows are coded alike."""
 
-from kaiki.design.groupings import Grouping
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +7,7 @@ from math import prod
 
 from kaiki.data.table import Kind
 from kaiki.design.complete_cases import CompleteCases
+from kaiki.design.groupings import Grouping
 from kaiki.design.levels import Levels, OpenLevels
 from kaiki.formula.evaluate import Learned
 from kaiki.formula.lumping import OTHER, lump_in
@@ -117,6 +117,11 @@ class Design:
         return CompleteCases(
             tuple(required_columns(self.nodes)), (), tuple(filter(may_be_missing, self.nodes))
         )
+
+    @property
+    def written_groupings(self) -> list[Grouping]:
+        """In the formula's order."""
+        return sorted(self.groupings, key=lambda own: own.place)
 
     @cached_property
     def group_cases(self) -> CompleteCases:

@@ -21,7 +21,7 @@ from kaiki.notes import Note
 
 class _Kept(NamedTuple):
     rows: int
-    count: float
+    repeated_rows: float
     weight: float
     y_sum: float
     offset_sum: float
@@ -49,18 +49,18 @@ def without_exact_rows(rows: Rows, likelihood: Likelihood) -> tuple[Rows, list[N
     recipe = replace(rows.recipe, design=replace(design, groupings=groupings))
     fewer = type(rows)(rows.source, recipe, rows.totals)
     found = fewer.sum(partial(_totals, recipe.roles.cluster))
-    fewer.clusters = found.clusters and Levels(found.clusters.present().labels)
+    fewer.clusters = Levels(found.clusters.present().labels) if found.clusters else None
     fewer.totals = replace(
         rows.totals,
         rows=found.rows,
-        count=found.count,
+        count=found.repeated_rows,
         weight=found.weight,
         y_mean=found.y_sum / found.weight,
         y_range=(float(found.y_extent.low), float(found.y_extent.high)),
         offset_mean=found.offset_sum / found.weight,
     )
     facts = {
-        "count": rows.totals.count - found.count,
+        "count": rows.totals.count - found.repeated_rows,
         "names": [own.label for own, is_kept in zip(groupings, kept, strict=True) if not is_kept.all()],
     }
     message = Message(
@@ -97,26 +97,30 @@ def _are_exact(counts: Array) -> Array:
 
 
 def _peeled(rows: Rows, counts: list[Array], ends: list[float]) -> list[Array]:
-    """Which groups stay. A pass finds the rows of those that are going, and takes them off the others' counts.
+    """Which groups stay. A pass finds the rows of those that go, and takes them off the others' counts.
 
     It also brings the rows of groups that are nearly exact, so that a long run of them needs no more passes.
     """
     gone = [np.zeros(own.shape[1], bool) for own in counts]
     most = 2
-    while any((going := [_are_exact(own) & ~was for own, was in zip(counts, gone, strict=True)])[k].any() for k in range(len(counts))):
+    while True:
+        going = [_are_exact(own) & ~was for own, was in zip(counts, gone, strict=True)]
+        if not any(own.any() for own in going):
+            return [~own for own in gone]
         brought = [is_going | (own.min(axis=0) <= most) for is_going, own in zip(going, counts, strict=True)]
         pieces = rows.sum(partial(_rows_of, brought, gone, ends))
         codes, marks = (np.concatenate(part, axis=1) for part in zip(*pieces, strict=True))
         _peel(codes, marks, counts, gone, brought)
         most *= 4
-    return [~own for own in gone]
 
 
 def _rows_of(
     brought: list[Array], gone: list[Array], ends: list[float], frame: Frame
 ) -> list[tuple[Array, Array]]:
     def any_of(flags: list[Array]) -> Array:
-        return np.logical_or.reduce([own[codes] for own, codes in zip(flags, frame.groups, strict=True)])
+        return np.asarray(
+            np.any([own[codes] for own, codes in zip(flags, frame.groups, strict=True)], axis=0)
+        )
 
     chosen = np.flatnonzero(any_of(brought) & ~any_of(gone))
     marks = [np.ones(len(chosen)) if own is None else own[chosen] for own in _marks(ends, frame)]

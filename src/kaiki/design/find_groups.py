@@ -8,13 +8,13 @@ import numpy as np
 from kaiki.data.sums import ByKey
 from kaiki.data.table import Table
 from kaiki.design.complete_cases import CompleteCases
-from kaiki.formula.evaluate import Learned
 from kaiki.design.design import Design, code_terms
 from kaiki.design.groupings import Grouping
 from kaiki.design.levels import Levels
 from kaiki.design.lost_rows import AllRows
 from kaiki.design.screening import Descriptives
 from kaiki.errors import KaikiError
+from kaiki.formula.evaluate import Learned
 from kaiki.formula.syntax import Node
 from kaiki.formula.terms import Formula, GroupTerm
 
@@ -51,7 +51,9 @@ def _columns(design: Design, term: GroupTerm) -> Design:
 def _with_cells(grouping: Grouping, rows: AllRows) -> Grouping:
     """The combinations that occur."""
     if grouping.combinations >= 2**63:
-        raise KaikiError("{group} has too many combinations to number. Combine its columns first.", group=grouping.label)
+        raise KaikiError(
+            "{group} has too many combinations to number. Combine its columns first.", group=grouping.label
+        )
     seen = rows.source.sum(partial(_cells, grouping, rows.cases, rows.learned), _BLOCK_ROWS)
     assert seen
     return replace(grouping, cells=seen.totals()[0])
@@ -66,7 +68,8 @@ def _check_size(design: Design, groupings: list[Grouping]) -> None:
     for grouping in groupings:
         if len(grouping.effects) > MAX_EFFECTS_OF_A_GROUP:
             raise KaikiError(
-                "Each group of {group} would have {count} effects, and the limit is {limit}. For a factor with "
+                "Each group of {group} would have {count} effects, and the limit is {limit}. "
+                "For a factor with "
                 "many levels, write (1 | {group}:factor).",
                 group=grouping.label,
                 count=len(grouping.effects),
@@ -75,7 +78,8 @@ def _check_size(design: Design, groupings: list[Grouping]) -> None:
     effects = sum(len(own) * len(own.effects) for own in groupings)
     if design.width > MAX_GROUPED_COLUMNS or effects * (design.width + 2) > MAX_EFFECT_CELLS:
         raise KaikiError(
-            "The model would have {count} columns and {effects} effects of groups. The limit is {limit} columns, "
+            "The model would have {count} columns and {effects} effects of groups. "
+            "The limit is {limit} columns, "
             "and {cells} million for the two multiplied. Absorb a large factor, or make it a random one.",
             count=design.width,
             effects=effects,

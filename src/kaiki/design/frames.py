@@ -1,7 +1,6 @@
 """A block of rows with the formula's variables evaluated and its factors coded."""
 
 from collections.abc import Sequence
-from kaiki.design.groupings import grouping_columns
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +12,7 @@ from kaiki.data.whole import is_rounded
 from kaiki.design.complete_cases import CompleteCases, all_finite, finite_numbers, undefined
 from kaiki.design.conform import as_fitted
 from kaiki.design.design import Design, Variable
+from kaiki.design.groupings import grouping_columns
 from kaiki.design.levels import UNSEEN, Levels
 from kaiki.design.panel import Panel
 from kaiki.design.response import raw_response
@@ -44,7 +44,7 @@ class Frame:
     weight: Array | None = None
     #: Keeps what is built from a small frame, which is visited many times.
     memo: dict[Any, Any] | None = None
-    #: The rows' codes in each grouping, negative for a group that is not known. With none, no group has an effect.
+    #: The rows' codes in each grouping, negative for an unknown group. With none, no group has an effect.
     groups: Sequence[Array] = ()
     #: The separating directions that were last applied, and each row's sign under them.
     separated: tuple[object, Array] | None = field(default=None, init=False)
@@ -62,10 +62,18 @@ class Roles:
     weights: str | None = None
     frequency: str | None = None
     cluster: str | None = None
+    second_cluster: str | None = None
+    time: str | None = None
+
+    @property
+    def clusters(self) -> list[str]:
+        return [name for name in (self.cluster, self.second_cluster) if name is not None]
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in (self.weights, self.frequency, self.cluster) if name is not None]
+        return [
+            name for name in (self.weights, self.frequency, *self.clusters, self.time) if name is not None
+        ]
 
     def numbers(self, table: Table) -> tuple[Array | None, Array | None]:
         """The prior weights and the frequencies."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, combinations
 from typing import NamedTuple
 
@@ -32,7 +33,9 @@ class GroupLayout:
     `layouts` has those of each grouping's terms, which may be centred.
     """
 
-    def __init__(self, groupings: Sequence[Grouping], layouts: Sequence[Sequence[Layout]] | None = None) -> None:
+    def __init__(
+        self, groupings: Sequence[Grouping], layouts: Sequence[Sequence[Layout]] | None = None
+    ) -> None:
         self.groupings = tuple(groupings)
         self.layouts = layouts or [[Layout(term, expanded=True) for term in own.terms] for own in groupings]
         #: How many effects a group has, and how many groups there are.
@@ -58,7 +61,9 @@ class GroupLayout:
                 total += found if column is None else (found.T * column).T
         return total
 
-    def known(self, frame: Frame, parts: Sequence[Array]) -> Iterator[tuple[Array, Array, list[Array | None]]]:
+    def known(
+        self, frame: Frame, parts: Sequence[Array]
+    ) -> Iterator[tuple[Array, Array, list[Array | None]]]:
         """Each grouping's codes, its part and its columns, which are 0 where the group is not known."""
         for codes, part, columns in zip(frame.groups, parts, self.columns(frame), strict=False):
             if codes.min() < 0:
@@ -82,12 +87,30 @@ class GroupLayout:
             codes = codes.astype(np.intp)
             for a in range(depth):
                 for b in range(a + 1):
-                    block[a, b] = block[b, a] = np.bincount(codes, product(weights, product(own[a], own[b])), count)
+                    block[a, b] = block[b, a] = np.bincount(
+                        codes, product(weights, product(own[a], own[b])), count
+                    )
         for k, m in combinations(range(len(columns)), 2):
             keys = frame.groups[k].astype(np.int64) * self.shapes[m][1] + frame.groups[m]
             values = (product(weights, product(a, b)) for a in columns[k] for b in columns[m])
             tables.append(ByKey(keys, np.array([np.ones(len(keys)) if v is None else v for v in values])))
         return GroupSums(tuple(blocks), tuple(tables), self.transpose_times(frame, by_row))
+
+    @cached_property
+    def is_first(self) -> Array:
+        """Whether each effect is of the grouping that the formula names first."""
+        return np.repeat([not own.place for own in self.groupings], np.diff(self.starts))
+
+    def baselines(self) -> tuple[Array, Array]:
+        """By [later grouping, effect]: the place of that grouping's first group, and the sign to add it with.
+
+        So absorbed effects become those of dummies, with a baseline in each grouping but the first.
+        """
+        spans = zip(self.groupings, self.starts, self.starts[1:], strict=False)
+        later, places = [(start, stop) for own, start, stop in spans if own.place], np.arange(self.size)
+        signs = [1.0 * self.is_first - ((start <= places) & (places < stop)) for start, stop in later]
+        starts = np.array([start for start, _ in later], np.intp)[:, None]
+        return starts + 0 * places, np.reshape(signs, (len(later), self.size))
 
     def uncentred(self, values: Array) -> Array:
         """The effects, along the first axis, of the columns as the user knows them."""

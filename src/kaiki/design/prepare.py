@@ -1,7 +1,5 @@
 """From a formula and a source to the rows of a fit: what the screening has found becomes a design."""
 
-from kaiki.design.exact_rows import without_exact_rows
-from kaiki.design.find_groups import with_groupings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -14,6 +12,8 @@ from kaiki.design import text_checks
 from kaiki.design.categories import category_notes, choose_categories
 from kaiki.design.complete_cases import NOT_CHOSEN, UNDECIDED, lost
 from kaiki.design.design import Design, Variable, code_terms
+from kaiki.design.exact_rows import without_exact_rows
+from kaiki.design.find_groups import with_groupings
 from kaiki.design.frames import Recipe
 from kaiki.design.levels import Frequencies, Levels
 from kaiki.design.lost_rows import AllRows, drop_reasons
@@ -145,7 +145,9 @@ def trusting(screening: Screening, source: Source) -> Screening:
     the fit starts again with a full screening.
     """
     formula = screening.formula
-    if any(own.terms for own in formula.groups) or (isinstance(source, InMemory) and source.size < _TRUST_FROM_ROWS):
+    if any(own.terms for own in formula.groups) or (
+        isinstance(source, InMemory) and source.size < _TRUST_FROM_ROWS
+    ):
         return screening
     if not isinstance(sample := source.sample(1024), InMemory):
         return screening
@@ -406,7 +408,11 @@ def _notes(
     for grouping in design.groupings:
         for node, own in zip(grouping.factors, grouping.levels, strict=True):
             if own.labels.dtype == object and all(node != variable.node for variable in design.variables):
-                notes += [note for note in text_checks.look_alike_levels(label(node), own.names) if note not in notes]
+                notes += [
+                    note
+                    for note in text_checks.look_alike_levels(label(node), own.names)
+                    if note not in notes
+                ]
     if descriptives.clusters and descriptives.clusters.labels.dtype == object:
         notes += text_checks.look_alike_levels(
             str(screening.roles.cluster), descriptives.clusters.present().labels.tolist()

@@ -1,6 +1,5 @@
 """The first look at the rows: which take part, what they hold, and what the formula must learn."""
 
-from kaiki.design.groupings import factor_of
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -22,6 +21,7 @@ from kaiki.design.complete_cases import (
 )
 from kaiki.design.conform import form_of
 from kaiki.design.frames import Roles, checked_value
+from kaiki.design.groupings import factor_of
 from kaiki.design.levels import Frequencies, Levels
 from kaiki.design.lost_rows import AllRows, drop_reasons
 from kaiki.design.ranks import declared_by_the_data
@@ -31,7 +31,7 @@ from kaiki.errors import KaikiError
 from kaiki.formula.codebooks import codebook_key
 from kaiki.formula.condition import Condition, ranked_columns
 from kaiki.formula.declared import levels_key
-from kaiki.formula.evaluate import Learned, blaming, cannot_compute, evaluate, learn, learners
+from kaiki.formula.evaluate import Learned, cannot_compute, evaluate, learn, learners
 from kaiki.formula.learning import EmpiricalDistribution
 from kaiki.formula.missing import may_be_missing, required_columns
 from kaiki.formula.syntax import Name, Node, columns_in
@@ -249,7 +249,9 @@ class Screening:
             ),
             outcomes=outcomes,
             clusters=None if cluster is None else Frequencies.of(as_factor(table.columns[cluster]), None),
-            groups=tuple(Frequencies.of(factor_of(node, table, learned), None) for node in formula.group_factors),
+            groups=tuple(
+                Frequencies.of(factor_of(node, table, learned), None) for node in formula.group_factors
+            ),
             y_sum=y_sum,
             y_extent=extent,
             offset_sum=sum(

@@ -34,8 +34,13 @@ def open_model(model: Estimates, factors: tuple[int, ...]) -> Estimates:
     """The same with its covariance. It is only good for predicting."""
     if not factors:
         return model
-    covariance = model.covariance and _Averaging(model.equation, factors).covariance(model.covariance)
-    return replace(model, equation=open_equation(model.equation, factors), covariance=covariance)
+    change, rule = _Averaging(model.equation, factors).covariance, model.degrees_of_freedom
+    return replace(
+        model,
+        equation=open_equation(model.equation, factors),
+        covariance=model.covariance and change(model.covariance),
+        degrees_of_freedom=rule and rule.mapped(change),
+    )
 
 
 class _Averaging:
@@ -64,6 +69,7 @@ class _Averaging:
             tuple(None if shift is None else _extended(design, shift, none) for design, shift in pairs),
             limits=tuple(map(self._direction, old.limits)),
             undetermined=old.undetermined and self._direction(old.undetermined),
+            effects=old.effects,
         )
 
     def covariance(self, old: Covariance) -> Covariance:

@@ -11,12 +11,14 @@ from kaiki.design.ranges import ranges_of
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.estimation import findings, goodness
+from kaiki.estimation.groups import estimate as grouped
+from kaiki.estimation.groups.solution import GroupedSolution
 from kaiki.estimation.records import Equation, Estimates, Lazy, Regression
 from kaiki.estimation.solution import Solution
 from kaiki.estimation.solve import solve
 from kaiki.estimation.spec import Spec
 from kaiki.linalg.covariance import Covariance
-from kaiki.linalg.null_space import Direction
+from kaiki.linalg.null_space import Direction, NullSpace
 from kaiki.notes import Note
 
 #: Only the first linear predictor's largest factor is eliminated, so all the others are coupled.
@@ -25,11 +27,10 @@ MAX_FURTHER_COEFFICIENTS = 3000
 
 def estimate(spec: Spec, rows: Rows, notes: Sequence[Note] = ()) -> Regression:
     """Fit the model that `spec` describes. `notes` are those on the data."""
-    spec, totals, outcomes = _suited(spec, rows), rows.totals, rows.recipe.outcomes
+    spec, totals = _suited(spec, rows), rows.totals
     solution = solve(spec, rows)
-    df = totals.count - solution.rank
-    dispersion = (solution.pearson / df if df > 0 else np.nan) if spec.likelihood.has_dispersion else 1.0
-    covariance, covariance_notes = _covariance(spec, rows, solution, dispersion)
+    dispersion = solution.dispersion(totals.count)
+    covariance, clusters, covariance_notes = _covariance(spec, rows, solution, dispersion)
     equation = _equation(rows, solution)
     makers: dict[str, Callable[[], Any]] = {
         "null_deviance": partial(goodness.null_deviance, spec, rows, solution),
@@ -51,10 +52,12 @@ def estimate(spec: Spec, rows: Rows, notes: Sequence[Note] = ()) -> Regression:
         dispersion=dispersion,
         input_rows=totals.input_rows,
         rows=totals.rows,
-        clusters=len(rows.clusters) if rows.clusters else None,
-        outcomes=tuple(outcomes.names) if outcomes else None,
+        clusters=clusters,
+        outcomes=_outcomes(spec, rows),
         ranges=ranges_of(rows),
     )
+    if isinstance(solution, GroupedSolution):
+        estimates = grouped.with_groups(estimates, rows, solution)
     return Regression(estimates.noting(findings.without_errors(estimates)), rows, solution)
 
 
@@ -62,6 +65,8 @@ def _suited(spec: Spec, rows: Rows) -> Spec:
     """With the likelihood for this response, if the model can be fitted to it at all."""
     likelihood, recipe = spec.likelihood, rows.recipe
     likelihood.require(rows.totals, recipe.design.response_label)
+    if recipe.design.groupings:
+        grouped.require_suited(spec, rows)
     if likelihood.models_categories and recipe.outcomes:
         likelihood = likelihood.with_categories(recipe.outcomes.labels.tolist())
         spec = replace(spec, likelihood=likelihood)
@@ -83,16 +88,26 @@ def _suited(spec: Spec, rows: Rows) -> Spec:
     return spec
 
 
+def _outcomes(spec: Spec, rows: Rows) -> tuple[str, ...] | None:
+    """Counts that are all 0 or 1, with no exposure, are two outcomes, and their mean is a risk."""
+    likelihood, recipe = spec.likelihood, rows.recipe
+    if recipe.outcomes:
+        return tuple(recipe.outcomes.names)
+    is_plain_count = likelihood.models_counts and not likelihood.side_formulas and not recipe.design.offsets
+    return ("0", "1") if is_plain_count and rows.totals.zero_one else None
+
+
 def _covariance(
     spec: Spec, rows: Rows, solution: Solution, dispersion: float
-) -> tuple[Covariance, list[Note]]:
+) -> tuple[Covariance, int | None, list[Note]]:
+    """With the number of clusters."""
     if not spec.is_robust:
-        return solution.unscaled.times(dispersion), []
+        return solution.unscaled.times(dispersion), None, []
     if rows.totals.count <= solution.rank:
-        return solution.unscaled.times(np.nan), []
+        return solution.unscaled.times(np.nan), len(rows.clusters) if rows.clusters else None, []
     from kaiki.estimation.robust import robust_covariance
 
-    return robust_covariance(rows, solution, spec.vcov)
+    return robust_covariance(spec, rows, solution)
 
 
 def _equation(rows: Rows, solution: Solution) -> Equation:
@@ -100,10 +115,15 @@ def _equation(rows: Rows, solution: Solution) -> Equation:
     layouts = [basis.layout for basis in problem.predictors.bases]
     designs, shifts = tuple(layout.design for layout in layouts), tuple(layout.shift for layout in layouts)
     equation = Equation(designs, problem.likelihood, solution.coefficients, shifts)
-    spaces = [space for space in (solution.aliased, solution.unbounded) if space]
-    if not spaces:
-        return equation
-    shown = dict.fromkeys(solution.aliased.columns.tolist() if solution.aliased else (), np.nan)
+    if spaces := solution.null_spaces:
+        equation = _with_null_spaces(equation, rows, solution, spaces)
+    return grouped.with_effects(equation, solution) if isinstance(solution, GroupedSolution) else equation
+
+
+def _with_null_spaces(
+    equation: Equation, rows: Rows, solution: Solution, spaces: list[NullSpace]
+) -> Equation:
+    problem, shown = solution.problem, dict.fromkeys(solution.aliased_columns.tolist(), np.nan)
     if solution.unbounded:
         from kaiki.estimation.separation import limiting_values
 
@@ -114,7 +134,7 @@ def _equation(rows: Rows, solution: Solution) -> Equation:
 
 
 def _wald_overall(spec: Spec, equation: Equation, covariance: Covariance) -> float:
-    if not spec.is_robust or not equation.likelihood.is_least_squares:
+    if not (spec.is_robust or equation.design.absorbs) or not equation.likelihood.is_least_squares:
         return np.nan
     columns = np.flatnonzero(np.isfinite(equation.estimates))[equation.design.intercept :]
     return covariance.wald(equation.centred, columns)

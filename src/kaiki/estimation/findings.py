@@ -78,6 +78,7 @@ def without_errors(estimates: Estimates) -> list[Note]:
     if estimates.covariance is None or estimates.covariance.noise is None:
         return []
     lost = np.isnan(estimates.standard_errors) & np.isfinite(estimates.equation.estimates)
+    lost[: design.absorbs] = False
     if lost.any():
         message = Message(
             "There is no standard error for {names}: the robust variance is zero but for rounding error, as "
@@ -87,7 +88,7 @@ def without_errors(estimates: Estimates) -> list[Note]:
         notes.append(Note("zero_variance", message, warning=True))
     if (
         estimates.likelihood.is_least_squares
-        and estimates.test_df < estimates.rank - design.intercept
+        and estimates.test_df < estimates.df_model
         and estimates.clusters
     ):
         message = Message(

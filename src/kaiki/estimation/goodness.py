@@ -19,10 +19,10 @@ from kaiki.likelihoods.loss import Order
 from kaiki.optimize.tolerances import Tolerance
 
 
-def log_likelihood(rows: Rows, solution: Solution) -> float:
+def log_likelihood(rows: Rows, solution: Solution, dispersion: float | None = None) -> float:
     """The saturated model's log-likelihood less deviance/(2φ). Counts that are not whole have none."""
     likelihood, totals = solution.problem.likelihood, rows.totals
-    dispersion = likelihood.likelihood_dispersion(solution.deviance, totals)
+    dispersion = dispersion or likelihood.likelihood_dispersion(solution.deviance, totals)
     if totals.fractional:
         return np.nan
     if not dispersion:
@@ -62,7 +62,9 @@ def null_deviance(spec: Spec, rows: Rows, solution: Solution) -> float:
             lambda frame: weighted_sum(np.asarray(at_mean(frame.y)), frame.weight)
         )
     terms = sum(len(own.terms) for own in rows.recipe.designs)
-    null = Spec(spec.formula, spec.refitted(likelihood), roles=spec.roles, is_ungrouped=True).without(range(terms))
+    null = Spec(spec.formula, spec.refitted(likelihood), roles=spec.roles, is_ungrouped=True).without(
+        range(terms)
+    )
     try:
         return solve(null, rows.without_predictors(), Tolerance(1e-14)).deviance
     except NoOptimum:

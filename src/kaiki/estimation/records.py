@@ -12,10 +12,12 @@ from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.design.design import Design, Term
 from kaiki.design.frames import Frame
+from kaiki.design.group_effects import GroupEffects
 from kaiki.design.layout import Layout
 from kaiki.design.ranges import FittedRanges
 from kaiki.design.rows import Rows
 from kaiki.estimation.degrees_of_freedom import DegreesOfFreedom
+from kaiki.estimation.groups.records import GroupEstimates
 from kaiki.estimation.solution import Solution
 from kaiki.estimation.spec import Spec
 from kaiki.likelihoods.likelihood import Likelihood
@@ -53,6 +55,7 @@ class Equation:
     shown: dict[int, float] = field(default_factory=dict)
     limits: tuple[Direction, ...] = ()
     undetermined: Direction | None = None
+    effects: GroupEffects | None = None
 
     @property
     def design(self) -> Design:
@@ -63,7 +66,7 @@ class Equation:
     def predictors(self) -> Predictors:
         pairs = zip(self.designs, self.shifts, strict=True)
         layouts = [Layout(design, _shifts_a_dummy(design, shift), shift=shift) for design, shift in pairs]
-        return Predictors.plain(layouts, self.likelihood)
+        return Predictors.plain(layouts, self.likelihood, self.effects)
 
     @cached_property
     def names(self) -> list[str]:
@@ -79,7 +82,14 @@ class Equation:
     def listed(self) -> list[int]:
         """The parameters that are reported as coefficients, in their order."""
         listed: list[int] = np.arange(len(self.centred))[self.likelihood.listed(len(self.centred))].tolist()
-        return listed
+        return listed[self.design.absorbs :]
+
+    @cached_property
+    def without_groups(self) -> "Equation":
+        """For a typical group, whose effects are 0."""
+        if not self.effects:
+            return self
+        return replace(self, designs=(replace(self.design, groupings=()),), effects=None)
 
     @cached_property
     def terms(self) -> list["ModelTerm"]:
@@ -168,6 +178,10 @@ class Lazy:
     def __getitem__(self, name: str) -> Any:
         return self._known[name] if name in self._known else self.compute([name])[name]
 
+    def offer(self, name: str, maker: Callable[[], Any]) -> None:
+        """Another value, or another way to make one."""
+        self._makers[name] = maker
+
     def compute(self, names: Sequence[str] | None = None) -> dict[str, Any]:
         """These values, or all of them."""
         names = [*self._known, *self._makers] if names is None else names
@@ -185,6 +199,7 @@ class Estimates:
 
     `lazy` has "null_deviance", "loglik", "theta_se", "residual_quartiles" (five numbers, or None unless it
     is a linear model) and "wald_overall" (χ² of all but the intercept, for a robust linear model).
+    With groups it has "effect_errors" too.
     """
 
     spec: Spec
@@ -199,6 +214,7 @@ class Estimates:
     dispersion: float = np.nan
     #: Where each test has its own, in place of `test_df`.
     degrees_of_freedom: DegreesOfFreedom | None = None
+    groups: GroupEstimates | None = None
     #: The rows of the data, and those of them that took part.
     input_rows: int = 0
     rows: int = 0
@@ -220,6 +236,16 @@ class Estimates:
     def likelihood(self) -> Likelihood:
         """The likelihood at the estimates. Unlike that of `spec`, it knows an estimated θ."""
         return self.equation.likelihood
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether it has random effects."""
+        return bool(self.groups and self.groups.parameters)
+
+    @cached_property
+    def without_groups(self) -> "Estimates":
+        """For predicting in a typical group."""
+        return replace(self, equation=self.equation.without_groups) if self.equation.effects else self
 
     @property
     def held(self) -> int:
@@ -246,7 +272,15 @@ class Estimates:
 
     @property
     def df_residual(self) -> float:
-        return self.nobs - self.rank
+        """As in lme4, a mixed model counts its variances too."""
+        return self.nobs - (self.parameters if self.is_mixed else self.rank)
+
+    @property
+    def df_model(self) -> float:
+        """The coefficients that the overall test is of: all but the intercept and any absorbed effects."""
+        return self.rank - (
+            self.groups.absorbed_rank if self.groups and self.design.absorbs else self.design.intercept
+        )
 
     @property
     def null_rank(self) -> int:
@@ -275,8 +309,9 @@ class Estimates:
 
     @property
     def parameters(self) -> float:
-        """The coefficients, and the dispersion or θ if that was estimated."""
-        return self.rank + self.likelihood.has_dispersion + self.held
+        """The coefficients, any variances between groups, and the dispersion or θ if that was estimated."""
+        variances = self.groups.parameters if self.groups else 0
+        return self.rank + variances + self.likelihood.has_dispersion + self.held
 
     @property
     def aic(self) -> float:
@@ -303,11 +338,15 @@ class Estimates:
     @property
     def r_squared(self) -> float:
         """1 - SSE/SST. With no intercept SST is taken about zero, as in R."""
-        if not self.likelihood.is_least_squares or np.isnan(self.deviance):
+        if not self.likelihood.is_least_squares or np.isnan(self.deviance) or self.is_mixed:
             return np.nan
         if self.rank == self.design.intercept:
             return 0.0
         return max(1 - self.deviance / self.null_deviance, 0.0) if self.null_deviance > 0 else np.nan
+
+    @property
+    def within_r_squared(self) -> float:
+        return self.groups.within_r_squared if self.groups else np.nan
 
     @property
     def adj_r_squared(self) -> float:
@@ -316,10 +355,10 @@ class Estimates:
     @property
     def f_statistic(self) -> float:
         """The F of all terms against none, from the robust covariance if there is one."""
-        df = self.rank - self.design.intercept
+        df = self.df_model
         if np.isnan(self.r_squared) or not df or not self.df_residual:
             return np.nan
-        if self.spec.is_robust:
+        if self.spec.is_robust or self.design.absorbs:
             return float(self.lazy["wald_overall"]) / df
         explained = max(self.null_deviance - self.deviance, 0.0)
         return explained / df / self.dispersion if self.dispersion else np.inf

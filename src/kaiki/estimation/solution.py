@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from kaiki.data.table import Array
+from kaiki.design.frames import Frame
 from kaiki.design.rows import Rows
 from kaiki.estimation.deviance import Deviance
 from kaiki.estimation.penalties import Penalty
@@ -65,11 +69,21 @@ class Solution:
         """All that the data leave open."""
         return [space for space in (self.aliased, self.unbounded) if space]
 
+    @property
+    def aliased_columns(self) -> Array:
+        """Those that get no coefficient, whatever the response."""
+        spaces = (own.columns for own in self.null_spaces if own is not self.unbounded)
+        return np.concatenate([np.empty(0, np.intp), *spaces])
+
+    def effect_variances(self, frame: Frame) -> Any:
+        """What any groups' effects add to x′(X′WX)⁻¹x in each row, and so to its leverage over its weight."""
+        return 0.0
+
     def dispersion(self, count: float) -> float:
         """Pearson's χ² over the residual degrees of freedom of `count` rows, or 1 where φ is fixed."""
         if not self.problem.likelihood.has_dispersion:
             return 1.0
-        return self.pearson / (count - self.rank) if count > self.rank else float("nan")
+        return self.pearson / (count - self.rank) if count > self.rank else np.nan
 
     @property
     def value(self) -> float:

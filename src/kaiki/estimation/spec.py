@@ -18,7 +18,7 @@ class Spec:
     likelihood: Likelihood
     penalty: Penalty | None = None
     roles: Roles = field(default_factory=Roles)
-    #: "model", or "HC0" to "HC3".
+    #: "model", "HC0" to "HC3", or "HAC".
     vcov: str = "model"
     reference: Mapping[str, object] = field(default_factory=dict)
     event: object = None
@@ -26,8 +26,10 @@ class Spec:
     levels: Mapping[str, Sequence[object]] = field(default_factory=dict)
     #: The condition that chooses the rows.
     where: str | None = None
-    #: Whether a linear mixed model is fitted by REML, and not by maximum likelihood.
-    is_restricted: bool = False
+    #: Under "HAC", how far apart rows can be and still depend on one another; None for the usual rule.
+    lags: int | None = None
+    #: "reml" or "ml" for a linear mixed model, and None for any other.
+    method: str | None = None
     #: Whether a submodel lacks the groups' effects.
     is_ungrouped: bool = False
     #: The places of the terms that a submodel lacks, counted on through all its formulas.
@@ -45,13 +47,15 @@ class Spec:
         """The arguments of `glm` that are not at their defaults."""
         given = {
             "event": self.event,
-            "method": self.penalty.name if self.penalty else "reml" if self.is_restricted else None,
+            "method": self.penalty.name if self.penalty else self.method,
             "weights": self.roles.weights,
             "frequency": self.roles.frequency,
             "reference": dict(self.reference) or None,
             "levels": dict(self.levels) or None,
             "vcov": self.vcov if self.is_robust else None,
-            "cluster": self.roles.cluster,
+            "cluster": self.roles.clusters if self.roles.second_cluster else self.roles.cluster,
+            "time": self.roles.time,
+            "lags": self.lags,
             "where": self.where,
         }
         return self.likelihood.options | {name: value for name, value in given.items() if value is not None}

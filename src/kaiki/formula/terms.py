@@ -55,7 +55,9 @@ class Formula:
     @cached_property
     def columns(self) -> list[str]:
         """All that it uses."""
-        return list(dict.fromkeys([*self.response_columns, *self.predictor_columns, *columns_in(*self.group_factors)]))
+        return list(
+            dict.fromkeys([*self.response_columns, *self.predictor_columns, *columns_in(*self.group_factors)])
+        )
 
     @cached_property
     def predictor_columns(self) -> list[str]:
@@ -176,7 +178,9 @@ def _bind(text: str, names: tuple[str, ...] | None, reserved: tuple[str, ...]) -
     bars = [bar.arguments[1] for part in _parts(right) if (bar := _bar_in(part))]
     grouped = (node for bar in bars for factors in _groupings(bar, text, columns) for node in factors)
     in_groups = columns_in(*grouped, *(node for factors in absorbed for node in factors))
-    expansion = _Expansion(text, columns, {*reserved, *in_groups, *(columns_in(response) if response else ())})
+    expansion = _Expansion(
+        text, columns, {*reserved, *in_groups, *(columns_in(response) if response else ())}
+    )
     masks = sorted(expansion.terms(right, keep=True), key=int.bit_count)
     if absorbed and expansion.groups:
         raise KaikiError("A model can absorb fixed effects after a |, or have random effects, but not both.")

@@ -16,6 +16,7 @@ from kaiki.estimation.solve import solve
 from kaiki.estimation.spec import Spec
 from kaiki.formula.syntax import Name
 from kaiki.inference.constrained import value_without
+from kaiki.inference.delta import joint_reference
 from kaiki.inference.distributions import joint_test
 from kaiki.inference.grid import CategoricalFocal, focals_of
 from kaiki.inference.reasons import warn_of_missing_tests, why_no_variance, why_no_wald_test
@@ -45,9 +46,12 @@ def anova(regression: Regression, kind: int) -> Columns:
     model, terms, test = regression.estimates, regression.estimates.equation.terms, _choose_test(regression)
     absences = [_absent(terms, place, kind) for place in range(len(terms))]
     results = [test(absent, place) for place, absent in enumerate(absences)]
+    denominators = [_denominator(regression, absent, place) for place, absent in enumerate(absences)]
     chi_squared, df = np.array(results, dtype=float).reshape(-1, 2).T
-    statistic, p_value = np.array([joint_test(x, n, model.test_df) for x, n in results]).reshape(-1, 2).T
-    robust = model.spec.is_robust
+    statistic, p_value = (
+        np.array([joint_test(*own, d) for own, d in zip(results, denominators, strict=True)]).reshape(-1, 2).T
+    )
+    robust = model.spec.is_robust or model.is_mixed
     table: Columns = {
         "term": [term.label for term in terms],
         "df": df.astype(int),
@@ -61,6 +65,10 @@ def anova(regression: Regression, kind: int) -> Columns:
         for place in np.isnan(table["p_value"]).nonzero()[0].tolist()
     }
     warn_of_missing_tests(reasons)
+    if model.is_mixed:
+        kept = {name: table[name] for name in ("term", "df")}
+        kept |= {"df_denominator": denominators} if model.degrees_of_freedom else {}
+        return kept | {name: table[name] for name in ("statistic", "p_value")}
     if model.likelihood.is_least_squares:
         table["partial_eta_squared"] = table["sum_sq"] / (table["sum_sq"] + model.deviance)
     if not model.likelihood.has_dispersion:
@@ -78,11 +86,21 @@ def wald_after(model: Estimates, absent: Array, columns: Array) -> float:
     return model.covariance.wald(model.equation.centred, both, given=len(absent))
 
 
+def _denominator(regression: Regression, absent: frozenset[int], place: int) -> float:
+    """The df of a term's F, whose hypothesis is its coefficients less what the `absent` ones say of them."""
+    model = regression.estimates
+    if not (model.degrees_of_freedom and model.covariance):
+        return model.test_df
+    given, own = (np.eye(len(model.names))[_columns_of(regression, terms)] for terms in (absent, {place}))
+    slopes = np.linalg.lstsq((given @ model.covariance.factor).T, (own @ model.covariance.factor).T)[0]
+    return joint_reference(model, own - slopes.T @ given)[1]
+
+
 def _columns_of(regression: Regression, terms: frozenset[int] | set[int]) -> Array:
     """The columns of some terms, less the aliased ones."""
-    known, aliased = regression.estimates.equation.terms, regression.solution.aliased
+    known, aliased = regression.estimates.equation.terms, regression.solution.aliased_columns
     columns = np.concatenate([np.empty(0, np.intp), *(known[place].columns for place in sorted(terms))])
-    return np.setdiff1d(columns, aliased.columns) if aliased else columns
+    return np.setdiff1d(columns, aliased) if len(aliased) else columns
 
 
 def _absent(terms: list[ModelTerm], place: int, kind: int) -> frozenset[int]:
@@ -101,7 +119,7 @@ def _reason(regression: Regression, absent: frozenset[int], place: int, df: floa
     model = regression.estimates
     if not df:
         return Message("the other terms already give all of its columns, so it is aliased")
-    if model.spec.is_robust:
+    if model.spec.is_robust or model.is_mixed:
         return why_no_wald_test(model, _columns_of(regression, absent | {place}))
     return Message("the model without it has no optimum") if model.dispersion > 0 else why_no_variance(model)
 
@@ -158,10 +176,10 @@ def _choose_test(regression: Regression) -> _Test:
     # For least squares of full rank, Wald's test is the F test, and needs no pass over the rows.
     plain = (
         model.likelihood.is_least_squares
-        and not regression.solution.aliased
+        and not regression.solution.null_spaces
         and not len(regression.solution.problem.predictors.partition.eliminated)
     )
-    by_wald = model.spec.is_robust or (plain and model.dispersion > 0)
+    by_wald = model.spec.is_robust or model.is_mixed or (plain and model.dispersion > 0)
     if not by_wald and not model.spec.penalty:
         return _by_refitting(regression)
 

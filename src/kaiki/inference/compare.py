@@ -1,8 +1,9 @@
 """Fits side by side, each tested against the one before where the two are nested."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from kaiki.data.table import Array
 from kaiki.design.frames import Frame, new_frame, offset_in
 from kaiki.design.rows import as_index
 from kaiki.errors import KaikiError
+from kaiki.estimation.estimate import estimate
 from kaiki.estimation.problem import measure
 from kaiki.estimation.records import Columns, Equation, Estimates, Regression
 from kaiki.inference.anova import wald_after
@@ -34,6 +36,7 @@ def compare(regressions: Sequence[Regression]) -> Columns:
         raise KaikiError("A comparison needs at least two fits.")
     for first, second in pairwise(regressions):
         _require_same_rows(first, second)
+    regressions = _with_comparable_likelihoods(regressions)
     models = [regression.estimates for regression in regressions]
     results = [None, *(_test(*pair, models) for pair in pairwise(regressions))]
     tests = np.array([own if isinstance(own, tuple) else [np.nan] * 3 for own in results], dtype=float)
@@ -44,6 +47,38 @@ def compare(regressions: Sequence[Regression]) -> Columns:
         **{name: [getattr(model, name) for model in models] for name in numbers},
         **dict(zip(("df", "statistic", "p_value"), tests.T, strict=True)),
         "no_test": [own if isinstance(own, Message) else None for own in results],
+    }
+
+
+def _with_comparable_likelihoods(regressions: Sequence[Regression]) -> Sequence[Regression]:
+    """REML's likelihood is of the residuals, so it compares only fits with the same fixed terms."""
+    first, restricted = regressions[0].estimates, [own.estimates.spec.method == "reml" for own in regressions]
+    if all(restricted) and all(_fixed_part(own.estimates) == _fixed_part(first) for own in regressions):
+        return regressions
+    return [
+        estimate(replace(own.estimates.spec, method="ml"), own.rows) if is_restricted else own
+        for own, is_restricted in zip(regressions, restricted, strict=True)
+    ]
+
+
+def _fixed_part(model: Estimates) -> tuple[object, ...]:
+    return set(model.names), _offsets(model)
+
+
+def _groups_within(less: Estimates, more: Estimates) -> bool:
+    """Whether the larger model has every effect and every correlation between effects that the smaller has."""
+    if less.design.groupings and less.design.absorbs != more.design.absorbs:
+        return False
+    return _covariances(less) <= _covariances(more)
+
+
+def _covariances(model: Estimates) -> set[tuple[object, frozenset[str]]]:
+    """Each grouping with one of its effects, or with two that are correlated."""
+    return {
+        (frozenset(grouping.factors), frozenset(pair))
+        for grouping in model.design.groupings
+        for term in grouping.terms
+        for pair in combinations_with_replacement(term.names, 2)
     }
 
 
@@ -110,15 +145,17 @@ def _test(first: Regression, second: Regression, models: list[Estimates]) -> _Re
         less, more
     ):
         return Message("the two differ in family, link or method")
-    if not df or not _nested(small, big):
+    if not df or not _groups_within(less, more) or not _nested(small, big):
         return Message("neither model lies within the other")
     if more.spec.is_robust or more.spec.penalty:
         result = None if leaves_edge else _test_within(less, big)
-    elif edge:
+    elif edge or more.is_mixed:
         chi_squared = max(2 * (more.loglik - less.loglik), 0.0)
         p_value = joint_test(chi_squared, df, np.inf)[1]
-        if leaves_edge:
-            # 1/θ = 0 is on the edge of its range, so half the time θ adds nothing.
+        if leaves_edge or (
+            more.is_mixed and any(len(own) == 1 for _, own in _covariances(more) - _covariances(less))
+        ):
+            # 1/θ = 0 and a variance of 0 are on the edge of their range, so half the time they add nothing.
             p_value = (
                 p_value + (joint_test(chi_squared, df - 1, np.inf)[1] if df > 1 else chi_squared < 1e-9)
             ) / 2
@@ -138,7 +175,9 @@ def _test(first: Regression, second: Regression, models: list[Estimates]) -> _Re
         )
     if np.isnan(result[2]):
         return (
-            Message("there is no likelihood") if edge and not more.spec.is_robust else why_no_variance(more)
+            Message("there is no likelihood")
+            if (edge or more.is_mixed) and not more.spec.is_robust
+            else why_no_variance(more)
         )
     return result
 
@@ -165,6 +204,7 @@ def _test_within(less: Estimates, big: Regression) -> tuple[float, float, float]
     if (
         len(extra) != more.rank - less.rank
         or _offsets(less) != _offsets(more)
+        or _covariances(less) != _covariances(more)
         or 0 in extra[: more.design.intercept]
     ):
         return None

@@ -20,6 +20,7 @@ from kaiki.estimation.average_level import open_equation
 from kaiki.estimation.records import Equation
 from kaiki.formula.codebooks import in_form
 from kaiki.formula.names import ColumnNames
+from kaiki.formula.syntax import Name, columns_in
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.linalg.predictors import Stack
 from kaiki.messages import Message
@@ -46,6 +47,10 @@ class Matcher:
 
     def __init__(self, design: Design, optional: Sequence[str] = ()) -> None:
         self._kinds, self._optional = design.kinds, optional
+        for grouping in design.groupings:
+            for node, levels in zip(grouping.factors, grouping.levels, strict=True):
+                is_text = isinstance(node, Name) and levels.labels.dtype == object
+                self._kinds = dict.fromkeys(columns_in(node), "text" if is_text else "number") | self._kinds
         self.names: dict[str, str] = {}
         self.text: set[str] = set()
         self.notes: list[Note] = []
@@ -183,7 +188,10 @@ class _Visitor:
         equation = self.equation
         if equation.design.is_open:
             yield "averaged", averaged_rows(equation.design, frame)
-        if equation.undetermined:
+        if equation.design.absorbs and frame.groups:
+            yield "new_group", np.logical_or.reduce([codes < 0 for codes in frame.groups])
+        # Absorbed effects make up for a column that they explain, in every group that they know.
+        if equation.undetermined and not equation.design.absorbs:
             yield "not_estimable", equation.is_undetermined(stack, etas)
         if equation.likelihood.is_bounded:
             low, high = equation.likelihood.eta_range
@@ -247,6 +255,14 @@ def _doubt(code: str, count: int, row: Message, likelihood: Likelihood) -> Note:
             "{count} of these rows {count:has|have} a level that the model has not seen, "
             "the first being {row}. "
             "It is predicted as the average of the known levels.",
+            count=count,
+            row=row,
+        )
+        return Note("unseen_level", message, warning=True)
+    if code == "new_group":
+        message = Message(
+            "{count} of these rows {count:is|are} in a group that has no absorbed effect, the first being "
+            "{row}. The average of the known effects stands in for it.",
             count=count,
             row=row,
         )

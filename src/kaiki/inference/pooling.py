@@ -1,6 +1,6 @@
 """Rubin's rules, for fits of one model on several imputed data sets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -14,7 +14,7 @@ from kaiki.estimation.records import Equation, Estimates, Lazy
 from kaiki.formula.declared import levels_key
 from kaiki.formula.evaluate import learners
 from kaiki.likelihoods.likelihood import Likelihood
-from kaiki.linalg.covariance import Covariance
+from kaiki.linalg.covariance import Covariance, signed_sum
 from kaiki.messages import Message
 from kaiki.notes import Note
 
@@ -160,24 +160,16 @@ def _share(covariance: Covariance, count: int) -> Covariance:
 
 
 def _sum(first: Covariance, second: Covariance) -> Covariance:
-    """The factors stand side by side. Once they are wider than high, F′ = QR leaves R′ with the core Q′CQ."""
-    from scipy.linalg import block_diag
-
-    factor, core = np.hstack([first.factor, second.factor]), None
-    if first.core is not None or second.core is not None:
-        core = block_diag(*(np.eye(v.factor.shape[1]) if v.core is None else v.core for v in (first, second)))
+    """Once the factor is wider than high, F′ = QR leaves R′ with the core Q′CQ."""
+    total, noises = (
+        signed_sum((first, second), (1, 1)),
+        [own.noise for own in (first, second) if own.noise is not None],
+    )
+    factor, core = total.factor, total.core
     if factor.shape[1] > len(factor):
         rotation, upper = np.linalg.qr(factor.T)
         factor, core = upper.T, None if core is None else rotation.T @ core @ rotation
-    diagonal, noise = (
-        _both(np.add, first.diagonal, second.diagonal),
-        _both(np.hypot, first.noise, second.noise),
-    )
-    return Covariance(factor, diagonal, core, first.partial or second.partial, noise)
-
-
-def _both(join: Callable[[Array, Array], Array], first: Array | None, second: Array | None) -> Array | None:
-    return second if first is None else first if second is None else join(first, second)
+    return replace(total, factor=factor, core=core, noise=reduce(np.hypot, noises) if noises else None)
 
 
 def _likelihood(models: Sequence[Estimates]) -> Likelihood:

@@ -16,8 +16,9 @@ from kaiki.estimation.records import Columns, Equation, Estimates, Lazy, Regress
 from kaiki.formula.evaluate import evaluate
 from kaiki.formula.syntax import columns_in
 from kaiki.formula.values import numbers
-from kaiki.inference.delta import mean_intervals, row_critical_values
+from kaiki.inference.delta import mean_intervals, row_critical_values, unlinked
 from kaiki.inference.distributions import checked_level
+from kaiki.inference.group_tables import variances_of_new_groups
 from kaiki.inference.new_rows import NewRows
 from kaiki.likelihoods.likelihood import FAR, Likelihood
 from kaiki.linalg.predictors import Stack
@@ -98,18 +99,33 @@ def predict_interval(model: Estimates, rows: NewRows, kind: str, level: float) -
             'A binomial model has no prediction interval. Use kind="confidence" for the probability.'
         )
     checked_level(level)
-    rowless = replace(model, lazy=Lazy({}))  # the task may be sent to another process
+    known = model.groups and model.groups.row_variances
+    if equation.effects and (not known or equation.design.is_open):
+        raise KaikiError(
+            "An interval within a known group needs the fit itself, "
+            "with the model's own covariance and levels "
+            "that it has seen. For a typical group, pass groups=False."
+        )
+    rowless = replace(model, lazy=Lazy({}), ranges=None)  # the task may be sent to another process
 
     weights, dispersion = model.spec.roles.weights, model.dispersion
 
     def task(frame: Frame, stack: Stack, etas: list[Any]) -> Array:
         critical = row_critical_values(rowless, level, stack, likelihood.linked_means(etas).slopes)
-        intervals = mean_intervals(equation, covariance, critical, stack, etas)
+        if frame.groups:
+            assert known
+            errors = np.where(np.isinf(etas[0]), np.nan, np.sqrt(known(frame)))
+            intervals = unlinked(likelihood.link, etas[0][None], errors[None], critical)
+        else:
+            intervals = mean_intervals(equation, covariance, critical, stack, etas)
         if kind == "confidence":
             return intervals
         intervals, critical = intervals[:, 0], np.squeeze(critical)
         distribution = likelihood.distribution(etas, dispersion / _row_weights(frame, weights), 1.0)
         variance = distribution.variance + intervals[1] ** 2
+        if rowless.is_mixed:
+            between = variances_of_new_groups(rowless, frame)
+            variance += between if likelihood.is_least_squares else intervals[0] ** 2 * np.expm1(between)
         return np.array([intervals[0], np.sqrt(variance), *distribution.limits(critical, variance)])
 
     count = len(likelihood.categories) or 1

@@ -25,6 +25,8 @@ def profile_limits(regression: Regression, level: float) -> Columns:
         raise KaikiError(
             "Profile intervals rest on the likelihood, so they cannot use a robust or clustered covariance."
         )
+    if model.is_mixed or (model.groups and not model.likelihood.is_least_squares):
+        raise KaikiError('Profile intervals are not available for this model with groups. Use ci="wald".')
     if model.likelihood.is_least_squares:
         return {}
     if len(model.names) > MAX_PROFILED:

@@ -66,7 +66,7 @@ def label_columns(labels: Columns, taken: Collection[str]) -> Columns:
 
 def f_test_p_value(model: Estimates) -> float:
     """The p-value of a linear model's F."""
-    df = model.rank - model.design.intercept
+    df = model.df_model
     return joint_test(model.f_statistic * df, df, model.test_df)[1]
 
 
@@ -77,4 +77,6 @@ def model_numbers(model: Estimates) -> dict[str, float]:
         "sigma r_squared adj_r_squared f_statistic"
     )
     numbers = {name: getattr(model, name) for name in names.split()}
+    if model.design.absorbs:
+        numbers["within_r_squared"] = model.within_r_squared
     return numbers | {"f_p_value": f_test_p_value(model), "theta": model.theta, "theta_se": model.theta_se}

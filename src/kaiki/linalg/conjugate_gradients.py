@@ -13,7 +13,7 @@ from kaiki.linalg.elimination import BlockElimination, Border, DenseSolver, Solv
 MOST_FACTORIZED = 1500
 # The squared residual to reach, as a share of the first. An error in the effects enters estimates squared.
 _RESIDUAL = 1e-20
-# Well connected groups need fewer iterations than the first. Then chains are eliminated, and the rest may take the second.
+# Well connected groups need fewer iterations than the first. Past that, chains are eliminated.
 _PATIENCE, _MOST_ITERATIONS = 120, 20_000
 # A Schur complement is formed if it has at most so many entries for each of the border's, and in any case.
 _CHEAP_FILL, _MOST_ENTRIES = 8, 50_000_000

@@ -45,6 +45,14 @@ class Covariance:
         diagonal = None if self.diagonal is None else self.diagonal * scale
         return replace(self, factor=self.factor * np.sqrt(scale), diagonal=diagonal)
 
+    def in_full(self) -> "Covariance":
+        """With the diagonal as more columns of the factor, for the inverse of a factorization."""
+        if self.diagonal is None:
+            return self
+        levels = self.diagonal.nonzero()[0]
+        units = np.equal.outer(np.arange(len(self.factor)), levels)
+        return Covariance(np.hstack([self.factor, units * self.diagonal[levels] ** 0.5]))
+
     def with_noise(self, variances: Array) -> "Covariance":
         """Knowing the variances that rounding alone would give. Its own parts may cancel too."""
         cancelled = 0.0 if self.diagonal is None else 1e-13 * self.diagonal
@@ -188,6 +196,21 @@ class Covariance:
 
     def _loaded(self, factor: Array) -> Array:
         return factor if self.core is None else factor @ self.core
+
+
+def signed_sum(parts: Sequence[Covariance], signs: Sequence[int]) -> Covariance:
+    """Σ ±V. The factors stand side by side."""
+    from scipy.linalg import block_diag
+
+    pairs = list(zip(parts, signs, strict=True))
+    cores = [sign * (np.eye(own.factor.shape[1]) if own.core is None else own.core) for own, sign in pairs]
+    diagonals = [sign * own.diagonal for own, sign in pairs if own.diagonal is not None]
+    return Covariance(
+        np.hstack([own.factor for own in parts]),
+        np.sum(diagonals, axis=0) if diagonals else None,
+        None if min(signs) > 0 and all(own.core is None for own in parts) else block_diag(*cores),
+        any(own.partial for own in parts),
+    )
 
 
 def _pairs_of(slopes: Sequence[Any]) -> Iterable[tuple[Any, ...]]:

@@ -75,7 +75,7 @@ class DenseSolver(Solver):
         return inverse
 
     def entries(self, rows: Array, columns: Array) -> Array:
-        return self.inverse.take(rows * self.size + columns)
+        return np.asarray(self.inverse.take(rows * self.size + columns))
 
 
 class Border:
@@ -210,7 +210,7 @@ class BlockElimination(Solver):
             among = rest.entries(columns.repeat(degree), np.tile(columns, degree).ravel())
             ratios = self._ratios[:, pairs].swapaxes(0, 1)
             result[:, pairs] = -(ratios @ among.reshape(-1, degree, degree)).swapaxes(0, 1)
-        return result
+        return np.asarray(result)
 
     def _off_border(self, depth: Array, group: Array, others: Array) -> Array:
         degrees = self.border.degrees[group]

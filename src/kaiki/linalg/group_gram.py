@@ -75,7 +75,11 @@ class GroupPattern:
         """For each group of two groupings, a label that it shares with all that rows connect it to."""
         from scipy.sparse.csgraph import connected_components
 
-        (first, second), count, size = self.pairs[k, m], self.shapes[k][1], self.shapes[k][1] + self.shapes[m][1]
+        (first, second), count, size = (
+            self.pairs[k, m],
+            self.shapes[k][1],
+            self.shapes[k][1] + self.shapes[m][1],
+        )
         starts = np.append(0, np.cumsum(np.bincount(first, minlength=size)))
         links = sparse.csr_array((np.ones(len(first)), second + count, starts), shape=(size, size))
         return np.asarray(connected_components(links, directed=False)[1])
@@ -137,7 +141,9 @@ class GroupGram:
             others = sparse.csr_array((values, (rows, columns)), shape=(len(floor) - count,) * 2)
             return solver_for_rest(others, floor[count:], stage)
 
-        return BlockElimination(self.blocks[0], self.pattern.border(0)[0], self._border(0), rest, floor[:count])
+        return BlockElimination(
+            self.blocks[0], self.pattern.border(0)[0], self._border(0), rest, floor[:count]
+        )
 
     def _definite(self, k: int, taken: Any) -> Solver:
         """From grouping k on, less what eliminating the earlier ones has `taken`."""
@@ -153,7 +159,9 @@ class GroupGram:
             blocks = blocks - taken[pattern.block_places(k, pattern.starts[k])].reshape(blocks.shape)
             if values.size:
                 rows = (pattern.places(k) - pattern.starts[k])[:, border.groups].ravel()
-                values = values - taken[rows, np.tile(size + border.columns, len(blocks))].reshape(values.shape)
+                values = values - taken[rows, np.tile(size + border.columns, len(blocks))].reshape(
+                    values.shape
+                )
             taken = taken[size:, size:]
         return BlockElimination(blocks, border, values, partial(self._after, k + 1, taken))
 
@@ -170,12 +178,17 @@ class GroupGram:
     def _entries(self, first: int) -> tuple[Array, Array, Array]:
         """The rows, columns and values of the matrix from a grouping on."""
         pattern, origin = self.pattern, self.pattern.starts[first]
-        found = [(*pattern.block_places(k, origin), self.blocks[k].ravel()) for k in range(first, len(self.blocks))]
+        found = [
+            (*pattern.block_places(k, origin), self.blocks[k].ravel()) for k in range(first, len(self.blocks))
+        ]
         for (k, m), (left, right) in pattern.pairs.items():
             if k >= first:
                 own = pattern.places(k)[:, None, left] - origin, pattern.places(m)[None, :, right] - origin
                 rows, columns = (part.ravel() for part in np.broadcast_arrays(*own))
-                found += [(rows, columns, self.tables[k, m].ravel()), (columns, rows, self.tables[k, m].ravel())]
+                found += [
+                    (rows, columns, self.tables[k, m].ravel()),
+                    (columns, rows, self.tables[k, m].ravel()),
+                ]
         rows, columns, values = map(np.concatenate, zip(*found, strict=True))
         return rows, columns, values
 

@@ -1,6 +1,5 @@
 """A model's linear predictors side by side: one vector of parameters, and the products with it."""
 
-from kaiki.design.group_effects import GroupEffects
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ from kaiki.data.table import Array
 from kaiki.design.block import Block
 from kaiki.design.frames import Frame, offset_in
 from kaiki.design.gram import Gram, GramSums, assemble
+from kaiki.design.group_effects import GroupEffects
 from kaiki.design.layout import Layout
 from kaiki.design.shape import Partition
 from kaiki.likelihoods.loss import Loss
@@ -51,7 +51,9 @@ class Predictors:
         self.width += count
 
     @classmethod
-    def plain(cls, layouts: Sequence[Layout], loss: Loss | type[Loss], effects: GroupEffects | None = None) -> "Predictors":
+    def plain(
+        cls, layouts: Sequence[Layout], loss: Loss | type[Loss], effects: GroupEffects | None = None
+    ) -> "Predictors":
         return cls([Basis.plain(layout) for layout in layouts], loss, effects)
 
     @cached_property

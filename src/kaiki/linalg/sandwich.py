@@ -49,10 +49,9 @@ def of_meat(
 
 def of_scores(bread: Covariance, scores: list[tuple[Any, Any]], noise: float) -> Covariance:
     """The u are the rows of a matrix, in parts: some of its columns, and their values, perhaps sparse."""
+    if bread.diagonal is not None and np.count_nonzero(bread.diagonal) <= MAX_CLUSTERED_LEVELS:
+        bread = bread.in_full()
     factor, diagonal = bread.factor, bread.diagonal
-    if diagonal is not None and len(levels := diagonal.nonzero()[0]) <= MAX_CLUSTERED_LEVELS:
-        units = np.equal.outer(np.arange(len(factor)), levels)
-        factor, diagonal = np.hstack([factor, units * diagonal[levels] ** 0.5]), None
     projected: Any = sum(values @ factor[columns] for columns, values in scores)
     if diagonal is None:
         return Covariance(factor @ _root_of_product(projected, noise))
@@ -62,6 +61,15 @@ def of_scores(bread: Covariance, scores: list[tuple[Any, Any]], noise: float) ->
             loaded[columns], own[columns] = values.T @ projected, values.power(2).sum(axis=0)
             partial = bool(np.diff(values[:, levels].indptr).max() > 1)
     return _beside_a_large_factor(factor, diagonal, projected.T @ projected, loaded, own, partial)
+
+
+def of_series(bread: Covariance, scores: Array, lags: int, noise: float) -> Covariance:
+    """For Bartlett's weights, M = Σ SS′/(L + 1) over the sums S of every L + 1 neighbouring scores."""
+    factor = bread.in_full().factor
+    totals = np.cumsum(np.pad(scores @ factor, ((lags + 1, lags), (0, 0))), axis=0)
+    return Covariance(
+        factor @ _root_of_product((totals[lags + 1 :] - totals[: -lags - 1]) / (lags + 1) ** 0.5, noise)
+    )
 
 
 def _root(matrix: Array, noise: float) -> Array:

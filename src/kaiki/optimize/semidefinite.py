@@ -57,7 +57,7 @@ def coordinates(matrix: Array) -> Array:
 
 
 def spectrum(values: Array, size: int) -> tuple[Array, Array]:
-    """The eigenvalues, largest first and none below 0, and the eigenvectors of the matrix with these values."""
+    """The eigenvalues, largest first and none below 0, and the eigenvectors of a matrix."""
     if size == 1:
         return np.maximum(values, 0), np.ones((1, 1))
     eigenvalues, vectors = np.linalg.eigh(_matrix(values, size))
@@ -92,7 +92,9 @@ class SemidefiniteSpace:
         """
         rotation, lowest = np.eye(self.width), np.full(self.width, -np.inf)
         entries = []
-        for (size, span), (values, vectors) in zip(self.matrices, self.spectra(trial.parameters), strict=True):
+        for (size, span), (values, vectors) in zip(
+            self.matrices, self.spectra(trial.parameters), strict=True
+        ):
             lowest[span][:size] = -values
             if size == 1:
                 continue
@@ -127,12 +129,16 @@ class SemidefiniteSpace:
         second matrix to the Hessian along these.
         """
         directions, bends = list(np.eye(self.width)[: self.free]), [np.zeros((self.free,) * 2)]
-        for (size, span), (values, vectors) in zip(self.matrices, self.spectra(trial.parameters), strict=True):
+        for (size, span), (values, vectors) in zip(
+            self.matrices, self.spectra(trial.parameters), strict=True
+        ):
             slopes = vectors.T @ _matrix(trial.gradient[span], size) @ vectors
             for b in np.flatnonzero(values).tolist():
                 for a in range(b, size):
                     directions.append(np.zeros(self.width))
-                    directions[-1][span] = 2 * values[b] ** 0.5 * coordinates(np.outer(vectors[:, a], vectors[:, b]))
+                    directions[-1][span] = (
+                        2 * values[b] ** 0.5 * coordinates(np.outer(vectors[:, a], vectors[:, b]))
+                    )
                 bends.append(2 * (slopes * np.outer(values == 0, values == 0))[b:, b:])
         return np.reshape(directions, (-1, self.width)), block_diag(*bends)
 

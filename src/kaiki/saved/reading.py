@@ -1,5 +1,6 @@
 """From a record to its model."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,13 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.design.design import Design, Term, Variable
 from kaiki.design.frames import Roles
+from kaiki.design.group_effects import GroupEffects, GroupLayout
+from kaiki.design.groupings import Grouping
 from kaiki.design.levels import Levels
 from kaiki.design.ranges import FittedRanges
 from kaiki.errors import KaikiError
 from kaiki.estimation.degrees_of_freedom import BarnardRubin
+from kaiki.estimation.groups.records import GroupEstimates, Satterthwaite
 from kaiki.estimation.penalties import PENALTIES
 from kaiki.estimation.records import Equation, Estimates, Lazy
 from kaiki.estimation.spec import Spec
@@ -53,7 +57,7 @@ def estimates_of(record: schema.ModelRecord, family: Family | None, link: Link |
         "residual_quartiles": numbers["residual_quartiles"],
     }
     equation = _equation(record, likelihood)
-    return Estimates(
+    model = Estimates(
         _spec(record, likelihood),
         equation,
         _covariance(record["covariance"], len(equation.centred)) if record["covariance"] else None,
@@ -71,6 +75,59 @@ def estimates_of(record: schema.ModelRecord, family: Family | None, link: Link |
         outcomes=tuple(data["outcomes"]) if data["outcomes"] else None,
         ranges=_ranges(data["ranges"]) if "ranges" in data else None,
     )
+    return _with_groups(model, record["groups"]) if "groups" in record else model
+
+
+def _with_groups(model: Estimates, record: schema.GroupsRecord) -> Estimates:
+    groupings = tuple(_grouping(model.design, own) for own in record["groupings"])
+    layout, design = (
+        GroupLayout(groupings),
+        replace(model.design, groupings=groupings, absorbs=not record["parameters"]),
+    )
+    values = np.array([value for own in record["groupings"] for value in own["effects"]], float).reshape(
+        layout.size
+    )
+    errors = np.array([value for own in record["groupings"] for value in own["errors"]], float).reshape(
+        layout.size
+    )
+    model.lazy.offer("effect_errors", errors.copy)
+    groups = GroupEstimates(
+        layout,
+        [np.array(own, float) for own in record["covariances"]],
+        record["ranks"],
+        record["parameters"],
+        float(record["row_variance"]),
+        record["absorbed_rank"],
+        float(record["within_r_squared"]),
+    )
+    sensitivities = _floats(record["satterthwaite"])
+    return replace(
+        model,
+        equation=replace(model.equation, designs=(design,), effects=GroupEffects(layout, values)),
+        groups=groups,
+        degrees_of_freedom=model.degrees_of_freedom
+        if sensitivities is None
+        else Satterthwaite(sensitivities.copy),
+    )
+
+
+def _grouping(design: Design, record: schema.GroupingRecord) -> Grouping:
+    factors = list(map(_variable, record["factors"]))
+    terms = (
+        replace(design, terms=_terms(own), offsets=(), intercept=own["intercept"], is_side=True)
+        for own in record["terms"]
+    )
+    return Grouping(
+        tuple(own.node for own in factors),
+        tuple(own.levels for own in factors if own.levels),
+        tuple(terms),
+        record["place"],
+        None if record["cells"] is None else np.array(record["cells"], np.int64),
+    )
+
+
+def _terms(part: schema.PartRecord) -> tuple[Term, ...]:
+    return tuple(Term(tuple(term["variables"]), frozenset(term["contrasted"])) for term in part["terms"])
 
 
 def _ranges(saved: dict[str, list[float]]) -> FittedRanges:
@@ -98,9 +155,21 @@ def _spec(record: schema.ModelRecord, likelihood: Likelihood) -> Spec:
     spec = record["spec"]
     if spec["theta_estimated"]:
         likelihood = choose_likelihood(likelihood.name, likelihood.link, **_second(record["family"]))
-    roles = Roles(spec["weights"], spec["frequency"], spec["cluster"])
-    penalty = None if spec["method"] == "ml" else PENALTIES[spec["method"]]
-    return Spec(record["formula"], likelihood, penalty, roles, spec["vcov"], where=spec.get("where"))
+    roles = Roles(
+        spec["weights"], spec["frequency"], spec["cluster"], spec.get("second_cluster"), spec.get("time")
+    )
+    penalty = None if spec["method"] in ("ml", "reml") else PENALTIES[spec["method"]]
+    is_linear_mixed = "groups" in record and record["groups"]["satterthwaite"] is not None
+    return Spec(
+        record["formula"],
+        likelihood,
+        penalty,
+        roles,
+        spec["vcov"],
+        where=spec.get("where"),
+        lags=spec.get("lags"),
+        method=spec["method"] if is_linear_mixed else None,
+    )
 
 
 def _equation(record: schema.ModelRecord, likelihood: Likelihood) -> Equation:
@@ -127,7 +196,7 @@ def _designs(formula: str, record: schema.DesignRecord) -> tuple[Design, ...]:
             formula,
             response,
             variables,
-            tuple(Term(tuple(term["variables"]), frozenset(term["contrasted"])) for term in part["terms"]),
+            _terms(part),
             tuple(map(_node, part["offsets"])),
             part["intercept"],
             record["learned"],

@@ -56,6 +56,9 @@ class SpecRecord(TypedDict):
     cluster: str | None
     theta_estimated: bool
     where: NotRequired[str]
+    second_cluster: NotRequired[str]
+    time: NotRequired[str]
+    lags: NotRequired[int]
 
 
 class DataRecord(TypedDict):
@@ -140,6 +143,27 @@ class ImputationsRecord(TypedDict):
     between: CovarianceRecord
 
 
+class GroupingRecord(TypedDict):
+    factors: list[VariableRecord]
+    terms: list[PartRecord]
+    place: int
+    cells: list[int] | None
+    #: By effect and then by group.
+    effects: Vector
+    errors: Vector
+
+
+class GroupsRecord(TypedDict):
+    groupings: list[GroupingRecord]
+    absorbed_rank: int
+    within_r_squared: Number
+    covariances: list[Matrix]
+    ranks: list[list[int]]
+    parameters: int
+    row_variance: Number
+    satterthwaite: list[Matrix] | None
+
+
 class ModelRecord(TypedDict):
     """All of a file but its `format`, `version` and `checksum`."""
 
@@ -155,3 +179,4 @@ class ModelRecord(TypedDict):
     equation: EquationRecord
     covariance: CovarianceRecord | None
     imputations: NotRequired[ImputationsRecord]
+    groups: NotRequired[GroupsRecord]

@@ -6,6 +6,7 @@ import numpy as np
 
 from kaiki.design.design import Design, Variable
 from kaiki.estimation.degrees_of_freedom import BarnardRubin
+from kaiki.estimation.groups.records import GroupEstimates, Satterthwaite
 from kaiki.estimation.records import Equation, Estimates
 from kaiki.formula.evaluate import Learned
 from kaiki.likelihoods.choose import TWO_PARTS
@@ -49,7 +50,7 @@ def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
             "residual_quartiles": _plain(lazy["residual_quartiles"]),
         },
         "spec": {
-            "method": spec.penalty.name if spec.penalty else "ml",
+            "method": spec.penalty.name if spec.penalty else spec.method or "ml",
             "vcov": spec.vcov,
             "weights": spec.roles.weights,
             "frequency": spec.roles.frequency,
@@ -77,8 +78,15 @@ def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
         },
         "covariance": _covariance(model.covariance) if model.covariance else None,
     }
-    if spec.where is not None:
-        record["spec"]["where"] = spec.where
+    optional = {
+        "where": spec.where,
+        "second_cluster": spec.roles.second_cluster,
+        "time": spec.roles.time,
+        "lags": spec.lags,
+    }
+    record["spec"].update(_plain({key: value for key, value in optional.items() if value is not None}))
+    if model.groups:
+        record["groups"] = _groups(model, model.groups)
     if model.ranges:
         record["data"]["ranges"] = _plain(model.ranges.limits)
     if isinstance(rule := model.degrees_of_freedom, BarnardRubin):
@@ -89,6 +97,33 @@ def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
             "between": between,
         }
     return record
+
+
+def _groups(model: Estimates, groups: GroupEstimates) -> schema.GroupsRecord:
+    """The groups' names and effects, but none of their sums."""
+    assert model.equation.effects
+    layout, rule = groups.layout, model.degrees_of_freedom
+    effects, errors = layout.parts(model.equation.effects.values), layout.parts(model.lazy["effect_errors"])
+    return {
+        "groupings": [
+            {
+                "factors": [_variable(Variable(*pair)) for pair in zip(own.factors, own.levels, strict=True)],
+                "terms": [_part(term, None) for term in own.terms],
+                "place": own.place,
+                "cells": _plain(own.cells),
+                "effects": _plain(effects[k].ravel()),
+                "errors": _plain(errors[k].ravel()),
+            }
+            for k, own in enumerate(layout.groupings)
+        ],
+        "absorbed_rank": _plain(groups.absorbed_rank),
+        "within_r_squared": _plain(groups.within_r_squared),
+        "covariances": _plain(groups.covariances),
+        "ranks": groups.ranks,
+        "parameters": groups.parameters,
+        "row_variance": _plain(groups.row_variance),
+        "satterthwaite": _plain(rule.sensitivities) if isinstance(rule, Satterthwaite) else None,
+    }
 
 
 def _family(likelihood: Likelihood) -> schema.FamilyRecord:

@@ -3,12 +3,10 @@
 Each pass is on the columns less what the effects explained of them in the last, so that nothing cancels.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import combinations
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from kaiki.data.sums import weighted_sum
 from kaiki.data.table import Array
@@ -16,7 +14,14 @@ from kaiki.design.frames import Frame
 from kaiki.design.group_effects import GroupEffects, GroupLayout
 from kaiki.design.rows import Rows
 from kaiki.estimation.failure import not_converged
-from kaiki.estimation.groups.common import AtTheEdge, Columns, NewtonSums, newton_sums, with_effects, within_problem
+from kaiki.estimation.groups.common import (
+    AtTheEdge,
+    Columns,
+    NewtonSums,
+    newton_sums,
+    with_effects,
+    within_problem,
+)
 from kaiki.estimation.groups.redundancy import absorbed_rank
 from kaiki.estimation.groups.solution import AbsorbedSolution, EffectCovariance
 from kaiki.estimation.problem import Problem
@@ -61,7 +66,8 @@ class _AbsorbedSearch:
         self.order = Order.OBSERVED if is_observed else Order.EXPECTED
         self.columns, self.effects = Columns(problem, [0]), np.zeros(layout.size)
         self.explained = np.zeros((layout.size, self.columns.count))
-        self.steps, self.absorbed = 0, None
+        self.steps, self.last_fall = 0, np.inf
+        self.absorbed: NullSpace | None = None
         sums = self.measure(self.working, self.effects)
         assert sums.columns
         self.pattern = GroupPattern(layout.shapes, sums.columns.groups)
@@ -69,7 +75,10 @@ class _AbsorbedSearch:
         self.sizes = np.sqrt(totals / self.first.blocks[0].sum())
         self.eliminate(sums)
         count = len(self.columns.places)
-        if (_pivots(self.reduced[:count, :count], 0 * totals)[1] < _CANCELLED * totals[self.columns.places]).any():
+        if (
+            _pivots(self.reduced[:count, :count], np.zeros(count))[1]
+            < _CANCELLED * totals[self.columns.places]
+        ).any():
             self.eliminate(self.measure(self.working, self.effects))
             self._drop_aliased(totals)
 
@@ -98,9 +107,15 @@ class _AbsorbedSearch:
         while self.steps < _MOST_STEPS:
             self._choose_step()
             value = self.sums.deviance
-            noise = (value if likelihood.has_dispersion else min(value, totals.count)) + 1e-8 * likelihood.rounding_scale(totals)
+            noise = (
+                value if likelihood.has_dispersion else min(value, totals.count)
+            ) + 1e-8 * likelihood.rounding_scale(totals)
             is_quadratic = likelihood.is_least_squares and self.fall < (1 - _CANCELLED) * value
-            if is_quadratic or self.fall <= _DECREMENT * noise or (self.steps > 1 and self.last_fall / 2 < self.fall < 1e-13 * noise):
+            if (
+                is_quadratic
+                or self.fall <= _DECREMENT * noise
+                or (self.steps > 1 and self.last_fall / 2 < self.fall < 1e-13 * noise)
+            ):
                 self.working, self.effects = self._moved(1.0, self.effect_step)
                 return
             if (self.working[self.columns.count :] > edge).any():
@@ -157,15 +172,21 @@ class _AbsorbedSearch:
         kept, lost = np.flatnonzero(is_kept), np.flatnonzero(~is_kept)
         relations = np.zeros((count, len(lost)))
         relations[kept] = -np.linalg.solve(within[kept[:, None], kept], within[kept[:, None], lost])
-        relations *= np.abs(relations) * np.sqrt(np.abs(within.diagonal()))[:, None] > 10 * np.sqrt(floor[lost])
+        relations *= np.abs(relations) * np.sqrt(np.abs(within.diagonal()))[:, None] > 10 * np.sqrt(
+            floor[lost]
+        )
         relations[lost, np.arange(len(lost))] = 1
         vectors = self.columns.placed(relations)
         handed = vectors @ self.working[places[lost]]
         self.working[: len(handed)] -= handed
         self.effects += self.explained @ handed
         on_design = self.problem.basis.to_design(vectors).T
-        self.absorbed = NullSpace(np.empty(0, np.intp), places[lost], on_design, np.zeros(len(lost)), np.sqrt(totals))
-        active = np.ones(len(self.working), bool) if self.problem.active is None else self.problem.active.copy()
+        self.absorbed = NullSpace(
+            np.empty(0, np.intp), places[lost], on_design, np.zeros(len(lost)), np.sqrt(totals)
+        )
+        active = (
+            np.ones(len(self.working), bool) if self.problem.active is None else self.problem.active.copy()
+        )
         active[places[lost]] = False
         self.problem = replace(self.problem, active=active)
         self.columns = Columns(self.problem, [0])
@@ -190,13 +211,13 @@ class _AbsorbedSearch:
             root[0, 0], root[1:, 1:] = total**-0.5, np.linalg.inv(np.linalg.cholesky(information)).T
         except np.linalg.LinAlgError:
             raise not_converged(problem.likelihood) from None
-        is_exact = problem.likelihood.is_least_squares
+        columns, is_exact = Columns(problem), problem.likelihood.is_least_squares
         deviance = max(self.sums.deviance - self.fall * is_exact, 0.0)
         runaway, separated = self._runaway()
         return AbsorbedSolution(
             within,
             working,
-            Columns(problem).factorization(root),
+            columns.factorization(root[count + 1 - len(columns.places) :]),
             deviance,
             deviance if is_exact else self.sums.pearson,
             effects=GroupEffects(layout, effects),
@@ -213,14 +234,18 @@ class _AbsorbedSearch:
         step = self.columns.placed(self.step[: len(self.columns.places)])
         if self.steps < _SLOW_STEPS or not self.problem.likelihood.asymptotes:
             return 0 * step, 0.0
-        moved = self.rows.sum(partial(_moved_rows, self.problem, GroupEffects(self.layout, self.effect_step), step))
+        moved = self.rows.sum(
+            partial(_moved_rows, self.problem, GroupEffects(self.layout, self.effect_step), step)
+        )
         return np.sign(step) * (np.abs(step) * self.sizes > 1e-5) * bool(moved), moved
 
 
 def _moved_rows(problem: Problem, effects: GroupEffects, step: Array, frame: Frame) -> float:
     moves = problem.basis.block(frame).times(step) + effects.layout.times(frame, effects.values)
     taking_part = problem.takes_part(frame)
-    return weighted_sum((np.abs(moves) > _RUNNING) * (1.0 if taking_part is None else taking_part), frame.frequency)
+    return weighted_sum(
+        (np.abs(moves) > _RUNNING) * (1.0 if taking_part is None else taking_part), frame.frequency
+    )
 
 
 def _pivots(matrix: Array, floor: Array) -> tuple[Array, Array]:
@@ -230,4 +255,4 @@ def _pivots(matrix: Array, floor: Array) -> tuple[Array, Array]:
         pivots[j] = rest[j, j]
         if pivots[j] > floor[j]:
             rest[j + 1 :, j + 1 :] -= np.outer(rest[j, j + 1 :], rest[j, j + 1 :] / pivots[j])
-    return pivots > floor[: len(pivots)], pivots
+    return pivots > floor, pivots

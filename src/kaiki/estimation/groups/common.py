@@ -57,7 +57,9 @@ def column_sums(
     return ColumnSums(np.dot(dense, by_row), layout.sums(frame, weights, by_row))
 
 
-def newton_sums(problem: Problem, layout: GroupLayout, working: Array, order: Order, frame: Frame) -> NewtonSums:
+def newton_sums(
+    problem: Problem, layout: GroupLayout, working: Array, order: Order, frame: Frame
+) -> NewtonSums:
     """All that a step in the coefficients, the extra parameters and the groups' effects needs."""
     likelihood, (stack, etas, weights) = problem.likelihood, problem.etas(frame, working)
     low, high = likelihood.eta_range
@@ -70,7 +72,10 @@ def newton_sums(problem: Problem, layout: GroupLayout, working: Array, order: Or
         return NewtonSums(np.inf)
     places, zeros = range(1, len(etas)), np.zeros(len(frame) if len(etas) > 1 else 0)
     across = [information.get((0, k), zeros) for k in places]
-    extra = [[*(information.get((min(k, m), max(k, m)), zeros).sum() for m in places), scores[k].sum()] for k in places]
+    extra = [
+        [*(information.get((min(k, m), max(k, m)), zeros).sum() for m in places), scores[k].sum()]
+        for k in places
+    ]
     return NewtonSums(
         deviance,
         np.nan if squares is None else weighted_sum(squares, weights),
@@ -84,7 +89,9 @@ class Columns:
 
     def __init__(self, problem: Problem, without: Sequence[int] | Array = ()) -> None:
         self.predictors, self.count = problem.predictors, problem.coefficient_count
-        is_active = np.ones(self.count, bool) if problem.active is None else problem.active[: self.count].copy()
+        is_active = (
+            np.ones(self.count, bool) if problem.active is None else problem.active[: self.count].copy()
+        )
         is_active[list(without)] = False
         self.places = np.flatnonzero(is_active)
 
@@ -136,7 +143,8 @@ def random_pattern(layout: GroupLayout, sums: GroupSums) -> GroupPattern:
     pattern = GroupPattern(layout.shapes, sums)
     if pattern.coupled > MAX_COUPLED_EFFECTS:
         raise KaikiError(
-            "{count} random effects of {names} are crossed with those of {largest}, and the limit is {limit}. "
+            "{count} random effects of {names} are crossed with those of {largest}, "
+            "and the limit is {limit}. "
             "Absorb the factors, as in y ~ x | a + b, or use fewer groups.",
             count=pattern.coupled,
             names=[own.label for own in layout.groupings[pattern.stages :]],

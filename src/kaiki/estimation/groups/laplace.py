@@ -3,14 +3,13 @@
 f = deviance + |u|² + log|H| at the best u, where H = Λ′Z′WZΛ + I and W is the observed information.
 """
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from kaiki.data.sums import product, weighted_sum
+from kaiki.data.sums import product
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.design.group_effects import GroupEffects, GroupLayout
@@ -73,7 +72,7 @@ def fit_laplace(
     trials, root = moves
     spread = np.reshape([trial.parameters - best.parameters for trial in trials], (len(trials), -1)).T @ root
     mode, count = best.state, len(columns.places)
-    covariances, ranks, values = variances.reported(best.parameters, mode.effects + mode.step)
+    exact_roots, ranks, values = variances.reported(best.parameters, mode.effects + mode.step)
     working, held = np.split(objective.working(best.parameters), [columns.count])
     likelihood = problem.likelihood.holding(held) if len(held) else problem.likelihood
     explained = columns.placed(variances.each(mode.covariance.roots, mode.solved[:, :count]).T).T
@@ -82,7 +81,7 @@ def fit_laplace(
     return MixedSolution(
         within_problem(fixed, effects, explained, working),
         working,
-        columns.factorization(np.linalg.qr(spread[:count].T, mode="r").T if count else spread[:0, :0]),
+        columns.factorization(np.asarray(np.linalg.qr(spread[:count].T, mode="r")).T),
         point.value,
         point.pearson,
         plain.aliased,
@@ -90,7 +89,7 @@ def fit_laplace(
         held=held if len(held) else None,
         effects=effects,
         effect_covariance=mode.covariance,
-        covariances=covariances,
+        roots=exact_roots,
         ranks=ranks,
         scale=1.0,
         correction=mode.covariance.solver.log_det + float(np.square(mode.effects + mode.step).sum()),
@@ -121,7 +120,9 @@ class _Laplace:
         if last and (last.parameters[len(self.columns.places) : size] > self.edge).any():
             raise AtTheEdge
         roots = variances.roots(factors := variances.factors(parameters))
-        tolerance = float(np.clip(_INNER_SHARE * min(fall, fall**2), _TIGHTEST * self.rows.totals.count, _LOOSEST))
+        tolerance = float(
+            np.clip(_INNER_SHARE * min(fall, fall**2), _TIGHTEST * self.rows.totals.count, _LOOSEST)
+        )
         if (mode := self._mode(working, roots, self._guess(parameters, roots, last), tolerance)) is None:
             return None
         solver, loads, solved = mode.covariance.solver, mode.loads[:, :size], mode.solved[:, :size]
@@ -204,4 +205,7 @@ def _information_slopes(likelihood: Likelihood, y: Array, etas: Etas) -> list[An
         moved = [eta + step * (k == along) for k, eta in enumerate(etas)]
         return likelihood.derivatives(y, moved, Order.OBSERVED).information[0, 0]
 
-    return [(information(k, _DIFFERENCE) - information(k, -_DIFFERENCE)) / (2 * _DIFFERENCE) for k in range(len(etas))]
+    return [
+        (information(k, _DIFFERENCE) - information(k, -_DIFFERENCE)) / (2 * _DIFFERENCE)
+        for k in range(len(etas))
+    ]

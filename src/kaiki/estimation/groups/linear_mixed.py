@@ -49,7 +49,7 @@ def fit_linear_mixed(rows: Rows, plain: Solution, layout: GroupLayout, restricte
         raise not_converged(plain.problem.likelihood)
     state, columns = best.state, objective.columns
     scale, roots = state.squares / objective.df, state.covariance.roots
-    covariances, ranks, values = variances.reported(best.parameters, state.effects)
+    exact_roots, ranks, values = variances.reported(best.parameters, state.effects)
     working, effects = plain.working + columns.placed(state.coefficients), GroupEffects(layout, values)
     explained = columns.placed(variances.each(roots, state.explained).T).T
     penalty = float(state.effects @ state.effects)
@@ -63,7 +63,7 @@ def fit_linear_mixed(rows: Rows, plain: Solution, layout: GroupLayout, restricte
         plain.aliased,
         effects=effects,
         effect_covariance=state.covariance,
-        covariances=covariances,
+        roots=exact_roots,
         ranks=ranks,
         scale=scale,
         correction=state.log_det + penalty / scale - spent * np.log(2 * np.pi * scale),
@@ -85,7 +85,13 @@ class _Profiled:
     """
 
     def __init__(
-        self, layout: GroupLayout, sums: ColumnSums, squares: float, columns: Columns, count: float, restricted: bool
+        self,
+        layout: GroupLayout,
+        sums: ColumnSums,
+        squares: float,
+        columns: Columns,
+        count: float,
+        restricted: bool,
     ) -> None:
         self.layout, self.columns, self.restricted, self.total = layout, columns, restricted, squares
         self.gram = GroupGram.of(random_pattern(layout, sums.groups), sums.groups)
@@ -126,16 +132,17 @@ class _Profiled:
         log_det = solver.log_det + self.restricted * 2 * np.log(upper.diagonal()).sum()
         state = _State(coefficients, root, effects, squares, log_det, explained, covariance)
         noise = 1e-14 * (self.df * self.total / squares + abs(log_det))
-        return Trial(parameters, log_det + self.df * np.log(squares), slopes.gradient, curvature, noise, state)
+        return Trial(
+            parameters, log_det + self.df * np.log(squares), slopes.gradient, curvature, noise, state
+        )
 
     def sensitivities(self, best: Trial) -> Array:
-        """For Satterthwaite: how V = σ²(X′V⁻¹X)⁻¹ moves with each independent error in the variances."""
-
-        def covariance(trial: Trial) -> Array:
-            root = self.columns.placed(trial.state.root)
-            return np.asarray(root @ root.T * trial.state.squares / self.df)
-
-        own = covariance(best)
-        trials, root = sampling_moves(partial(self, last=best), self.variances.space, best) or ([], np.empty((0, 0)))
-        changes = np.reshape([covariance(trial) - own for trial in trials], (len(trials), *own.shape))
-        return np.concatenate([own[None] * (2 / self.df) ** 0.5, np.tensordot(root.T, changes, 1)])
+        """How V = σ²(X′V⁻¹X)⁻¹ = FF′ moves with each independent error in the variances, as J in FJF′."""
+        inverse, unit = np.linalg.inv(best.state.root), np.eye(len(self.core))
+        trials, root = sampling_moves(partial(self, last=best), self.variances.space, best) or (
+            [],
+            np.empty((0, 0)),
+        )
+        moved = (inverse @ own.state.root * (own.state.squares / best.state.squares) ** 0.5 for own in trials)
+        changes = np.reshape([own @ own.T - unit for own in moved], (len(trials), *unit.shape))
+        return np.concatenate([unit[None] * (2 / self.df) ** 0.5, np.tensordot(root.T, changes, 1)])

@@ -40,7 +40,8 @@ def _nullity(gram: GroupGram) -> int:
         if (rank := int((np.linalg.svd(found, compute_uv=False) > _NOISE).sum())) < found.shape[1]:
             return rank
     raise KaikiError(
-        "Over {limit} of the absorbed effects repeat what the others give, which is more than can be counted. "
+        "Over {limit} of the absorbed effects repeat what the others give, "
+        "which is more than can be counted. "
         "Leave out a factor that the others determine.",
         limit=_MOST_PROBES,
     )

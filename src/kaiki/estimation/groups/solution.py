@@ -7,7 +7,6 @@ from itertools import combinations
 
 import numpy as np
 
-from kaiki.data.sums import product
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.design.group_effects import GroupEffects, GroupLayout
@@ -15,6 +14,7 @@ from kaiki.estimation.solution import Solution
 from kaiki.linalg.elimination import Solver
 from kaiki.linalg.group_gram import GroupPattern
 from kaiki.linalg.null_space import NullSpace
+from kaiki.linalg.within import Within
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,14 @@ class GroupedSolution(Solution):
     effects: GroupEffects
     effect_covariance: EffectCovariance
 
+    @property
+    def within(self) -> Within:
+        assert isinstance(self.problem.basis, Within)
+        return self.problem.basis
+
+    def effect_variances(self, frame: Frame) -> Array:
+        return self.effect_covariance.of_rows(frame)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AbsorbedSolution(GroupedSolution):
@@ -76,6 +84,10 @@ class AbsorbedSolution(GroupedSolution):
     def rank(self) -> int:
         return super().rank - len(self.absorbed or ()) + self.absorbed_rank - 1
 
+    def effect_variances(self, frame: Frame) -> Array:
+        """The intercept has a part in both."""
+        return np.asarray(super().effect_variances(frame) - self.inverse.variances()[0])
+
     @property
     def null_spaces(self) -> list[NullSpace]:
         return [*super().null_spaces, *([self.absorbed] if self.absorbed else [])]
@@ -85,15 +97,15 @@ class AbsorbedSolution(GroupedSolution):
 class MixedSolution(GroupedSolution):
     """`deviance` is that of the rows given the groups' effects."""
 
-    #: Of each grouping's centred effects, for a dispersion of 1; and the rank of each term's part.
-    covariances: list[Array]
+    #: Λ of each grouping's centred effects, for a dispersion of 1; and the rank of each term's part.
+    roots: list[Array]
     ranks: list[list[int]]
     #: The estimated σ², or 1.
     scale: float
     #: What the groups add to -2ℓ of the rows given their effects.
     correction: float
     theta_error: float = np.nan
-    #: Matrices J on the working columns, such that the variance of an estimated variance g′Vg is Σ (g′Jg)².
+    #: Makes those of `Satterthwaite`.
     sensitivities: Callable[[], Array] | None = None
 
     def dispersion(self, count: float) -> float:

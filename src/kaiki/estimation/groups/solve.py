@@ -22,19 +22,21 @@ _LARGEST_FIRST_THETA = 50.0
 
 
 def solve_with_groups(spec: Spec, rows: Rows, plain: Solution) -> GroupedSolution:
-    """`plain` is the fit without the groups. It has settled the rank, the working columns and any separation."""
+    """`plain` is the fit without groups, which settles the rank, the working columns and any separation."""
     design, likelihood, problem = rows.recipe.design, spec.likelihood, plain.problem
     layouts = [[lay_out(rows, term) for term in own.terms] for own in design.groupings]
     layout = GroupLayout(design.groupings, layouts)
     if likelihood.is_least_squares and not design.absorbs:
-        return fit_linear_mixed(rows, plain, layout, spec.is_restricted)
+        return fit_linear_mixed(rows, plain, layout, spec.method == "reml")
     edge = np.log(_EDGE_OF_THETA * max(rows.totals.y_mean, 1))
     fit = partial(fit_absorbed if design.absorbs else fit_laplace, rows, plain, layout=layout, edge=edge)
     if not likelihood.edge:
         return fit(problem, plain.working)
     joint = problem.with_likelihood(likelihood, likelihood.start(rows.totals))
     try:
-        return fit(joint, np.append(plain.working, np.log(min(problem.likelihood.theta, _LARGEST_FIRST_THETA))))
+        return fit(
+            joint, np.append(plain.working, np.log(min(problem.likelihood.theta, _LARGEST_FIRST_THETA)))
+        )
     except AtTheEdge:
         simpler = problem.with_likelihood(likelihood.holding(held := np.empty(0)), problem.typical)
         return replace(fit(simpler, plain.working), held=held)

@@ -78,7 +78,9 @@ class VarianceParameters:
     def each(self, matrices: list[Array], values: Array) -> Array:
         """Each grouping's matrix times every group's effects."""
         parts = zip(matrices, self.layout.parts(values), strict=True)
-        products = [(matrix @ part.reshape(len(part), -1)).reshape(-1, *values.shape[1:]) for matrix, part in parts]
+        products = [
+            (matrix @ part.reshape(len(part), -1)).reshape(-1, *values.shape[1:]) for matrix, part in parts
+        ]
         return products[0] if len(products) == 1 else np.concatenate(products)
 
     def slopes(
@@ -113,7 +115,9 @@ class VarianceParameters:
             stretch = _stretch(expected, observed + _LEAST_INFORMATION * expected)
             columns[k][span, :, places] = (moves @ stretch @ own).transpose(1, 2, 0)
             spread = moves @ expected
-            slopes.floor[places, places] = np.einsum("iab,jba->ij", spread, spread) * _LEAST_INFORMATION / count
+            slopes.floor[places, places] = (
+                np.einsum("iab,jba->ij", spread, spread) * _LEAST_INFORMATION / count
+            )
         return slopes
 
     def require_identified(self, covariance: EffectCovariance, spent: Array) -> None:
@@ -124,19 +128,22 @@ class VarianceParameters:
             free -= covariance.whitened_blocks[k][span, span].sum(axis=2)
             if np.linalg.eigvalsh(free - used @ used.T)[0] < 1e-8 * free.trace():
                 raise KaikiError(
-                    "The fixed terms already give each group of {group} its own effect, so there is no variance "
+                    "The fixed terms already give each group of {group} its own effect, "
+                    "so there is no variance "
                     "left to estimate. Take {group} out of one of the two parts.",
                     group=self.layout.groupings[k].label,
                 )
 
     def reported(self, parameters: Array, effects: Array) -> tuple[list[Array], list[list[int]], Array]:
-        """Each grouping's covariance, its terms' ranks and its effects, exactly 0 where G is singular."""
+        """Each grouping's Λ, its terms' ranks and its effects, exactly 0 where G is singular."""
         spectra = self.space.spectra(parameters)
-        roots = self.roots([vectors * np.sqrt((values + _INSIDE) * (values > 0)) for values, vectors in spectra])
+        roots = self.roots(
+            [vectors * np.sqrt((values + _INSIDE) * (values > 0)) for values, vectors in spectra]
+        )
         ranks: list[list[int]] = [[] for _ in roots]
         for term, (values, _) in zip(self.terms, spectra, strict=True):
             ranks[term.grouping].append(int(np.count_nonzero(values)))
-        return [root @ root.T for root in roots], ranks, self.each(roots, effects)
+        return roots, ranks, self.each(roots, effects)
 
 
 def sampling_moves(
@@ -148,7 +155,9 @@ def sampling_moves(
     the parameters. One that is on its boundary counts as known. None if a trial is not valid.
     """
     directions, bends = space.tangents(best)
-    lengths = _STEP / np.sqrt(np.abs(np.einsum("ij,jk,ik->i", directions, best.curvature, directions)) + bends.diagonal())
+    lengths = _STEP / np.sqrt(
+        np.abs(np.einsum("ij,jk,ik->i", directions, best.curvature, directions)) + bends.diagonal()
+    )
     steps = directions * lengths[:, None]
     trials = [trial for step in steps if (trial := evaluate(best.parameters + step))]
     if len(trials) < len(steps):
