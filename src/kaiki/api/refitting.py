@@ -17,6 +17,7 @@ from kaiki.data.source import InMemory, Source
 from kaiki.data.table import Coded, Column
 from kaiki.data.threads import Arithmetic
 from kaiki.design.folds import deal
+from kaiki.design.levels import Levels
 from kaiki.design.rows import Rows
 from kaiki.diagnostics.validation import cross_validate
 from kaiki.errors import KaikiError
@@ -139,7 +140,10 @@ def _has_other_cells(old: Source, new: Source) -> bool:
 
 def _are_equal(first: Column, second: Column) -> bool:
     if isinstance(first, Coded) and isinstance(second, Coded):
-        return np.array_equal(first.labels, second.labels) and np.array_equal(first.codes, second.codes)
+        # Polars lists the distinct strings in another order each time.
+        return len(first.labels) == len(second.labels) and np.array_equal(
+            first.codes, Levels(first.labels).encode(second)
+        )
     if isinstance(first, Coded) or isinstance(second, Coded):
         return False
     is_a_view = first.__array_interface__ == second.__array_interface__

@@ -51,7 +51,7 @@ def compare(regressions: Sequence[Regression]) -> Columns:
 
 
 def _with_comparable_likelihoods(regressions: Sequence[Regression]) -> Sequence[Regression]:
-    """REML's likelihood is of the residuals, so it compares only fits with the same fixed terms."""
+    """REML's likelihood is that of the residuals, which differ with the fixed terms."""
     first, restricted = regressions[0].estimates, [own.estimates.spec.method == "reml" for own in regressions]
     if all(restricted) and all(_fixed_part(own.estimates) == _fixed_part(first) for own in regressions):
         return regressions
