@@ -5,9 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from kaiki.data.inputs import open_source
-from kaiki.data.source import Source
-from kaiki.data.table import Table
+from kaiki.data.source import InMemory, Source
+from kaiki.data.table import Array, Coded, Table, smallest_codes
 from kaiki.design.frames import Roles
 from kaiki.errors import KaikiError
 from kaiki.estimation.spec import Spec
@@ -16,9 +18,11 @@ from kaiki.formula.declared import levels_by_column
 from kaiki.formula.names import ColumnNames
 from kaiki.formula.syntax import Call, Name, Node, columns_in, plain_column, walk
 from kaiki.formula.terms import Formula, bind_formula, with_side
-from kaiki.formula.values import numbers
+from kaiki.formula.values import as_factor, numbers
 from kaiki.messages import Message
 from kaiki.notes import Note
+
+_CODED_FROM_ROWS = 100_000
 
 
 class Binder:
@@ -38,7 +42,29 @@ class Binder:
         source = open_source(data, self, factors=self._factors)
         if weight := source.origin.weight:
             self._weigh_by(weight, source)
-        return source
+        return self._with_coded_groups(source) if isinstance(source, InMemory) else source
+
+    def _with_coded_groups(self, source: InMemory) -> InMemory:
+        """Numbers that do nothing but name groups are made codes once, and not in every pass."""
+        formula, roles = self.formula, self.roles
+        if source.size < _CODED_FROM_ROWS:
+            return source
+        names = {*roles.clusters, *(node.name for node in formula.group_factors if isinstance(node, Name))}
+        computed = columns_in(*(node for node in formula.group_factors if not isinstance(node, Name)))
+        names -= {
+            *formula.predictor_columns,
+            *formula.response_columns,
+            *computed,
+            *self._chosen_by,
+            *self.levels,
+        }
+        names -= {roles.weights, roles.frequency, *source.origin.codebooks}
+        plain = {
+            name: own
+            for name in names
+            if type(own := source.columns[name]) is np.ndarray and own.dtype.kind in "iu"
+        }
+        return source.replacing({name: _coded(own) for name, own in plain.items()})
 
     def bound_spec(self) -> Spec:
         """With the data's own names, and the defaults that rest on the formula."""
@@ -108,6 +134,11 @@ class Binder:
                 "The file's WEIGHT BY was applied: each row counts {column} times.", column=column
             )
         self.notes.append(Note("weight_by", message, warning=bool(fractional)))
+
+
+def _coded(values: Array) -> Coded:
+    factor = as_factor(values)
+    return replace(factor, codes=smallest_codes(factor.codes, len(factor.labels)))
 
 
 def _has_fractions(column: str, table: Table) -> int:

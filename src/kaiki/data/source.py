@@ -105,6 +105,10 @@ class InMemory(Source):
     def narrowed(self, names: list[str]) -> "InMemory":
         return InMemory({name: self.columns[name] for name in names}, self.size, self.origin, self._owners)
 
+    def replacing(self, columns: Mapping[str, Sliceable]) -> "InMemory":
+        """The same rows with some columns in another form."""
+        return InMemory(self.columns | dict(columns), self.size, self.origin, self._owners)
+
     def sample(self, size: int) -> "InMemory | None":
         if self.size < 4 * size:
             return None

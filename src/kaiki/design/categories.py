@@ -37,7 +37,7 @@ def require_few(seen: Frequencies, response: Node) -> None:
 def choose_categories(seen: Frequencies, response: Node, is_ordered: bool) -> Levels:
     """Those that occur. Where the order matters, the alphabet is never taken for it."""
     require_few(seen, response)
-    categories = Levels(seen.present().labels)
+    categories = seen.levels()
     require_variation(categories, response)
     if not is_ordered or categories.labels.dtype != object or seen.origin in ("declared", "digits"):
         return categories

@@ -31,7 +31,7 @@ def cluster_ways(rows: Rows) -> list[Clusters]:
     """Those of each column. A second one costs a pass."""
     assert rows.clusters
     first, *others = rows.recipe.roles.clusters
-    found = (Levels(rows.sum(partial(_labels, name)).present().labels) for name in others)
+    found = (rows.sum(partial(_labels, name)).levels() for name in others)
     ways = [Clusters(first, rows.clusters), *map(Clusters, others, found)]
     for column, levels in ways:
         if len(levels) < 2:

@@ -10,7 +10,7 @@ from kaiki.data.sums import Extent, weighted_sum
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.design.groupings import factor_of
-from kaiki.design.levels import Frequencies, Levels
+from kaiki.design.levels import Frequencies
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.formula.syntax import Name
@@ -49,7 +49,7 @@ def without_exact_rows(rows: Rows, likelihood: Likelihood) -> tuple[Rows, list[N
     recipe = replace(rows.recipe, design=replace(design, groupings=groupings))
     fewer = type(rows)(rows.source, recipe, rows.totals)
     found = fewer.sum(partial(_totals, recipe.roles.cluster))
-    fewer.clusters = Levels(found.clusters.present().labels) if found.clusters else None
+    fewer.clusters = found.clusters.levels() if found.clusters else None
     fewer.totals = replace(
         rows.totals,
         rows=found.rows,

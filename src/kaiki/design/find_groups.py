@@ -10,7 +10,6 @@ from kaiki.data.table import Table
 from kaiki.design.complete_cases import CompleteCases
 from kaiki.design.design import Design, code_terms
 from kaiki.design.groupings import Grouping
-from kaiki.design.levels import Levels
 from kaiki.design.lost_rows import AllRows
 from kaiki.design.screening import Descriptives
 from kaiki.errors import KaikiError
@@ -29,7 +28,7 @@ def with_groupings(design: Design, formula: Formula, found: Descriptives, rows: 
     if not formula.groups:
         return design
     pairs = zip(formula.group_factors, found.groups, strict=True)
-    levels = {node: Levels(seen.present().labels) for node, seen in pairs}
+    levels = {node: seen.levels() for node, seen in pairs}
     shared: dict[frozenset[Node], list[GroupTerm]] = {}
     for term in formula.groups:
         shared.setdefault(frozenset(term.factors), []).append(term)

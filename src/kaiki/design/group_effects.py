@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,12 +54,14 @@ class GroupLayout:
 
     def times(self, frame: Frame, values: Array) -> Array:
         """Zb, for a vector or a matrix b. A group that is not known has no effect."""
-        total = np.zeros((len(frame), *values.shape[1:]))
+        total: Any = None
         for codes, part, columns in self.known(frame, self.parts(values)):
+            codes = codes.astype(np.intp)
             for own, column in zip(part, columns, strict=True):
                 found = own.take(codes, axis=0, mode="clip")
-                total += found if column is None else (found.T * column).T
-        return total
+                found = found if column is None else (found.T * column).T
+                total = found if total is None else np.add(total, found, out=total)
+        return np.zeros((len(frame), *values.shape[1:])) if total is None else np.asarray(total)
 
     def known(
         self, frame: Frame, parts: Sequence[Array]
@@ -127,9 +129,13 @@ class GroupEffects:
     layout: GroupLayout
     values: Array
 
+    @cached_property
+    def _has_any(self) -> bool:
+        return bool(self.values.any())
+
     def offset(self, frame: Frame) -> Array | None:
         """With the frame's own."""
-        if not frame.groups:
+        if not (frame.groups and self._has_any):
             return frame.offset
         total = self.layout.times(frame, self.values)
         return total if frame.offset is None else np.add(total, frame.offset, out=total)

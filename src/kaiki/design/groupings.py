@@ -78,7 +78,7 @@ class Grouping:
     def keeping(self, is_kept: Array) -> "Grouping":
         """With only some of the groups."""
         if self.cells is None:
-            return replace(self, levels=(Levels(self.levels[0].labels[is_kept]),))
+            return replace(self, levels=(self.levels[0].at(np.flatnonzero(is_kept)),))
         return replace(self, cells=self.cells[is_kept])
 
     @property

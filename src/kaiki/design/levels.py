@@ -15,6 +15,7 @@ from kaiki.formula.names import fold
 from kaiki.formula.values import label_texts
 
 UNSEEN = -2
+_MANY_LEVELS = 200
 
 
 @dataclass(slots=True)
@@ -61,12 +62,22 @@ class Frequencies:
 
     def present(self) -> "Frequencies":
         """The labels that occurred: in their declared order, else by value or code point."""
-        places = self.counts.nonzero()[0]
-        if not self.has_listed_labels:
-            labels = self.labels.tolist()
-            labels = list(map(Decimal, labels)) if self.origin == "digits" else labels
-            places = np.array(sorted(places.tolist(), key=labels.__getitem__), dtype=np.intp)
+        places = self._present_places()
         return Frequencies(self.labels[places], self.counts[places], self.origin)
+
+    def levels(self) -> "Levels":
+        """Those of `present`."""
+        return Levels(self.labels).at(self._present_places())
+
+    def _present_places(self) -> Array:
+        places = self.counts.nonzero()[0]
+        if self.has_listed_labels:
+            return places
+        if self.labels.dtype != object:
+            return np.asarray(places[np.argsort(self.labels[places], kind="stable")])
+        labels = self.labels.tolist()
+        labels = list(map(Decimal, labels)) if self.origin == "digits" else labels
+        return np.array(sorted(places.tolist(), key=labels.__getitem__), dtype=np.intp)
 
 
 class Levels:
@@ -113,7 +124,17 @@ class Levels:
 
     def with_baseline(self, place: int) -> "Levels":
         """The same levels with one moved to the front."""
-        return Levels(self.labels[[place, *range(place), *range(place + 1, len(self))]])
+        return self.at(np.array([place, *range(place), *range(place + 1, len(self))]))
+
+    def at(self, places: Array) -> "Levels":
+        """Some of the levels. They know where they came from, so that codes need no label compared."""
+        chosen = Levels(self.labels[places])
+        if len(self) >= _MANY_LEVELS:
+            source, recoding = self._last or (self.labels, None)
+            own = np.full(len(self) + 2, UNSEEN, np.min_scalar_type(-len(chosen) - 2))
+            own[places], own[-1] = np.arange(len(chosen)), -1
+            chosen._last = source, own if recoding is None else own[recoding]
+        return chosen
 
     def encode(self, factor: Coded) -> Array:
         """Each row's place among the levels: -1 where it is missing, UNSEEN where it is none of them."""

@@ -60,7 +60,7 @@ def prepare(screening: Screening, source: Source, reference: Mapping[str, object
     design, *sides = _designs(formula, variables, learned, kinds, descriptives)
     design = with_groupings(design, formula, descriptives, rows)
     recipe = Recipe(design, cases, screening.roles, outcomes, tuple(sides))
-    clusters = Levels(descriptives.clusters.present().labels) if descriptives.clusters else None
+    clusters = descriptives.clusters.levels() if descriptives.clusters else None
     make = Rows if isinstance(source, InMemory) else RangedRows
     found = make(source, recipe, _totals(screened, descriptives, outcomes), clusters)
     notes = _notes(recipe, screened, descriptives, screening, rows)
@@ -80,13 +80,11 @@ def prepare_part(screening: Screening, source: Source, whole: Recipe) -> Rows:
     descriptives, outcomes = screened.descriptives, whole.outcomes
     assert descriptives
     variables = [
-        Variable(node, Levels(found.present().labels))
-        if isinstance(found, Frequencies)
-        else _numeric_variable(node, found)
+        Variable(node, found.levels()) if isinstance(found, Frequencies) else _numeric_variable(node, found)
         for node, found in zip(screening.formula.variables, descriptives.variables, strict=True)
     ]
     if outcomes and descriptives.outcomes and screening.likelihood.models_categories:
-        present = outcomes.encode(Levels(descriptives.outcomes.present().labels).as_column())
+        present = outcomes.encode(descriptives.outcomes.levels().as_column())
         outcomes = Levels(outcomes.labels[np.sort(present[present >= 0])])
         require_variation(outcomes, screening.formula.response or Name("y"))
     design, *sides = _designs(screening.formula, variables, learned, whole.design.kinds, descriptives)
@@ -233,7 +231,7 @@ def _variable(
         text_checks.refuse_numbers_as_text(node, seen, rows.source)
         if not grouped and (refusal := text_checks.identifiers(node, seen)):
             raise rows.mentioning(refusal)
-    levels = Levels(seen.labels)
+    levels = found.levels()
     if len(levels) < 2 and not is_part:
         if (call := lump_in(node)) and levels.names == [OTHER]:
             raise KaikiError(
@@ -413,7 +411,8 @@ def _notes(
                     for note in text_checks.look_alike_levels(label(node), own.names)
                     if note not in notes
                 ]
-    if descriptives.clusters and descriptives.clusters.labels.dtype == object:
+    is_grouping = Name(screening.roles.cluster or "") in screening.formula.group_factors
+    if descriptives.clusters and descriptives.clusters.labels.dtype == object and not is_grouping:
         notes += text_checks.look_alike_levels(
             str(screening.roles.cluster), descriptives.clusters.present().labels.tolist()
         )

@@ -187,7 +187,7 @@ class Screening:
         def distribution(node: Node) -> EmpiricalDistribution:
             return EmpiricalDistribution(
                 partial(sum_over, node, finite_numbers),
-                lambda: Levels(rows.seen(node).present().labels).names,
+                lambda: rows.seen(node).levels().names,
                 partial(counts, node),
             )
 

@@ -18,6 +18,7 @@ from kaiki.notes import Note
 _NUMBER = re.compile(r"\s*[-+−]?[$€£¥]?(\d+([,.]\d{3})*([.,]\d*)?|\.\d+)([eE][-+]?\d+)?%?\s*")
 _ZEROS = re.compile(r"([.,](?<=[0-9].)[0-9]*?)0+(?=\0)")
 _SPACES, _ENDINGS = re.compile(r"\s+"), re.compile(r"[.,。 ]+\0")
+_MAY_LOOK_ALIKE = re.compile(r"[\s.,]")
 _CODE = re.compile(r"0\d+")
 
 
@@ -72,7 +73,13 @@ def identifiers(column: Name, seen: Frequencies) -> KaikiError | None:
 
 def look_alike_levels(name: str, levels: list[str]) -> list[Note]:
     """A warning about levels that differ only in letter case, width, outer spaces or the zeros of 1.10."""
-    # One long text is folded far quicker than thousands of short ones.
+    # One long text is searched far quicker than thousands of short ones.
+    if (
+        (written := "\0".join(levels)).isascii()
+        and not _MAY_LOOK_ALIKE.search(written)
+        and written in (written.lower(), written.upper())
+    ):
+        return []
     text = _SPACES.sub(" ", fold("".join(level.replace("\0", "") + "\0" for level in levels)))
     keys = _ENDINGS.sub("\0", _ZEROS.sub(r"\1", text.replace(" \0", "\0").replace("\0 ", "\0"))).split("\0")[
         :-1

@@ -66,7 +66,7 @@ def _fixed_part(model: Estimates) -> tuple[object, ...]:
 
 
 def _groups_within(less: Estimates, more: Estimates) -> bool:
-    """Whether the larger model has every effect and every correlation between effects that the smaller has."""
+    """Whether the larger model has every effect, and every correlation, that the smaller has."""
     if less.design.groupings and less.design.absorbs != more.design.absorbs:
         return False
     return _covariances(less) <= _covariances(more)

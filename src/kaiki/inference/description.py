@@ -79,7 +79,7 @@ def _groups(source: Source, census: Census, by: str) -> Levels:
     values = _narrowed(source, census, []).sum(partial(census.values_of, by), _BLOCK_ROWS)
     if values is None:
         raise KaikiError("by= names {name}, which has no value in any row.", name=by)
-    if values.seen is None or len(levels := Levels(values.seen.present().labels)) > MOST_GROUPS:
+    if values.seen is None or len(levels := values.seen.levels()) > MOST_GROUPS:
         raise KaikiError(
             "by= names {name}, which has over {most} values. Put them in a few groups first.",
             name=by,

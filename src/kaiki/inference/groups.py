@@ -99,7 +99,7 @@ def grouping(rows: Rows, columns: list[str]) -> Grouping:
         return EVERY_ROW
     learned = rows.recipe.design.learned
     found = rows.sum(partial(_values, columns, learned))
-    levels = {name: Levels(seen.present().labels) for name, (seen, _) in found.items()}
+    levels = {name: seen.levels() for name, (seen, _) in found.items()}
     if prod(_sizes(levels)) > 2**62:
         raise _too_many(columns)
     if len(columns) == 1:

@@ -15,8 +15,8 @@ MOST_FACTORIZED = 1500
 _RESIDUAL = 1e-20
 # Well connected groups need fewer iterations than the first. Past that, chains are eliminated.
 _PATIENCE, _MOST_ITERATIONS = 120, 20_000
-# A Schur complement is formed if it has at most so many entries for each of the border's, and in any case.
-_CHEAP_FILL, _MOST_ENTRIES = 8, 50_000_000
+# To eliminate chains, the Schur complement must be formed, with at most so many entries.
+_MOST_ENTRIES = 50_000_000
 # A round of eliminations must take this share of the groups, each with at most so many neighbours.
 _LEAST_ROUND, _CHAIN_DEGREE = 0.02, 24
 
@@ -35,7 +35,6 @@ class _ConjugateGradients(Solver):
         self._others, self._floor, self._ratio = others, floor, stage.ratio
         self._border = sparse.csr_array(stage.border.matrix(stage.values))
         self._fill = int(np.square(stage.border.degrees).sum())
-        self._matrix = self._formed() if self._fill <= _CHEAP_FILL * self._border.nnz else None
         self._without_chains: Solver | None = None
 
     def solve(self, right: Array) -> Array:
@@ -55,8 +54,6 @@ class _ConjugateGradients(Solver):
         return sparse.csr_array(self._others - self._border.T @ self._ratio)
 
     def _times(self, vectors: Array) -> Array:
-        if self._matrix is not None:
-            return np.asarray(self._matrix @ vectors)
         return np.asarray(self._others @ vectors - self._border.T @ (self._ratio @ vectors))
 
 
