@@ -13,35 +13,26 @@ from kaiki.linalg.basis import Basis
 
 @dataclass(eq=False)
 class Within(Basis):
-    """XT - ZM, where `explained` is M. The coefficients' errors and the rows' scores are those of these.
+    """W - ZM, for the columns W of the `whole` basis and the `explained` M.
 
-    Absorbed effects explain the `means` of the columns too, which the intercept must give back.
+    The coefficients' errors and the rows' scores are those of these.
     """
 
+    whole: Basis
     groups: GroupLayout
     explained: Array
-    means: Array
 
     @classmethod
-    def of(cls, basis: Basis, groups: GroupLayout, explained: Array, means: Array | None = None) -> "Within":
-        means = np.zeros(basis.shape.width) if means is None else means
-        return cls(basis.layout, basis.replaced, basis.remainders, basis.noise, groups, explained, means)
+    def of(cls, whole: Basis, groups: GroupLayout, explained: Array, means: Array | None = None) -> "Within":
+        """Absorbed effects explain the `means` of the columns too, which the intercept must give back."""
+        own = whole
+        if means is not None:
+            centred = np.eye(len(means))
+            centred[0] -= means
+            columns = np.flatnonzero(means)
+            own = whole.with_remainders(columns, whole.to_design(centred[:, columns]))
+        return cls(own.layout, own.replaced, own.remainders, own.noise, whole, groups, explained)
 
     def block(self, frame: Frame) -> Block:
-        dense = super().block(frame).dense - self.groups.times(frame, self.explained).T
+        dense = self.whole.block(frame).dense - self.groups.times(frame, self.explained).T
         return Block(self.shape, dense, [], [], disposable=True)
-
-    def to_design(self, working: Array) -> Array:
-        return super().to_design(self._shifted(working, -1))
-
-    def from_design(self, coefficients: Array) -> Array:
-        return self._shifted(super().from_design(coefficients), 1)
-
-    def pull_back(self, gradient: Array) -> Array:
-        pulled = super().pull_back(gradient)
-        return np.asarray(pulled - np.multiply.outer(self.means, pulled[0])) if self.means.any() else pulled
-
-    def _shifted(self, coefficients: Array, sign: int) -> Array:
-        shifted = coefficients.copy()
-        shifted[:1] += sign * self.means @ coefficients
-        return shifted

@@ -15,8 +15,10 @@ from scipy.linalg import block_diag
 from kaiki.data.table import Array
 
 _MOST_STEPS, _MOST_HALVINGS = 200, 40
-# An eigenvalue below this share of the largest is rounding error.
-_ROUNDED = 1e-13
+# An eigenvalue below the first, or below that share of the largest, is rounding error.
+_NOTHING, _ROUNDED = 1e-10, 1e-13
+# A search that has taken this many steps, and one for each parameter, measures its curvature.
+_PATIENCE = 12
 # Only steps that promise less than this are short enough for their secants to describe the curvature.
 _LOCAL_FALL = 20.0
 # A fall above this is never put down to rounding.
@@ -58,14 +60,13 @@ def coordinates(matrix: Array) -> Array:
 
 def spectrum(values: Array, size: int) -> tuple[Array, Array]:
     """The eigenvalues, largest first and none below 0, and the eigenvectors of a matrix."""
-    if size == 1:
-        return np.maximum(values, 0), np.ones((1, 1))
-    eigenvalues, vectors = np.linalg.eigh(_matrix(values, size))
-    return (eigenvalues * (eigenvalues > _ROUNDED * np.abs(eigenvalues).max()))[::-1], vectors[:, ::-1]
+    eigenvalues, vectors = np.linalg.eigh(_matrix(values, size)) if size > 1 else (values, np.ones((1, 1)))
+    least = max(_NOTHING, _ROUNDED * eigenvalues[-1])
+    return np.where(eigenvalues > least, eigenvalues, 0.0)[::-1], vectors[:, ::-1]
 
 
 class SemidefiniteSpace:
-    """`free` parameters, and then the coordinates of matrices of some `sizes`."""
+    """`free` parameters, and then the coordinates of matrices of some `sizes`, whose natural unit is 1."""
 
     def __init__(self, free: int, sizes: Sequence[int]) -> None:
         self.free, self.width = free, free
@@ -143,14 +144,63 @@ class SemidefiniteSpace:
         return np.reshape(directions, (-1, self.width)), block_diag(*bends)
 
 
+class Neighbourhood:
+    """Trials close to one, along each direction that keeps the ranks. They give derivatives by differences.
+
+    A direction is about a standard error long. A fine difference takes two trials, (4f₁ - f₂ - 3f₀)/2h, and
+    bears a hundred times the rounding error. Neither looks back, where an eigenvalue could pass 0.
+    """
+
+    def __init__(self, evaluate: Evaluate, space: SemidefiniteSpace, centre: Trial, is_fine: bool) -> None:
+        directions, bends = space.tangents(centre)
+        lengths = (np.abs((directions @ centre.curvature * directions).sum(axis=1)) + bends.diagonal()) ** -0.5
+        self.directions, self._bends = directions * lengths[:, None], bends * lengths * lengths[:, None]
+        step, shares = (3e-4, [2.0, -0.5]) if is_fine else (1e-5, [1.0])
+        self.centre, self._weights = centre, np.divide(shares, step)
+        self._trials = [
+            [evaluate(centre.parameters + (k + 1) * step * own, centre, 0.0) for k in range(len(shares))]
+            for own in self.directions
+        ]
+
+    def slopes(self, of: Callable[[Trial], Array]) -> Array:
+        """By [direction, ...]; NaN where a trial is not valid."""
+        here = of(self.centre)
+        changes = [[of(trial) - here if trial else np.nan * here for trial in own] for own in self._trials]
+        shape = len(self._trials), len(self._weights), *here.shape
+        return np.tensordot(self._weights, np.reshape(changes, shape), (0, 1))
+
+    def deviations(self, of: Callable[[Trial], Array]) -> Array:
+        """How something moves with each independent error in the parameters, if the objective is -2ℓ.
+
+        That is by the observed information. A parameter that is on its boundary counts as known.
+        """
+        hessian, slopes = self.slopes(lambda trial: self.directions @ trial.gradient), self.slopes(of)
+        if np.isnan(hessian).any():
+            return np.nan * slopes
+        values, vectors = np.linalg.eigh((hessian + hessian.T) / 2 + self._bends)
+        # Along a direction that the data leave open, nothing that they do settle changes.
+        known = values > 1e-4
+        return np.tensordot((vectors[:, known] * np.sqrt(2 / values[known])).T, slopes, 1)
+
+    def curvature(self) -> Array:
+        """The centre's, with all that these directions can measure of it replaced."""
+        inverse = np.linalg.pinv(self.directions)
+        along, measured = inverse @ self.directions, inverse @ self.slopes(lambda trial: trial.gradient)
+        across = np.eye(len(along)) - along
+        half = measured @ (across + along / 2)
+        return np.asarray(half + half.T + across @ self.centre.curvature @ across)
+
+
 def minimize(evaluate: Evaluate, space: SemidefiniteSpace, start: Array, goal: float) -> Trial | None:
     """Until a step promises less than `goal`, or only rounding error keeps it above. None if that fails."""
     trial, last_fall = evaluate(start, None, np.inf), np.inf
     secants: list[tuple[Array, Array]] = []
-    for _ in range(_MOST_STEPS):
+    for steps in range(_MOST_STEPS):
         if trial is None:
             return None
-        step = space.step(trial, _corrected(trial.curvature, secants))
+        step = _measured_step(evaluate, space, trial) if steps >= _PATIENCE + space.width else None
+        if step is None:
+            step = space.step(trial, _corrected(trial.curvature, secants))
         fall = -float(step @ trial.gradient)
         if fall <= goal or last_fall / 2 < fall < min(trial.noise, _ROUNDED_FALL):
             return trial
@@ -166,6 +216,15 @@ def minimize(evaluate: Evaluate, space: SemidefiniteSpace, start: Array, goal: f
             secants = [*secants, secant][-space.width :]
         trial = better
     return None
+
+
+def _measured_step(evaluate: Evaluate, space: SemidefiniteSpace, trial: Trial) -> Array | None:
+    """Newton's own, if it leads down. With few groups an approximate curvature can be far from the truth."""
+    centre = evaluate(trial.parameters, trial, 0.0)
+    if not (centre and np.isfinite(curvature := Neighbourhood(evaluate, space, centre, False).curvature()).all()):
+        return None
+    step = space.step(trial, curvature)
+    return step if step @ trial.gradient < 0 else None
 
 
 def _line_search(evaluate: Evaluate, space: SemidefiniteSpace, start: Trial, step: Array) -> Trial | None:

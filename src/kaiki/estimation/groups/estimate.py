@@ -17,7 +17,6 @@ from kaiki.estimation.groups.solution import AbsorbedSolution, GroupedSolution, 
 from kaiki.estimation.records import Equation, Estimates
 from kaiki.estimation.spec import Spec
 from kaiki.likelihoods.links import Scale
-from kaiki.linalg.basis import Basis
 
 
 def require_suited(spec: Spec, rows: Rows) -> None:
@@ -170,6 +169,6 @@ def _dummy_variances(solution: AbsorbedSolution) -> Array:
     )
     gradients = -np.einsum("kg,kgj->gj", weights, basis.explained[places])
     if basis.layout.shift is not None:
-        gradients[layout.is_first] -= Basis.pull_back(basis, basis.layout.shift)
+        gradients[layout.is_first] -= basis.whole.pull_back(basis.layout.shift)
     gradients[:, 0] = 0
     return np.asarray(variances + solution.inverse.variances_of(gradients))

@@ -26,13 +26,13 @@ from kaiki.estimation.groups.common import (
     within_problem,
 )
 from kaiki.estimation.groups.solution import EffectCovariance, MixedSolution
-from kaiki.estimation.groups.variances import VarianceParameters, sampling_moves
+from kaiki.estimation.groups.variances import VarianceParameters
 from kaiki.estimation.problem import Problem
 from kaiki.estimation.solution import Solution
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.likelihoods.loss import Etas, Order
 from kaiki.linalg.group_gram import GroupGram
-from kaiki.optimize.semidefinite import Trial, minimize
+from kaiki.optimize.semidefinite import Neighbourhood, Trial, minimize
 
 _GOAL, _GOAL_IF_LARGE = 1e-13, 1e-10
 # The effects are settled to this share of the fall that the search expects, and within these bounds.
@@ -66,11 +66,11 @@ def fit_laplace(
     goal = _GOAL if rows.is_small else _GOAL_IF_LARGE
     best = minimize(objective, variances.space, np.append(start[free], variances.start), goal)
     best = best and objective(best.parameters, best, 0.0)
-    moves = best and sampling_moves(partial(objective, last=best, fall=0.0), variances.space, best)
-    if not (best and moves):
+    if not best:
         raise not_converged(problem.likelihood)
-    trials, root = moves
-    spread = np.reshape([trial.parameters - best.parameters for trial in trials], (len(trials), -1)).T @ root
+    near = Neighbourhood(objective, variances.space, best, rows.is_small)
+    if np.isnan(spread := near.deviations(lambda trial: trial.parameters).T).any():
+        raise not_converged(problem.likelihood)
     mode, count = best.state, len(columns.places)
     exact_roots, ranks, values = variances.reported(best.parameters, mode.effects + mode.step)
     working, held = np.split(objective.working(best.parameters), [columns.count])

@@ -15,11 +15,11 @@ from kaiki.errors import KaikiError
 from kaiki.estimation.failure import not_converged
 from kaiki.estimation.groups.common import Columns, ColumnSums, column_sums, random_pattern, within_problem
 from kaiki.estimation.groups.solution import EffectCovariance, MixedSolution
-from kaiki.estimation.groups.variances import VarianceParameters, sampling_moves
+from kaiki.estimation.groups.variances import VarianceParameters
 from kaiki.estimation.problem import Problem
 from kaiki.estimation.solution import Solution
 from kaiki.linalg.group_gram import GroupGram
-from kaiki.optimize.semidefinite import Trial, minimize
+from kaiki.optimize.semidefinite import Neighbourhood, Trial, minimize
 
 # The fall in -2ℓ at which to stop: the variances are then within 1e-7, or 1e-5, of a standard error.
 _GOAL, _GOAL_IF_LARGE = 1e-14, 1e-10
@@ -139,10 +139,10 @@ class _Profiled:
     def sensitivities(self, best: Trial) -> Array:
         """How V = σ²(X′V⁻¹X)⁻¹ = FF′ moves with each independent error in the variances, as J in FJF′."""
         inverse, unit = np.linalg.inv(best.state.root), np.eye(len(self.core))
-        trials, root = sampling_moves(partial(self, last=best), self.variances.space, best) or (
-            [],
-            np.empty((0, 0)),
-        )
-        moved = (inverse @ own.state.root * (own.state.squares / best.state.squares) ** 0.5 for own in trials)
-        changes = np.reshape([own @ own.T - unit for own in moved], (len(trials), *unit.shape))
-        return np.concatenate([unit[None] * (2 / self.df) ** 0.5, np.tensordot(root.T, changes, 1)])
+
+        def relative(trial: Trial) -> Array:
+            root = inverse @ trial.state.root
+            return np.asarray(root @ root.T * (trial.state.squares / best.state.squares))
+
+        changes = Neighbourhood(self, self.variances.space, best, is_fine=True).deviations(relative)
+        return np.concatenate([unit[None] * (2 / self.df) ** 0.5, changes])

@@ -4,7 +4,6 @@ Each term's effects are b = T Q √e u with u ~ N(0, I). T scales the term's col
 has unit information, which makes the search free of their units. Q e Q′ is the matrix G that is sought.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,14 +14,12 @@ from kaiki.design.group_effects import GroupLayout
 from kaiki.errors import KaikiError
 from kaiki.estimation.groups.solution import EffectCovariance
 from kaiki.linalg.group_gram import GroupGram
-from kaiki.optimize.semidefinite import SemidefiniteSpace, Trial, coordinates, symmetric_basis
+from kaiki.optimize.semidefinite import SemidefiniteSpace, coordinates, symmetric_basis
 
 # Derivatives at a singular G are taken this far inside, where about eight digits of them are left.
 _INSIDE = 1e-8
 # A share of the expected information, for where the predicted effects are all but zero and give none.
 _LEAST_INFORMATION = 1e-3
-# The step of a numerical derivative, in standard errors.
-_STEP = 1e-5
 
 
 class RandomTerm(NamedTuple):
@@ -144,29 +141,6 @@ class VarianceParameters:
         for term, (values, _) in zip(self.terms, spectra, strict=True):
             ranks[term.grouping].append(int(np.count_nonzero(values)))
         return roots, ranks, self.each(roots, effects)
-
-
-def sampling_moves(
-    evaluate: Callable[[Array], Trial | None], space: SemidefiniteSpace, best: Trial
-) -> tuple[list[Trial], Array] | None:
-    """Trials a tiny step from the `best`, and a matrix R that turns their changes into standard deviations.
-
-    Anything that differs by d in those trials has the variance |R′d|², by the observed information of all
-    the parameters. One that is on its boundary counts as known. None if a trial is not valid.
-    """
-    directions, bends = space.tangents(best)
-    lengths = _STEP / np.sqrt(
-        np.abs(np.einsum("ij,jk,ik->i", directions, best.curvature, directions)) + bends.diagonal()
-    )
-    steps = directions * lengths[:, None]
-    trials = [trial for step in steps if (trial := evaluate(best.parameters + step))]
-    if len(trials) < len(steps):
-        return None
-    changes = np.reshape([trial.gradient - best.gradient for trial in trials], steps.shape) @ steps.T
-    values, vectors = np.linalg.eigh((changes + changes.T) / 2 + bends * lengths * lengths[:, None])
-    # Along a direction that the data leave open, nothing that they do settle changes.
-    known = values > 1e-4 * _STEP**2
-    return trials, vectors[:, known] * np.sqrt(2 / values[known])
 
 
 def _scaling(information: Array) -> Array | None:
