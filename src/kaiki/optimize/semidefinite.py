@@ -184,20 +184,29 @@ class Neighbourhood:
 
     def curvature(self) -> Array:
         """The centre's, with all that these directions can measure of it replaced."""
-        inverse = np.linalg.pinv(self.directions)
+        inverse = self.directions.T / np.square(self.directions).sum(axis=1)  # they are orthogonal
         along, measured = inverse @ self.directions, inverse @ self.slopes(lambda trial: trial.gradient)
         across = np.eye(len(along)) - along
         half = measured @ (across + along / 2)
         return np.asarray(half + half.T + across @ self.centre.curvature @ across)
 
 
-def minimize(evaluate: Evaluate, space: SemidefiniteSpace, start: Array, goal: float) -> Trial | None:
-    """Until a step promises less than `goal`, or only rounding error keeps it above. None if that fails."""
-    trial, last_fall = evaluate(start, None, np.inf), np.inf
+def minimize(
+    evaluate: Evaluate,
+    space: SemidefiniteSpace,
+    trial: Trial | None,
+    goal: float,
+    stop: Callable[[Array], bool] = lambda _: False,
+) -> Trial | None:
+    """From a trial, until a step promises less than `goal`, or only rounding error keeps it above.
+
+    It ends early at parameters that it is told to `stop` at. None if it fails.
+    """
+    last_fall = np.inf
     secants: list[tuple[Array, Array]] = []
     for steps in range(_MOST_STEPS):
-        if trial is None:
-            return None
+        if trial is None or stop(trial.parameters):
+            return trial
         step = _measured_step(evaluate, space, trial) if steps >= _PATIENCE + space.width else None
         if step is None:
             step = space.step(trial, _corrected(trial.curvature, secants))

@@ -31,7 +31,7 @@ from kaiki.linalg.group_gram import GroupGram, GroupPattern
 from kaiki.linalg.null_space import NullSpace
 
 _MOST_STEPS, _MOST_HALVINGS = 200, 40
-_DECREMENT = 1e-18
+_DECREMENT, _DECREMENT_IF_SLOW = 1e-18, 1e-13
 # With less than the first share of a sum of squares left, its difference has lost too many digits.
 # With less than the others, of that within the groups or of the whole, a column is aliased.
 _CANCELLED, _ALIASED_WITHIN, _ALIASED = 1e-4, 1e-10, 1e-16
@@ -111,11 +111,8 @@ class _AbsorbedSearch:
                 value if likelihood.has_dispersion else min(value, totals.count)
             ) + 1e-8 * likelihood.rounding_scale(totals)
             is_quadratic = likelihood.is_least_squares and self.fall < (1 - _CANCELLED) * value
-            if (
-                is_quadratic
-                or self.fall <= _DECREMENT * noise
-                or (self.steps > 1 and self.last_fall / 2 < self.fall < 1e-13 * noise)
-            ):
+            is_slow = self.steps > 2 * _SLOW_STEPS or (self.steps > 1 and self.fall > self.last_fall / 2)
+            if is_quadratic or self.fall <= (_DECREMENT_IF_SLOW if is_slow else _DECREMENT) * noise:
                 self.working, self.effects = self._moved(1.0, self.effect_step)
                 return
             if (self.working[self.columns.count :] > edge).any():

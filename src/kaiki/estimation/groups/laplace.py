@@ -32,7 +32,7 @@ from kaiki.estimation.solution import Solution
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.likelihoods.loss import Etas, Order
 from kaiki.linalg.group_gram import GroupGram
-from kaiki.optimize.semidefinite import Neighbourhood, Trial, minimize
+from kaiki.optimize.semidefinite import Neighbourhood, Trial
 
 _GOAL, _GOAL_IF_LARGE = 1e-13, 1e-10
 # The effects are settled to this share of the fall that the search expects, and within these bounds.
@@ -64,7 +64,7 @@ def fit_laplace(
     objective = _Laplace(rows, problem, start, layout, edge)
     variances, columns, free = objective.variances, objective.columns, objective.free
     goal = _GOAL if rows.is_small else _GOAL_IF_LARGE
-    best = minimize(objective, variances.space, np.append(start[free], variances.start), goal)
+    best = variances.search(objective, start[free], goal, rows.totals.count)
     best = best and objective(best.parameters, best, 0.0)
     if not best:
         raise not_converged(problem.likelihood)
@@ -131,7 +131,7 @@ class _Laplace:
         if last is None:
             count = len(self.columns.places)
             values, vectors = np.linalg.eigh(information[:count, :count])
-            variances.require_identified(mode.covariance, solved[:, :count] @ vectors / np.sqrt(values))
+            variances.require_identified(mode.covariance, solved[:, :count] @ vectors / np.sqrt(np.abs(values)))
         direct, by_group = self.rows.sum(partial(_weight_slopes, mode.problem, working, mode.covariance))
         pull = variances.each([root.T for root in roots], np.concatenate(by_group)[:, 0])
         shift, effects = solver.solve(pull[:, None])[:, 0], mode.effects + mode.step

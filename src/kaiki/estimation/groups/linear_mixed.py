@@ -13,18 +13,19 @@ from kaiki.design.group_effects import GroupEffects, GroupLayout
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.estimation.failure import not_converged
-from kaiki.estimation.groups.common import Columns, ColumnSums, column_sums, random_pattern, within_problem
+from kaiki.estimation.groups.common import Columns, ColumnSums, column_sums, random_pattern, with_effects, within_problem
 from kaiki.estimation.groups.solution import EffectCovariance, MixedSolution
 from kaiki.estimation.groups.variances import VarianceParameters
 from kaiki.estimation.problem import Problem
 from kaiki.estimation.solution import Solution
 from kaiki.linalg.group_gram import GroupGram
-from kaiki.optimize.semidefinite import Neighbourhood, Trial, minimize
+from kaiki.optimize.semidefinite import Neighbourhood, Trial
 
 # The fall in -2ℓ at which to stop: the variances are then within 1e-7, or 1e-5, of a standard error.
 _GOAL, _GOAL_IF_LARGE = 1e-14, 1e-10
-# With less than this share of the sum of squares left, the residuals are rounding error.
-_EXACT_FIT = 1e-13
+# With less than the first share of the sum of squares left, differences have lost digits.
+# With less than the second, the residuals are rounding error.
+_CANCELLED, _EXACT_FIT = 1e-4, 1e-13
 
 
 class _State(NamedTuple):
@@ -44,7 +45,8 @@ def fit_linear_mixed(rows: Rows, plain: Solution, layout: GroupLayout, restricte
     sums, squares = rows.sum(partial(_sums, plain.problem, plain.working, layout))
     objective = _Profiled(layout, sums, squares, Columns(plain.problem), rows.totals.count, restricted)
     variances = objective.variances
-    best = minimize(objective, variances.space, variances.start, _GOAL if rows.is_small else _GOAL_IF_LARGE)
+    goal = _GOAL if rows.is_small else _GOAL_IF_LARGE
+    best = variances.search(objective, np.empty(0), goal, rows.totals.count)
     if best is None:
         raise not_converged(plain.problem.likelihood)
     state, columns = best.state, objective.columns
@@ -54,6 +56,8 @@ def fit_linear_mixed(rows: Rows, plain: Solution, layout: GroupLayout, restricte
     explained = columns.placed(variances.each(roots, state.explained).T).T
     penalty = float(state.effects @ state.effects)
     deviance, spent = max(state.squares - penalty, 0.0), rows.totals.count - objective.df
+    if deviance < _CANCELLED * squares:
+        deviance = rows.sum(partial(_sums, with_effects(plain.problem, effects), working, layout))[1]
     return MixedSolution(
         within_problem(plain.problem, effects, explained, working),
         working,
@@ -104,8 +108,12 @@ class _Profiled:
         roots = variances.roots(factors := variances.factors(parameters))
         solver = self.gram.of_random_effects(roots)
         covariance = EffectCovariance(self.layout, self.gram.pattern, solver, roots)
-        loads = variances.each([root.T for root in roots], self.loads)
+        loads = variances.each(transposed := [root.T for root in roots], self.loads)
         solved = solver.solve(loads)
+        if self.total - loads[:, count] @ solved[:, count] < _CANCELLED * self.total:
+            # Huge variances make H ill-conditioned, and a step of refinement wins the digits back.
+            product = variances.each(transposed, self.gram.times(variances.each(roots, solved)))
+            solved += solver.solve(loads - product - solved)
         taken, explained = loads.T @ solved, solved[:, :count]
         reduced = self.core - taken[:count]
         upper, failed = lapack.dpotrf(reduced[:, :count])

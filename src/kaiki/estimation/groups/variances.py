@@ -1,9 +1,12 @@
 """The covariances of random effects as parameters, and the derivatives of a mixed model's objective in them.
 
 Each term's effects are b = T Q √e u with u ~ N(0, I). T scales the term's columns so that a typical group
-has unit information, which makes the search free of their units. Q e Q′ is the matrix G that is sought.
+has unit information, which makes the search free of their units, and it grows with a variance that is huge.
+Q e Q′ is the matrix G that is sought.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,14 +15,17 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.design.group_effects import GroupLayout
 from kaiki.errors import KaikiError
+from kaiki.estimation.groups.common import AtTheEdge
 from kaiki.estimation.groups.solution import EffectCovariance
 from kaiki.linalg.group_gram import GroupGram
-from kaiki.optimize.semidefinite import SemidefiniteSpace, coordinates, symmetric_basis
+from kaiki.optimize.semidefinite import Evaluate, SemidefiniteSpace, Trial, minimize, coordinates, symmetric_basis
 
 # Derivatives at a singular G are taken this far inside, where about eight digits of them are left.
 _INSIDE = 1e-8
 # A share of the expected information, for where the predicted effects are all but zero and give none.
 _LEAST_INFORMATION = 1e-3
+_IN_SCALE, _MOST_SCALINGS = (0.1, 1000.0), 100
+_FEW_ROWS, _FEW_GROUPS, _OTHER_STARTS, _NO_BETTER = 2000, 10, (30.0, 0.0), 1e-6
 
 
 class RandomTerm(NamedTuple):
@@ -57,13 +63,71 @@ class VarianceParameters:
                         group=grouping.label,
                     )
                 self.terms.append(RandomTerm(k, span, scaling))
+        self._natural = self.terms
         self.space = SemidefiniteSpace(free, [len(term.scaling) for term in self.terms])
-        #: The groups differ about as much as their own rows can tell.
-        self.start = np.concatenate([coordinates(np.eye(len(term.scaling))) for term in self.terms])
+
+    def search(self, evaluate: Evaluate, free: Array, goal: float, count: float) -> Trial | None:
+        """The best trial, from the `free` parameters and groups that differ as much as their rows can tell.
+
+        A handful of groups in a small `count` of rows can give several optima, so those get more starts.
+        """
+        best, terms = self._descend(evaluate, free, 1.0, goal, None), self.terms
+        is_small = count <= _FEW_ROWS and min(map(len, self.layout.groupings)) < _FEW_GROUPS
+        for variance in _OTHER_STARTS if is_small else ():
+            with suppress(AtTheEdge):
+                other = self._descend(evaluate, best.parameters[: len(free)] if best else free, variance, goal, best)
+                if other and not (best and best.value <= other.value + best.noise + _NO_BETTER):
+                    best, terms = other, self.terms
+        self.terms = terms
+        return best
+
+    def _descend(
+        self, evaluate: Evaluate, free: Array, variance: float, goal: float, last: Trial | None
+    ) -> Trial | None:
+        """From G = variance·I, with a new scaling whenever G has outgrown the last."""
+        self.terms = self._natural
+        matrices = (coordinates(variance * np.eye(size)) for size, _ in self.space.matrices)
+        parameters = np.concatenate([free, *matrices])
+        for _ in range(_MOST_SCALINGS):
+            last = minimize(evaluate, self.space, evaluate(parameters, last, np.inf), goal, self._is_off_scale)
+            if last is None or not self._is_off_scale(last.parameters):
+                return last
+            parameters = self._rescale(last.parameters)
+        return None
+
+    def _spreads(self, parameters: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """For each term, G's root and the spectrum of the covariance of a typical group's own estimates."""
+        for term, natural, root in zip(self.terms, self._natural, self.factors(parameters, 0.0), strict=True):
+            noise = np.linalg.solve(term.scaling, natural.scaling)
+            yield root, *np.linalg.eigh(root @ root.T + noise @ noise.T)
+
+    def _is_off_scale(self, parameters: Array) -> bool:
+        """A huge variance would drown the digits of a small one in the same matrix."""
+        low, high = _IN_SCALE
+        spreads = self._spreads(parameters) if self.space.width - self.space.free > len(self.terms) else ()
+        return any(len(own) > 1 and not low < own[0] <= own[-1] < high for _, own, _ in spreads)
+
+    def _rescale(self, parameters: Array) -> Array:
+        """Make those covariances I, and give the same parameters on the new scale."""
+        terms, parts = [], [parameters[: self.space.free]]
+        for term, (root, values, vectors) in zip(self.terms, self._spreads(parameters), strict=True):
+            change = vectors * np.sqrt(values) if len(values) > 1 else np.ones((1, 1))
+            terms.append(term._replace(scaling=term.scaling @ change))
+            root = np.linalg.solve(change, root)
+            parts.append(coordinates(root @ root.T))
+        self.terms = terms
+        return np.concatenate(parts)
 
     def factors(self, parameters: Array, inside: float = _INSIDE) -> list[Array]:
-        """Q √e of each term."""
-        return [vectors * np.sqrt(values + inside) for values, vectors in self.space.spectra(parameters)]
+        """Q √e of each term. After a new scaling it is turned, so that huge and small effects stay apart."""
+        factors = []
+        spectra = self.space.spectra(parameters)
+        for term, natural, (values, vectors) in zip(self.terms, self._natural, spectra, strict=True):
+            factors.append(factor := vectors * np.sqrt(np.where(values > 0, values + _INSIDE, inside)))
+            if term is not natural and (rank := np.count_nonzero(values)) > 1:
+                unscaled = np.linalg.solve(natural.scaling, term.scaling @ factor[:, :rank])
+                factor[:, :rank] = factor[:, :rank] @ np.linalg.svd(unscaled)[2].T
+        return factors
 
     def roots(self, factors: list[Array]) -> list[Array]:
         """Λ of each grouping."""
@@ -123,7 +187,7 @@ class VarianceParameters:
             used = self.layout.parts(spent)[k][span].reshape(len(scaling), -1)
             free = self.layout.shapes[k][1] * np.eye(len(scaling))
             free -= covariance.whitened_blocks[k][span, span].sum(axis=2)
-            if np.linalg.eigvalsh(free - used @ used.T)[0] < 1e-8 * free.trace():
+            if np.abs(np.linalg.eigvalsh(free - used @ used.T)).min() < 1e-8 * abs(free.trace()):
                 raise KaikiError(
                     "The fixed terms already give each group of {group} its own effect, "
                     "so there is no variance "
@@ -134,9 +198,7 @@ class VarianceParameters:
     def reported(self, parameters: Array, effects: Array) -> tuple[list[Array], list[list[int]], Array]:
         """Each grouping's Λ, its terms' ranks and its effects, exactly 0 where G is singular."""
         spectra = self.space.spectra(parameters)
-        roots = self.roots(
-            [vectors * np.sqrt((values + _INSIDE) * (values > 0)) for values, vectors in spectra]
-        )
+        roots = self.roots(self.factors(parameters, 0.0))
         ranks: list[list[int]] = [[] for _ in roots]
         for term, (values, _) in zip(self.terms, spectra, strict=True):
             ranks[term.grouping].append(int(np.count_nonzero(values)))
