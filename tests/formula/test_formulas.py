@@ -192,7 +192,7 @@ def test_odd_and_loosely_written_names():
         ("normal ~ np.log(z)", r"Did you mean log\(\)"),
         ("normal ~ __import__('os')", "no function"),
         ("normal ~ 2 * x", r"inside I\(\)"),
-        ("normal ~ x + (1 | a)", "Random effects"),
+        ("normal ~ x + (1 | a) | w", "not both"),
         ("normal ~ log(a)", "needs numbers"),
         ("normal ~ log(w - 1)", r"log\(w - 1\) is infinite or undefined in row \d+ .* w = 1"),
         ("normal ~ poly(w, 3)", "distinct values"),

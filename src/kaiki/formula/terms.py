@@ -265,6 +265,10 @@ def _bits_of(mask: int) -> Iterable[int]:
         mask &= mask - 1
 
 
+#: Its factors, the masks of its terms, and whether it has an intercept.
+_RandomTerm = tuple[tuple[Node, ...], tuple[int, ...], bool]
+
+
 class _Expansion:
     """Expands the right-hand side. A term is a bit mask of its variables, in order of appearance."""
 
@@ -276,8 +280,7 @@ class _Expansion:
         self.intercept = True
         self.products = 0
         self.dot: tuple[str, ...] = ()
-        #: The factors, the terms and the intercept of each random term.
-        self.groups: list[tuple[tuple[Node, ...], tuple[int, ...], bool]] = []
+        self.groups: list[_RandomTerm] = []
 
     def terms(self, node: Node, keep: bool) -> list[int]:
         """The terms that a node stands for. `keep` is false under a minus sign."""
@@ -305,12 +308,14 @@ class _Expansion:
             case Call("<" | ">" | "<=" | ">=" | "==" | "!=", (Sum(), _) | (_, Sum())):
                 problem = Message("This compares a whole sum of terms. Put the comparison inside I().")
                 raise error_at(self.text, node.at, problem)
-            case Call("|" | "||", (left, right)) if keep:
-                return self.random(left, right, node.function == "|")
+            case Call("|" | "||", (left, right)):
+                found = self.random(left, right, node.function == "|")
+                self.groups = [own for own in dict.fromkeys(self.groups + found) if keep or own not in found]
+                return []
         return [self.variable(resolve(node, self.columns, self.text))]
 
-    def random(self, left: Node, right: Node, is_correlated: bool) -> list[int]:
-        """Take note of `(left | right)`, which adds no fixed term."""
+    def random(self, left: Node, right: Node, is_correlated: bool) -> list[_RandomTerm]:
+        """Those that `(left | right)` stands for."""
         fixed, self.intercept, before = self.intercept, True, (len(self.groups), len(self.offsets))
         masks = tuple(sorted(self.terms(left, keep=True), key=int.bit_count))
         intercept, self.intercept = self.intercept, fixed
@@ -318,10 +323,8 @@ class _Expansion:
             problem = Message("Before the | of a random term, write 1 or the columns whose slopes differ.")
             raise error_at(self.text, left.at, problem)
         apart = [*[((), True)] * intercept, *(((mask,), False) for mask in masks)]
-        for factors in _groupings(right, self.text, self.columns):
-            found = ((factors, *own) for own in ([(masks, intercept)] if is_correlated else apart))
-            self.groups += [own for own in found if own not in self.groups]
-        return []
+        parts = [(masks, intercept)] if is_correlated else apart
+        return [(factors, *own) for factors in _groupings(right, self.text, self.columns) for own in parts]
 
     def sum(self, parts: Iterable[tuple[bool, Node]], keep: bool) -> list[int]:
         terms: dict[int, None] = {}

@@ -15,8 +15,8 @@ from scipy.linalg import block_diag
 from kaiki.data.table import Array
 
 _MOST_STEPS, _MOST_HALVINGS = 200, 40
-# An eigenvalue below the first, or below that share of the largest, is rounding error.
-_NOTHING, _ROUNDED = 1e-10, 1e-13
+# An eigenvalue below the first, or below that share of the largest, cannot be told from 0.
+_NOTHING, _ROUNDED = 1e-7, 1e-13
 # A search that has taken this many steps, and one for each parameter, measures its curvature.
 _PATIENCE = 12
 # Only steps that promise less than this are short enough for their secants to describe the curvature.
@@ -79,6 +79,10 @@ class SemidefiniteSpace:
 
     def spectra(self, parameters: Array) -> list[tuple[Array, Array]]:
         return [spectrum(parameters[span], size) for size, span in self.matrices]
+
+    def rank(self, parameters: Array) -> int:
+        """Of all the matrices together."""
+        return sum(int(np.count_nonzero(values)) for values, _ in self.spectra(parameters))
 
     def project(self, parameters: Array) -> Array:
         """The nearest parameters whose matrices have no negative eigenvalue."""
@@ -153,7 +157,9 @@ class Neighbourhood:
 
     def __init__(self, evaluate: Evaluate, space: SemidefiniteSpace, centre: Trial, is_fine: bool) -> None:
         directions, bends = space.tangents(centre)
-        lengths = (np.abs((directions @ centre.curvature * directions).sum(axis=1)) + bends.diagonal()) ** -0.5
+        lengths = (
+            np.abs((directions @ centre.curvature * directions).sum(axis=1)) + bends.diagonal()
+        ) ** -0.5
         self.directions, self._bends = directions * lengths[:, None], bends * lengths * lengths[:, None]
         step, shares = (3e-4, [2.0, -0.5]) if is_fine else (1e-5, [1.0])
         self.centre, self._weights = centre, np.divide(shares, step)
@@ -211,7 +217,9 @@ def minimize(
         if step is None:
             step = space.step(trial, _corrected(trial.curvature, secants))
         fall = -float(step @ trial.gradient)
-        if fall <= goal or last_fall / 2 < fall < min(trial.noise, _ROUNDED_FALL):
+        is_settled = fall <= goal or last_fall / 2 < fall < min(trial.noise, _ROUNDED_FALL)
+        # However little it gains, a step to the boundary is taken, so that a zero is exact.
+        if is_settled and space.rank(trial.parameters + step) >= space.rank(trial.parameters):
             return trial
         step /= max((np.abs(step) / space.longest).max(), 1.0)
         better, last_fall = _line_search(evaluate, space, trial, step), fall
@@ -230,7 +238,9 @@ def minimize(
 def _measured_step(evaluate: Evaluate, space: SemidefiniteSpace, trial: Trial) -> Array | None:
     """Newton's own, if it leads down. With few groups an approximate curvature can be far from the truth."""
     centre = evaluate(trial.parameters, trial, 0.0)
-    if not (centre and np.isfinite(curvature := Neighbourhood(evaluate, space, centre, False).curvature()).all()):
+    if not (
+        centre and np.isfinite(curvature := Neighbourhood(evaluate, space, centre, False).curvature()).all()
+    ):
         return None
     step = space.step(trial, curvature)
     return step if step @ trial.gradient < 0 else None

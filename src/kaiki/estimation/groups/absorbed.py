@@ -3,6 +3,7 @@
 Each pass is on the columns less what the effects explained of them in the last, so that nothing cancels.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -37,7 +38,7 @@ _DECREMENT, _DECREMENT_IF_SLOW = 1e-18, 1e-13
 _CANCELLED, _ALIASED_WITHIN, _ALIASED = 1e-4, 1e-10, 1e-16
 # After so many steps, a last one that still moves some η this far is on its way to infinity.
 _SLOW_STEPS, _RUNNING = 12, 0.1
-_LONGEST_EXTRA_STEP = 2.0
+_LONGEST_EXTRA_STEP, _LONGEST_EFFECT_STEP = 2.0, 10.0
 
 
 def fit_absorbed(
@@ -49,7 +50,7 @@ def fit_absorbed(
     held = None
     if problem.likelihood.extra:
         search.working, held = np.split(search.working, [problem.coefficient_count])
-        search.problem = problem.with_likelihood(problem.likelihood.holding(held), problem.typical[:1])
+        search.problem = search.problem.with_likelihood(problem.likelihood.holding(held), problem.typical[:1])
     if search.order is not Order.EXPECTED:
         search.order = Order.EXPECTED
         search.eliminate(search.measure(search.working, search.effects))
@@ -107,9 +108,8 @@ class _AbsorbedSearch:
         while self.steps < _MOST_STEPS:
             self._choose_step()
             value = self.sums.deviance
-            noise = (
-                value if likelihood.has_dispersion else min(value, totals.count)
-            ) + 1e-8 * likelihood.rounding_scale(totals)
+            noise = value if likelihood.has_dispersion else float(np.clip(value, 1, totals.count))
+            noise += 1e-8 * likelihood.rounding_scale(totals)
             is_quadratic = likelihood.is_least_squares and self.fall < (1 - _CANCELLED) * value
             is_slow = self.steps > 2 * _SLOW_STEPS or (self.steps > 1 and self.fall > self.last_fall / 2)
             if is_quadratic or self.fall <= (_DECREMENT_IF_SLOW if is_slow else _DECREMENT) * noise:
@@ -145,18 +145,31 @@ class _AbsorbedSearch:
         return working, self.effects + effect_step
 
     def _line_search(self, ceiling: float) -> None:
-        """Under a log link a group that is k times too low needs log k, while Newton's step is k - 1."""
-        trials = [(0.5**k, None) for k in range(_MOST_HALVINGS)]
-        own = self.solved[:, -1]
-        if self.problem.likelihood.asymptotes and np.abs(own).max() > 2:
-            excess = own - np.sign(own) * np.minimum(np.abs(own), 1 + np.log(np.maximum(np.abs(own), 1)))
-            trials.insert(0, (1.0, self.effect_step - excess))
-        for length, effect_step in trials:
-            moved = self._moved(length, length * self.effect_step if effect_step is None else effect_step)
-            if (sums := self.measure(*moved)).deviance <= ceiling - 1e-4 * length * self.fall:
+        # Fisher's steps can swing from side to side of the optimum, and gain next to nothing.
+        share = 1e-4 if self.steps < _SLOW_STEPS else 0.25
+        for length, effect_step in self._trial_steps():
+            moved = self._moved(length, effect_step)
+            wanted = share * min(length * self.fall, abs(ceiling))
+            if (sums := self.measure(*moved)).deviance <= ceiling - wanted:
                 self.working, self.effects = moved
                 return self.eliminate(sums)
         raise not_converged(self.problem.likelihood)
+
+    def _trial_steps(self) -> Iterator[tuple[float, Array]]:
+        """Under a log link a group that is k times too low needs log k, while Newton's step is k - 1.
+
+        The other groups' gain could hide that one has gone far past its optimum, so no step is very long.
+        """
+        own, first = self.solved[:, -1], 1.0
+        if self.problem.likelihood.asymptotes and (largest := np.abs(self.effect_step).max()) > 2:
+            longest = max(_LONGEST_EFFECT_STEP, np.abs(self.effects).max())
+            damped = np.sign(own) * np.minimum(np.abs(own), 1 + np.log(np.maximum(np.abs(own), 1)))
+            damped -= self.solved[:, :-1] @ self.step
+            if np.abs(own).max() > 2 and np.abs(damped).max() <= longest:
+                yield 1.0, damped
+            first = min(longest / largest, 1.0)
+        for length in first * 0.5 ** np.arange(_MOST_HALVINGS):
+            yield length, length * self.effect_step
 
     def _drop_aliased(self, totals: Array) -> None:
         """A column that the effects and the earlier columns explain hands its part in η over to them."""
@@ -193,6 +206,8 @@ class _AbsorbedSearch:
         problem, layout, count = self.problem, self.layout, len(self.columns.places)
         weights = np.concatenate([own.ravel() for own in self.gram.blocks])
         total, information = float(self.gram.blocks[0].sum()), self.reduced[:count, :count]
+        if not total > 0:
+            raise not_converged(problem.likelihood)
         # Each grouping's effects get a mean of 0, and the intercept takes the rest.
         effects, working = self.effects.copy(), self.working.copy()
         for part, own in zip(layout.parts(effects), layout.parts(weights), strict=True):

@@ -131,7 +131,9 @@ class _Laplace:
         if last is None:
             count = len(self.columns.places)
             values, vectors = np.linalg.eigh(information[:count, :count])
-            variances.require_identified(mode.covariance, solved[:, :count] @ vectors / np.sqrt(np.abs(values)))
+            variances.require_identified(
+                mode.covariance, solved[:, :count] @ vectors / np.sqrt(np.abs(values))
+            )
         direct, by_group = self.rows.sum(partial(_weight_slopes, mode.problem, working, mode.covariance))
         pull = variances.each([root.T for root in roots], np.concatenate(by_group)[:, 0])
         shift, effects = solver.solve(pull[:, None])[:, 0], mode.effects + mode.step

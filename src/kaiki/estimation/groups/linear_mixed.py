@@ -13,7 +13,14 @@ from kaiki.design.group_effects import GroupEffects, GroupLayout
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.estimation.failure import not_converged
-from kaiki.estimation.groups.common import Columns, ColumnSums, column_sums, random_pattern, with_effects, within_problem
+from kaiki.estimation.groups.common import (
+    Columns,
+    ColumnSums,
+    column_sums,
+    random_pattern,
+    with_effects,
+    within_problem,
+)
 from kaiki.estimation.groups.solution import EffectCovariance, MixedSolution
 from kaiki.estimation.groups.variances import VarianceParameters
 from kaiki.estimation.problem import Problem

@@ -18,7 +18,14 @@ from kaiki.errors import KaikiError
 from kaiki.estimation.groups.common import AtTheEdge
 from kaiki.estimation.groups.solution import EffectCovariance
 from kaiki.linalg.group_gram import GroupGram
-from kaiki.optimize.semidefinite import Evaluate, SemidefiniteSpace, Trial, minimize, coordinates, symmetric_basis
+from kaiki.optimize.semidefinite import (
+    Evaluate,
+    SemidefiniteSpace,
+    Trial,
+    coordinates,
+    minimize,
+    symmetric_basis,
+)
 
 # Derivatives at a singular G are taken this far inside, where about eight digits of them are left.
 _INSIDE = 1e-8
@@ -75,7 +82,9 @@ class VarianceParameters:
         is_small = count <= _FEW_ROWS and min(map(len, self.layout.groupings)) < _FEW_GROUPS
         for variance in _OTHER_STARTS if is_small else ():
             with suppress(AtTheEdge):
-                other = self._descend(evaluate, best.parameters[: len(free)] if best else free, variance, goal, best)
+                other = self._descend(
+                    evaluate, best.parameters[: len(free)] if best else free, variance, goal, best
+                )
                 if other and not (best and best.value <= other.value + best.noise + _NO_BETTER):
                     best, terms = other, self.terms
         self.terms = terms
@@ -89,7 +98,9 @@ class VarianceParameters:
         matrices = (coordinates(variance * np.eye(size)) for size, _ in self.space.matrices)
         parameters = np.concatenate([free, *matrices])
         for _ in range(_MOST_SCALINGS):
-            last = minimize(evaluate, self.space, evaluate(parameters, last, np.inf), goal, self._is_off_scale)
+            last = minimize(
+                evaluate, self.space, evaluate(parameters, last, np.inf), goal, self._is_off_scale
+            )
             if last is None or not self._is_off_scale(last.parameters):
                 return last
             parameters = self._rescale(last.parameters)
