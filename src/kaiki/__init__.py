@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kaiki.api.pool import pool
     from kaiki.api.reading import read, scan
     from kaiki.api.table import table
+    from kaiki.estimation.shrinkage.elastic_net import ElasticNet
     from kaiki.likelihoods.continuous import Tweedie
     from kaiki.likelihoods.counts import NegativeBinomial
     from kaiki.likelihoods.family import Family
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "ElasticNet",
     "Family",
     "Fit",
     "KaikiError",
@@ -44,6 +46,7 @@ __all__ = [
 
 # Each name is imported on first use, so that `import kaiki` and `kaiki --help` are instant.
 _HOMES = {
+    "ElasticNet": "estimation.shrinkage.elastic_net",
     "Family": "likelihoods.family",
     "Fit": "api.fit",
     "Link": "likelihoods.links",

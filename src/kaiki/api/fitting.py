@@ -23,6 +23,7 @@ from kaiki.estimation.estimate import estimate
 from kaiki.estimation.fingerprint import fingerprint_of
 from kaiki.estimation.penalties import PENALTIES
 from kaiki.estimation.records import Regression
+from kaiki.estimation.shrinkage.elastic_net import ElasticNet, choose_penalty
 from kaiki.estimation.spec import Spec
 from kaiki.formula.declared import checked_levels
 from kaiki.formula.terms import require_text
@@ -40,6 +41,7 @@ def lm(
     data: Any,
     *,
     method: str = "reml",
+    penalty: str | ElasticNet | None = None,
     weights: str | None = None,
     frequency: str | None = None,
     reference: Mapping[str, object] | None = None,
@@ -57,6 +59,7 @@ def lm(
             have random effects in `"y ~ x + (1 | school)"`.
         data: A pandas, Polars, PyArrow or Dask frame, a dict of columns, a path, or `scan(...)`.
         method: For a mixed model, `"reml"` or `"ml"`.
+        penalty: `"lasso"`, `"ridge"` or an `ElasticNet`. Cross-validation chooses the strength.
         weights: The column of prior weights: each row's precision.
         frequency: The column of repeat counts. Every result is that of the repeated rows.
         reference: The baseline level of some factors, such as `{"race": "white"}`.
@@ -87,7 +90,7 @@ def lm(
         lags,
         method,
     )
-    return fit_spec(spec, data, lm, vcov)
+    return fit_spec(_penalized(spec, penalty), data, lm, vcov)
 
 
 def glm(
@@ -100,6 +103,7 @@ def glm(
     zero: str | None = None,
     hurdle: str | None = None,
     method: str | None = None,
+    penalty: str | ElasticNet | None = None,
     weights: str | None = None,
     frequency: str | None = None,
     reference: Mapping[str, object] | None = None,
@@ -134,11 +138,11 @@ def glm(
     kind = _covariance_kind(vcov, roles, lags, "HC0")
     if method == "reml" and not likelihood.is_least_squares:
         raise KaikiError('method="reml" is only for linear mixed models.')
-    penalty, baselines = PENALTIES.get(method or ""), _baselines(reference)
+    firth, baselines = PENALTIES.get(method or ""), _baselines(reference)
     spec = Spec(
         formula,
         likelihood,
-        penalty,
+        firth,
         roles,
         kind,
         baselines,
@@ -148,7 +152,7 @@ def glm(
         lags,
         method or "reml",
     )
-    return fit_spec(spec, data, glm, vcov)
+    return fit_spec(_penalized(spec, penalty), data, glm, vcov)
 
 
 def compare(*fits: Fit) -> Any:
@@ -188,7 +192,7 @@ def fit_spec(
             raise KaikiError(
                 "The data's values are too large to square and add. Change their units."
             ) from None
-        if advice := free_notes(regression):
+        if spec.has_tests and (advice := free_notes(regression)):
             regression = replace(regression, estimates=regression.estimates.noting(advice))
         if not (regression.rows.is_a_copy or _is_guarded(data)):
             regression.rows.fingerprint = fingerprint_of(regression.rows, regression.solution)
@@ -216,6 +220,20 @@ def _is_guarded(data: object) -> bool:
     """Whether the rows cannot change unseen: the reader watches files, and borrowed columns are not kept."""
     scan = getattr(sys.modules.get("kaiki.files.scan"), "Scan", ())
     return isinstance(data, (str, os.PathLike, DataFile, Borrowed, scan))
+
+
+def _penalized(spec: Spec, penalty: object) -> Spec:
+    if penalty is None:
+        return spec
+    net = choose_penalty(penalty)
+    if spec.penalty or spec.is_robust:
+        raise KaikiError(
+            'A penalized fit has no standard errors, so it takes no vcov=, cluster= or method="firth". '
+            "To keep a "
+            "cluster's rows in one fold, give ElasticNet a column of folds."
+        )
+    folds = net.folds if isinstance(net.folds, str) else None
+    return replace(spec, penalty=net, roles=replace(spec.roles, folds=folds))
 
 
 def _baselines(reference: Mapping[str, object] | None) -> Mapping[str, object]:

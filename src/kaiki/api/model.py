@@ -91,6 +91,11 @@ class Model:
         return list(self.estimates.likelihood.categories)
 
     @property
+    def strength(self) -> float:
+        """That of the penalty, as it was given or chosen."""
+        return self.estimates.path.strength if self.estimates.path else np.nan
+
+    @property
     def link(self) -> Link:
         """The link function."""
         return self.estimates.likelihood.link
@@ -157,6 +162,16 @@ class Model:
         if standardize:
             table = self._standardized(table)
         return tables.exponentiated(table) if exponentiate else table
+
+    def path(self) -> Any:
+        """A penalized fit's `strength, nonzero, cv_deviance, cv_error`, strongest first."""
+        if not (path := self.estimates.path):
+            raise KaikiError('path() needs a penalized fit, such as one with penalty="lasso".')
+        own = {"nonzero": path.nonzero, "cv_deviance": path.cv_deviance, "cv_error": path.cv_error}
+        return as_frame(
+            {name: values.copy() for name, values in {"strength": path.strengths, **own}.items()},
+            self._pandas,
+        )
 
     def variances(self) -> Any:
         """A mixed model's `group, term, std_dev`, with the correlations and a row for any residual."""

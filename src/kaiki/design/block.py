@@ -49,7 +49,18 @@ class Block:
     def rows(self, which: slice | Array) -> "Block":
         """Some of the rows."""
         multipliers = [None if values is None else values[which] for values in self.multipliers]
-        return Block(self.shape, self.dense[:, which], [codes[which] for codes in self.codes], multipliers)
+        dense = (
+            self._dense[:, which]
+            if isinstance(which, slice) or which.dtype == bool
+            else _taken(self._dense, which)
+        )
+        return type(self)(self.shape, dense, [codes[which] for codes in self.codes], multipliers)
+
+    def squared(self) -> "Block":
+        """With every value squared. Its factors must have no contrasts but dummies."""
+        return Block(
+            self.shape, np.square(self.dense), self.codes, [product(own, own) for own in self.multipliers]
+        )
 
     def times(self, coefficients: Array) -> Array:
         """Xb, for a vector or a matrix b."""
@@ -272,6 +283,11 @@ def membership(codes: Array, size: int, values: Array | None) -> Any:
 
     entries = np.ones(len(codes)) if values is None else values
     return csr_array((entries, codes, np.arange(len(codes) + 1)), shape=(len(codes), size))
+
+
+def _taken(matrix: Array, columns: Array) -> Array:
+    """take() is the quicker, but would first copy all of a view."""
+    return matrix.take(columns, axis=1) if matrix.flags.c_contiguous else matrix[:, columns]
 
 
 def _inner(left: Array, right: Array) -> Array:

@@ -64,6 +64,7 @@ class Roles:
     cluster: str | None = None
     second_cluster: str | None = None
     time: str | None = None
+    folds: str | None = None
 
     @property
     def clusters(self) -> list[str]:
@@ -72,7 +73,9 @@ class Roles:
     @property
     def columns(self) -> list[str]:
         return [
-            name for name in (self.weights, self.frequency, *self.clusters, self.time) if name is not None
+            name
+            for name in (self.weights, self.frequency, *self.clusters, self.time, self.folds)
+            if name is not None
         ]
 
     def numbers(self, table: Table) -> tuple[Array | None, Array | None]:

@@ -22,7 +22,7 @@ _FREE_CURVATURE_CELLS = 100_000
 _LONGEST_EXTRA_STEP = 2.0
 _LONGEST_FALL = 5.0
 # From this many rows a pass is worth saving: the early ones are rough, and the last digits are let go.
-_MANY_ROWS = 48_000
+MANY_ROWS = 48_000
 # Within this, float32 holds exp(η) and its square.
 _ROUGH_ETA = 30.0
 # Before a column's largest value is known, it is taken for this many times that of a small sample.
@@ -43,7 +43,7 @@ class Deviance(Objective):
 
     def __init__(self, rows: Rows, problem: Problem, loss: Loss | None = None) -> None:
         self.rows, self.problem, self.loss = rows, problem, loss or problem.likelihood
-        is_large = rows.totals.rows >= _MANY_ROWS
+        is_large = rows.totals.rows >= MANY_ROWS
         self.traits = Traits(
             most_noise=np.inf if self.loss.has_dispersion else rows.totals.count,
             rounding_scale=self.loss.rounding_scale(rows.totals),
@@ -107,11 +107,7 @@ def _sums(
     extent, (low, high) = Extent.of(etas[0]), loss.eta_range
     if not low < extent.low <= extent.high < high:
         return _Sums(np.inf, extent)
-    if order is Order.ROUGH:
-        derivatives = _rough_derivatives(loss, frame.y, etas, extent)
-    else:
-        derivatives = loss.derivatives(frame.y, etas, order)
-    deviances, scores, information = derivatives
+    deviances, scores, information = derivatives = row_derivatives(loss, frame.y, etas, order, extent)
     deviance = weighted_sum(deviances, weights)
     if not deviance < np.inf:
         return _Sums(np.inf, extent)
@@ -127,8 +123,13 @@ def _sums(
     return _Sums(deviance, extent, score, pearson, stack.gram(information, order is Order.OBSERVED), columns)
 
 
-def _rough_derivatives(loss: Loss, y: Array, etas: Etas, extent: Extent) -> Derivatives:
-    """In float32, whose exp and log are several times as quick, wherever that gives a number."""
+def row_derivatives(
+    loss: Loss, y: Array, etas: Etas, order: Order, extent: Extent | None = None
+) -> Derivatives:
+    """Rough ones are in float32, whose exp and log are far quicker, wherever that gives a number."""
+    if order is not Order.ROUGH:
+        return loss.derivatives(y, etas, order)
+    extent = extent or Extent.of(etas[0])
     if extent.low > -_ROUGH_ETA and extent.high < _ROUGH_ETA:
         rough = loss.derivatives(y.astype(np.float32), [np.float32(eta) for eta in etas], Order.SCORE)
         if all(isfinite(own.dot(own)) for own in (rough.deviance, *rough.scores)):

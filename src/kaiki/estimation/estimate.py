@@ -14,6 +14,7 @@ from kaiki.estimation import findings, goodness
 from kaiki.estimation.groups import estimate as grouped
 from kaiki.estimation.groups.solution import GroupedSolution
 from kaiki.estimation.records import Equation, Estimates, Lazy, Regression
+from kaiki.estimation.shrinkage.records import ShrunkSolution
 from kaiki.estimation.solution import Solution
 from kaiki.estimation.solve import solve
 from kaiki.estimation.spec import Spec
@@ -56,6 +57,10 @@ def estimate(spec: Spec, rows: Rows, notes: Sequence[Note] = ()) -> Regression:
         outcomes=_outcomes(spec, rows),
         ranges=ranges_of(rows),
     )
+    if isinstance(solution, ShrunkSolution):
+        estimates = replace(estimates, path=solution.path)
+        estimates.lazy.offer("theta_se", lambda: np.nan)
+        estimates.lazy.offer("residual_quartiles", lambda: None)
     if isinstance(solution, GroupedSolution):
         estimates = grouped.with_groups(estimates, rows, solution)
     return Regression(estimates.noting(findings.without_errors(estimates)), rows, solution)

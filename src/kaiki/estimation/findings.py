@@ -43,6 +43,8 @@ def of_solution(spec: Spec, rows: Rows, solution: Solution, equation: Equation) 
                 Message("There is no overdispersion, so theta is infinite and the fit is Poisson's."),
             )
         )
+    if not spec.has_tests:
+        return notes
     if totals.count <= solution.rank and (likelihood.has_dispersion or spec.is_robust):
         message = Message(
             "There are no residual degrees of freedom: "

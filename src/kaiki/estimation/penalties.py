@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
+from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.estimation.deviance import Deviance
 from kaiki.estimation.problem import Problem
@@ -17,6 +19,10 @@ from kaiki.linalg.covariance import Covariance
 from kaiki.linalg.factorization import factorize
 from kaiki.messages import Message
 from kaiki.optimize.objective import Objective, Point
+from kaiki.optimize.tolerances import Tolerance
+
+if TYPE_CHECKING:
+    from kaiki.estimation.solution import Solution
 
 
 class Penalty(ABC):
@@ -27,6 +33,19 @@ class Penalty(ABC):
     #: For a summary, and for a cell of a table.
     title: Message
     label: str
+    #: Whether its estimates have standard errors, and its objective gives tests.
+    has_tests = True
+
+    @property
+    def options(self) -> dict[str, object]:
+        """The arguments of `glm` that ask for it."""
+        return {"method": self.name}
+
+    def maximize(self, rows: Rows, problem: Problem, tolerance: Tolerance) -> "Solution":
+        """By Newton's method on what `wrap` gives."""
+        from kaiki.estimation.penalized import maximize_penalized
+
+        return maximize_penalized(rows, problem, self, tolerance)
 
     @abstractmethod
     def wrap(self, deviance: Deviance) -> Objective:

@@ -18,6 +18,7 @@ from kaiki.design.ranges import FittedRanges
 from kaiki.design.rows import Rows
 from kaiki.estimation.degrees_of_freedom import DegreesOfFreedom
 from kaiki.estimation.groups.records import GroupEstimates
+from kaiki.estimation.shrinkage.records import PenaltyPath
 from kaiki.estimation.solution import Solution
 from kaiki.estimation.spec import Spec
 from kaiki.likelihoods.likelihood import Likelihood
@@ -215,6 +216,7 @@ class Estimates:
     #: Where each test has its own, in place of `test_df`.
     degrees_of_freedom: DegreesOfFreedom | None = None
     groups: GroupEstimates | None = None
+    path: PenaltyPath | None = None
     #: The rows of the data, and those of them that took part.
     input_rows: int = 0
     rows: int = 0
@@ -340,7 +342,7 @@ class Estimates:
         """1 - SSE/SST. With no intercept SST is taken about zero, as in R."""
         if not self.likelihood.is_least_squares or np.isnan(self.deviance) or self.is_mixed:
             return np.nan
-        if self.rank == self.design.intercept:
+        if self.rank <= self.design.intercept:
             return 0.0
         return max(1 - self.deviance / self.null_deviance, 0.0) if self.null_deviance > 0 else np.nan
 
@@ -350,13 +352,13 @@ class Estimates:
 
     @property
     def adj_r_squared(self) -> float:
-        return 1 - (1 - self.r_squared) * self.df_null / self.df_residual if self.df_residual else np.nan
+        return 1 - (1 - self.r_squared) * self.df_null / self.df_residual if self.df_residual > 0 else np.nan
 
     @property
     def f_statistic(self) -> float:
         """The F of all terms against none, from the robust covariance if there is one."""
         df = self.df_model
-        if np.isnan(self.r_squared) or not df or not self.df_residual:
+        if np.isnan(self.r_squared) or not df or not self.df_residual or not self.spec.has_tests:
             return np.nan
         if self.spec.is_robust or self.design.absorbs:
             return float(self.lazy["wald_overall"]) / df

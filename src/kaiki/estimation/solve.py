@@ -25,8 +25,4 @@ def solve(spec: Spec, rows: Rows, tolerance: Tolerance = EXACT) -> Solution:
     if isnan((typical := likelihood.start(rows.totals))[0]):
         raise no_valid_mean(likelihood)
     problem = Problem(Predictors.plain(layouts, likelihood), likelihood, typical)
-    if spec.penalty is None:
-        return maximize(rows, problem, tolerance)
-    from kaiki.estimation.penalized import maximize_penalized
-
-    return maximize_penalized(rows, problem, spec.penalty, tolerance)
+    return (spec.penalty.maximize if spec.penalty else maximize)(rows, problem, tolerance)

@@ -43,11 +43,17 @@ class Spec:
         return self.vcov != "model"
 
     @property
+    def has_tests(self) -> bool:
+        """Whether the estimates have standard errors at all."""
+        return self.penalty is None or self.penalty.has_tests
+
+    @property
     def options(self) -> dict[str, object]:
         """The arguments of `glm` that are not at their defaults."""
         given = {
             "event": self.event,
-            "method": self.penalty.name if self.penalty else self.method,
+            "method": self.method,
+            **(self.penalty.options if self.penalty else {}),
             "weights": self.roles.weights,
             "frequency": self.roles.frequency,
             "reference": dict(self.reference) or None,

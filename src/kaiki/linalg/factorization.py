@@ -27,6 +27,12 @@ class Factorization:
     def __init__(self, partition: Partition, reciprocals: Array, ratio: Array, root: Array) -> None:
         self._partition, self._reciprocals, self._ratio, self._root = partition, reciprocals, ratio, root
 
+    @classmethod
+    def unknown(cls, width: int) -> "Factorization":
+        """One whose every variance is NaN."""
+        partition = Partition(np.empty(0, np.intp), np.arange(width))
+        return cls(partition, np.empty(0), np.empty((width, 0)), np.full((width, 1), np.nan))
+
     def solve(self, gradient: Array) -> Array:
         """H⁻¹g."""
         partition, root = self._partition, self._root

@@ -15,8 +15,10 @@ from kaiki.design.ranges import FittedRanges
 from kaiki.errors import KaikiError
 from kaiki.estimation.degrees_of_freedom import BarnardRubin
 from kaiki.estimation.groups.records import GroupEstimates, Satterthwaite
-from kaiki.estimation.penalties import PENALTIES
+from kaiki.estimation.penalties import PENALTIES, Penalty
 from kaiki.estimation.records import Equation, Estimates, Lazy
+from kaiki.estimation.shrinkage.elastic_net import ElasticNet
+from kaiki.estimation.shrinkage.records import PenaltyPath
 from kaiki.estimation.spec import Spec
 from kaiki.formula.parser import parse_expression
 from kaiki.formula.syntax import Node
@@ -69,6 +71,7 @@ def estimates_of(record: schema.ModelRecord, family: Family | None, link: Link |
         pearson=float(numbers["pearson"]),
         dispersion=float(numbers["dispersion"]),
         degrees_of_freedom=_imputations(record, len(equation.centred)),
+        path=_path(record["penalty"]) if "penalty" in record else None,
         input_rows=data["input_rows"],
         rows=data["rows"],
         clusters=data["clusters"],
@@ -130,6 +133,15 @@ def _terms(part: schema.PartRecord) -> tuple[Term, ...]:
     return tuple(Term(tuple(term["variables"]), frozenset(term["contrasted"])) for term in part["terms"])
 
 
+def _path(record: schema.PenaltyRecord) -> PenaltyPath:
+    strengths, deviance, error = np.array(
+        [record["strengths"], record["cv_deviance"], record["cv_error"]], float
+    )
+    return PenaltyPath(
+        record["strength"], strengths, np.array(record["nonzero"]), deviance, error, record["folds"]
+    )
+
+
 def _ranges(saved: dict[str, list[float]]) -> FittedRanges:
     return FittedRanges({name: (float(low), float(high)) for name, (low, high) in saved.items()})
 
@@ -158,7 +170,11 @@ def _spec(record: schema.ModelRecord, likelihood: Likelihood) -> Spec:
     roles = Roles(
         spec["weights"], spec["frequency"], spec["cluster"], spec.get("second_cluster"), spec.get("time")
     )
-    penalty = None if spec["method"] in ("ml", "reml") else PENALTIES[spec["method"]]
+    penalty: Penalty | None = None
+    if "penalty" in record:
+        penalty = ElasticNet(**record["penalty"]["arguments"])
+    elif spec["method"] not in ("ml", "reml"):
+        penalty = PENALTIES[spec["method"]]
     is_linear_mixed = "groups" in record and record["groups"]["satterthwaite"] is not None
     return Spec(
         record["formula"],

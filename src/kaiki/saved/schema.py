@@ -164,6 +164,17 @@ class GroupsRecord(TypedDict):
     satterthwaite: list[Matrix] | None
 
 
+class PenaltyRecord(TypedDict):
+    #: The arguments of `ElasticNet`.
+    arguments: dict[str, Any]
+    strength: float
+    strengths: Vector
+    nonzero: list[int]
+    cv_deviance: Vector
+    cv_error: Vector
+    folds: int
+
+
 class ModelRecord(TypedDict):
     """All of a file but its `format`, `version` and `checksum`."""
 
@@ -180,3 +191,4 @@ class ModelRecord(TypedDict):
     covariance: CovarianceRecord | None
     imputations: NotRequired[ImputationsRecord]
     groups: NotRequired[GroupsRecord]
+    penalty: NotRequired[PenaltyRecord]

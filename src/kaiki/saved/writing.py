@@ -85,6 +85,16 @@ def model_record(model: Estimates, pandas: bool) -> schema.ModelRecord:
         "lags": spec.lags,
     }
     record["spec"].update(_plain({key: value for key, value in optional.items() if value is not None}))
+    if path := model.path:
+        record["penalty"] = {
+            "arguments": _plain(vars(spec.penalty)),
+            "strength": path.strength,
+            "strengths": _plain(path.strengths),
+            "nonzero": _plain(path.nonzero),
+            "cv_deviance": _plain(path.cv_deviance),
+            "cv_error": _plain(path.cv_error),
+            "folds": path.folds,
+        }
     if model.groups:
         record["groups"] = _groups(model, model.groups)
     if model.ranges:

@@ -1,0 +1,253 @@
+"""The deviances of every fit of a cross-validation, with their slopes and curvatures, by three routes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import partial
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.design.gram import assemble
+from kaiki.errors import KaikiError
+from kaiki.estimation.shrinkage.batches import Batch, Batches, Scorer, Values
+from kaiki.likelihoods.loss import Order
+from kaiki.linalg.factorization import NotFinite
+from kaiki.optimize.active_set import Hessian, MatrixHessian, RootHessian
+
+#: The cells of every fit's X′WX, or else of X itself.
+MAX_GRAM_CELLS, MAX_HELD_CELLS = 200_000_000, 50_000_000
+# From this many coefficients, X is held if they outnumber the rows; and from the second, if it can be.
+_WIDE, _VERY_WIDE = 300, 1500
+# Below this many multiplications, every fit's own X′WX costs no more than the rest of a step.
+_CHEAP_CURVATURE = 5_000_000
+# A column whose variance is below this share of its mean square is constant.
+_CONSTANT = 1e-13
+
+
+class Surface(ABC):
+    """By fit: Σw in `weights`, and the columns' `means`, `deviations` and root mean square `sizes`."""
+
+    #: Whether a curvature is as cheap as a pass, and whether the first holds everywhere.
+    is_cheap = is_quadratic = False
+    #: Whether `hessians` can take every coefficient at once.
+    is_whole = True
+
+    def __init__(self, batches: Batches, scorer: Scorer) -> None:
+        self.batches, self.scorer = batches, scorer
+        self.weights, self.held_weights, sums, squares = self._moments()
+        if not np.isfinite(squares).all():
+            raise NotFinite
+        self.means = sums / self.weights[:, None]
+        variances = (squares := squares / self.weights[:, None]) - self.means**2
+        self.sizes = np.sqrt(squares)
+        self.deviations = np.sqrt(np.where(variances > _CONSTANT * squares, variances, 0.0))
+
+    def values(self, fits: Array, coefficients: Array, order: Order) -> Values:
+        return self.batches.sum(partial(self.scorer.values, fits, coefficients, order))
+
+    @abstractmethod
+    def renew(self, coefficients: Array, each: bool) -> None:
+        """Measure the curvatures. Unless `each`, the first fit's weights may serve for all."""
+
+    @abstractmethod
+    def hessians(self, fits: Sequence[int], columns: Sequence[Array] | None) -> list[Hessian]:
+        """Of half the deviance over Σw, for some coefficients of each fit or for all."""
+
+    def _moments(self) -> tuple[Array, Array, Array, Array]:
+        return self.batches.sum(_moments)
+
+
+def surface_for(batches: Batches, scorer: Scorer) -> Surface:
+    """The route that costs least, within the limits."""
+    classes, rows = scorer.contrasts.shape[1], batches.rows.totals.rows
+    width = classes * batches.layout.shape.width
+    is_wide = width > _VERY_WIDE or (width > _WIDE and width > rows * classes)
+    if is_wide and rows * classes * width <= MAX_HELD_CELLS:
+        return _HeldRows(batches, scorer)
+    if batches.fits * width**2 > MAX_GRAM_CELLS:
+        raise KaikiError(
+            "A penalized fit of {count} coefficients on {rows} rows with {folds} folds would need too much "
+            "memory. "
+            "The coefficients times the rows may be {held} million, "
+            "or else their square times the folds {grams} "
+            "million.",
+            count=width,
+            rows=rows,
+            folds=max(batches.fits - 1, 1),
+            held=MAX_HELD_CELLS // 1_000_000,
+            grams=MAX_GRAM_CELLS // 1_000_000,
+        )
+    return (_Quadratic if scorer.likelihood.is_least_squares else _Grams)(batches, scorer)
+
+
+class _Grams(Surface):
+    """X′WX in full. A fold's is the sum of the other folds' parts, so one product serves them all."""
+
+    def __init__(self, batches: Batches, scorer: Scorer) -> None:
+        super().__init__(batches, scorer)
+        width = scorer.contrasts.shape[1] * batches.layout.shape.width
+        self.is_cheap = batches.rows.totals.rows * batches.fits * width**2 < _CHEAP_CURVATURE
+
+    def renew(self, coefficients: Array, each: bool) -> None:
+        if each or self.is_cheap:
+            grams = self._matrices(self.batches.sum(partial(_each_grams, self.scorer, coefficients)))
+        else:
+            parts = self.batches.sum(partial(_fold_grams, self.scorer, coefficients[:1]))
+            grams = _without_each(
+                self._matrices([gram for own in parts.values() for gram in own], parts), self.batches.fits
+            )
+        self._hessians = [MatrixHessian(own) for own in grams / self.weights[:, None, None]]
+
+    def hessians(self, fits: Sequence[int], columns: Sequence[Array] | None) -> list[Hessian]:
+        return [self._hessians[fit] for fit in fits]
+
+    def _matrices(self, sums: Sequence[Any], places: Any = None) -> Array:
+        """From the sums by fit and then by pair of linear predictors, a matrix by class for each fit."""
+        shape, contrasts = self.batches.layout.shape, self.scorer.contrasts
+        pairs = list(combinations_with_replacement(range(len(contrasts)), 2))
+        blocks = np.array([assemble(shape, own).matrix() for own in sums]).reshape(
+            -1, len(pairs), *(shape.width,) * 2
+        )
+        outer = [np.outer(contrasts[k], contrasts[m]) for k, m in pairs]
+        mixing = np.array([own + own.T * (k != m) for own, (k, m) in zip(outer, pairs, strict=True)])
+        matrices = np.einsum("qab,fqij->faibj", mixing, blocks).reshape(
+            len(blocks), *(len(mixing[0]) * shape.width,) * 2
+        )
+        if places is None:
+            return np.asarray(matrices)
+        whole = np.zeros((self.batches.fits, *matrices.shape[1:]))
+        whole[list(places)] = matrices
+        return whole
+
+
+class _Quadratic(Surface):
+    """Least squares. One pass gives each fold's [X y]′W[X y], from which all else follows."""
+
+    is_quadratic = True
+
+    def _moments(self) -> tuple[Array, Array, Array, Array]:
+        batches, totals = self.batches, self.batches.rows.totals
+        shape, self._centre = batches.layout.shape, np.zeros(batches.layout.shape.width + 1)
+        # About the mean, the squares of the response lose no digits.
+        self._centre[: shape.intercept], self._centre[-1] = totals.y_mean - totals.offset_mean, 1
+        self._held, sums = (
+            np.zeros((batches.fits, shape.width + 1, shape.width + 1)),
+            np.zeros((batches.fits, shape.width + 1)),
+        )
+        for fit, (gram, products, squares, totals_of) in batches.sum(
+            partial(_fold_squares, self._centre[0] * shape.intercept)
+        ).items():
+            self._held[fit, :-1, :-1], self._held[fit, -1, -1] = assemble(shape, gram).matrix(), squares
+            self._held[fit, -1, :-1] = self._held[fit, :-1, -1] = products
+            sums[fit] = np.append(totals_of, gram.weight)
+        self._training, training = _without_each(self._held, batches.fits), _without_each(sums, batches.fits)
+        self._held[0] = sums[0] = 0
+        weights = training[:, -1]
+        self._hessians = [MatrixHessian(own) for own in self._training[:, :-1, :-1] / weights[:, None, None]]
+        return weights, sums[:, -1], training[:, :-1], self._training.diagonal(axis1=1, axis2=2)[:, :-1]
+
+    def values(self, fits: Array, coefficients: Array, order: Order) -> Values:
+        """With v = (-β, 1), the deviance is v′Gv."""
+        v = np.tile(self._centre, (len(fits), 1))
+        v[:, :-1] -= coefficients
+        training, held = (
+            (self._training, self._held)
+            if len(fits) == len(self._held)
+            else (self._training[fits], self._held[fits])
+        )
+        own, others = (v[:, None] @ training)[:, 0], (v[:, None] @ held)[:, 0]
+        return Values(
+            np.maximum((own * v).sum(axis=1), 0), np.maximum((others * v).sum(axis=1), 0), own[:, :-1]
+        )
+
+    def renew(self, coefficients: Array, each: bool) -> None:
+        pass
+
+    def hessians(self, fits: Sequence[int], columns: Sequence[Array] | None) -> list[Hessian]:
+        return [self._hessians[fit] for fit in fits]
+
+
+class _HeldRows(Surface):
+    """X in memory, and the curvature of only those coefficients that may be nonzero."""
+
+    is_whole = False
+
+    def __init__(self, batches: Batches, scorer: Scorer) -> None:
+        self._rows, self.is_quadratic = batches.gathered(), scorer.likelihood.is_least_squares
+        super().__init__(batches, scorer)
+
+    def renew(self, coefficients: Array, each: bool) -> None:
+        contrasts, rows = self.scorer.contrasts, self._rows
+        information = np.zeros((*rows.held.shape, len(contrasts), len(contrasts)))
+        for (k, m), own in self.scorer.information(coefficients, rows).items():
+            information[..., k, m] = information[..., m, k] = own * rows.training / self.weights[:, None]
+        values, vectors = np.linalg.eigh(information)
+        #: By [fit, class, row, part]: each row's information is the sum of these parts' squares.
+        self._roots = np.einsum(
+            "kc,fnkr->fcnr", contrasts, vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
+        )
+        self._known: dict[int, tuple[Array, Hessian]] = {}
+
+    def hessians(self, fits: Sequence[int], columns: Sequence[Array] | None) -> list[Hessian]:
+        assert columns is not None
+        for fit, own in zip(fits, columns, strict=True):
+            if fit not in self._known or not np.array_equal(self._known[fit][0], own):
+                self._known[fit] = own, self._hessian(fit, own)
+        return [self._known[fit][1] for fit in fits]
+
+    def _hessian(self, fit: int, columns: Array) -> Hessian:
+        """The products of columns that were there last time are carried over."""
+        dense, roots = self._rows.block.dense, self._roots[fit]
+        classes, places = np.divmod(columns, len(dense))
+        root = (
+            dense.take(places, axis=0)[..., None] * (roots if len(roots) == 1 else roots[classes])
+        ).reshape(len(columns), -1)
+        if len(columns) > 2 * root.shape[1] + _WIDE:
+            return RootHessian(root)
+        before, last = self._known.get(fit, (columns[:0], None))
+        if not (isinstance(last, MatrixHessian) and len(before)):
+            return MatrixHessian(np.dot(root, root.T))
+        found = np.minimum(np.searchsorted(before, columns), len(before) - 1)
+        matrix, new = last.matrix.take(found, 0).take(found, 1), np.flatnonzero(before[found] != columns)
+        matrix[new] = products = root[new] @ root.T
+        matrix[:, new] = products.T
+        return MatrixHessian(matrix)
+
+
+def _without_each(parts: Array, fits: int) -> Array:
+    """The sum of all the parts, and then of all but each fold's. No difference is taken, so 0 stays 0."""
+    others = 1 - np.eye(fits)
+    others[0] = 1
+    return np.asarray(np.tensordot(others, parts, 1))
+
+
+def _moments(batch: Batch) -> tuple[Array, Array, Array, Array]:
+    block, weights = batch.block, batch.training
+    return (
+        weights.sum(axis=1),
+        batch.held.sum(axis=1),
+        block.transpose_times_each(weights),
+        block.squared().transpose_times_each(weights),
+    )
+
+
+def _each_grams(scorer: Scorer, coefficients: Array, batch: Batch) -> tuple[Any, ...]:
+    pairs = sorted(scorer.information(coefficients, batch).items())
+    weights = np.stack([own * batch.training for _, own in pairs], axis=1)
+    return tuple(batch.block.grams(list(weights.reshape(-1, len(batch.y)))))
+
+
+def _fold_grams(scorer: Scorer, coefficients: Array, batch: Batch) -> dict[int, tuple[Any, ...]]:
+    return {fit: _each_grams(scorer, coefficients, own) for fit, own in batch.folds().items()}
+
+
+def _fold_squares(centre: float, batch: Batch) -> dict[int, tuple[Any, ...]]:
+    sums = {}
+    for fit, own in batch.folds().items():
+        y = own.y - centre - (0.0 if own.offset is None else own.offset)
+        products, totals = own.block.transpose_times_each(np.array([y * own.weight, own.weight]))
+        gram = own.block.gram(None if (own.weight == 1).all() else own.weight)
+        sums[fit] = gram, products, float(y * y @ own.weight), totals
+    return sums

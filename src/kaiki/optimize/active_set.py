@@ -1,0 +1,212 @@
+"""The least of g′δ + ½δ′Hδ + Σ aⱼ|βⱼ| + ½bⱼβⱼ², for several such problems side by side.
+
+With the signs of the nonzero β known, that is a linear system. So signs are guessed, the system is solved,
+and the guess is mended where the solution disagrees. Every move lowers the objective.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+
+from kaiki.data.table import Array
+
+#: An a that holds its β at 0.
+FROZEN = 1e200
+# These shares of the diagonal are added to a step's system, which duplicated columns make singular.
+_DAMPINGS = (1e-13, 1e-10, 1e-7, 1e-3)
+# A slope counts as 0 below the first share of the objective's scale, or the second of the parameters' size.
+_FLAT, _ROUNDED = 1e-12, 3e-15
+_TRIED_LENGTHS = (1.0, 0.5, 0.25)
+# A factor of at least this size is bordered by up to this share of it, if its pivots keep this share.
+_BORDERED_FROM, _MOST_BORDER, _LEAST_PIVOT = 120, 0.15, 1e-6
+
+
+class NoDescent(ArithmeticError):
+    """The signs have not settled."""
+
+
+class Hessian(ABC):
+    """One problem's H. Its arrays may be shorter than the others', which are then padded."""
+
+    diagonal: Array
+
+    @abstractmethod
+    def times(self, vectors: Array) -> Array:
+        """vH, for a vector or each row of a matrix."""
+
+    @abstractmethod
+    def solve(self, active: Array, ridge: Array, right: Array) -> Array:
+        """(H + diag(ridge))⁻¹r among the `active` parameters, or nearly."""
+
+    @abstractmethod
+    def degrees(self, active: Array, ridge: Array) -> float:
+        """tr (H + diag(ridge))⁻¹H among them: their effective number."""
+
+
+class MatrixHessian(Hessian):
+    """H itself. Its last factorization serves again while the active parameters are nearly the same."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix, self.diagonal = matrix, matrix.diagonal()
+        self._key, self._factor = b"", matrix[:0, :0]
+        self._active, self._ridge = np.empty(0, np.intp), np.empty(0)
+
+    def times(self, vectors: Array) -> Array:
+        return np.asarray(np.dot(vectors, self.matrix))
+
+    def solve(self, active: Array, ridge: Array, right: Array) -> Array:
+        if (key := active.tobytes() + ridge.tobytes()) != self._key:
+            is_large = len(self._active) >= _BORDERED_FROM and right.ndim == 1
+            if is_large and (step := self._bordered(active, ridge, right)) is not None:
+                return step
+            self._key, self._active, self._ridge = key, active, ridge
+            self._factor = damped_cholesky(lambda: self.matrix.take(active, 0).take(active, 1), ridge)
+        return np.asarray(lapack.dpotrs(self._factor, right, lower=True)[0])
+
+    def _bordered(self, active: Array, ridge: Array, right: Array) -> Array | None:
+        """A parameter that has come borders the old system with its column, and one that has gone with a
+        constraint. None if too much has changed, or the old factor is too near to singular.
+        """
+        base, factor = self._active, self._factor
+        places = np.minimum(np.searchsorted(base, active), len(base) - 1)
+        is_old, is_gone = base[places] == active, np.ones(len(base), bool)
+        is_gone[places := places[is_old]] = False
+        new, gone = active[~is_old], np.flatnonzero(is_gone)
+        if (
+            not 0 < len(new) + len(gone) <= _MOST_BORDER * len(base)
+            or (ridge[is_old] != self._ridge[places]).any()
+            or (factor.diagonal() ** 2 < _LEAST_PIVOT * self.diagonal[base]).any()
+        ):
+            return None
+        count, rows = len(new), self.matrix[new]
+        columns = np.zeros((count + len(gone) + 1, len(base)))
+        columns[:count], columns[-1, places] = rows[:, base], right[is_old]
+        columns[np.arange(count, len(columns) - 1), gone] = self.diagonal[base[gone]]
+        solved = lapack.dtrtrs(factor, columns.T, lower=True, overwrite_b=True)[0]
+        small = -(solved.T[:-1] @ solved)
+        small[:count, :count] += rows[:, new] + np.diag(ridge[~is_old] + _DAMPINGS[1] * self.diagonal[new])
+        small[:count, -1] += right[~is_old]
+        *_, own, failed = lapack.dgesv(small[:, :-1], small[:, -1])
+        step = np.empty(len(active))
+        step[is_old] = lapack.dtrtrs(factor, solved[:, -1] - solved[:, :-1] @ own, lower=True, trans=1)[0][
+            places
+        ]
+        step[~is_old] = own[:count]
+        return step if not failed and step @ right > 0 else None
+
+    def degrees(self, active: Array, ridge: Array) -> float:
+        return float(self.solve(active, ridge, self.matrix[active[:, None], active]).trace())
+
+
+class RootHessian(Hessian):
+    """H = RR′ for an R with more rows than columns. Woodbury's identity then solves in the columns' space.
+
+    The ridge must keep its proportions from call to call.
+    """
+
+    def __init__(self, root: Array) -> None:
+        self.root, self.diagonal = root, np.einsum("ij,ij->i", root, root)
+        self._kernel, self._shares = np.zeros((root.shape[1],) * 2), np.zeros(len(root))
+
+    def times(self, vectors: Array) -> Array:
+        return np.asarray(vectors @ self.root @ self.root.T)
+
+    def solve(self, active: Array, ridge: Array, right: Array) -> Array:
+        """With N = (I + R′D⁻¹R)⁻¹ over the penalized rows, the free rows' Schur complement is RNR′."""
+        factor, is_free = self._factor(active, ridge), ridge == 0
+        free, scaled = self.root[active[is_free]], np.zeros(len(self.root))
+        scaled[active] = np.where(is_free, 0.0, right / ridge)
+        pulled = lapack.dpotrs(factor, np.column_stack([scaled @ self.root, free.T]), lower=True)[0]
+        own = np.linalg.lstsq(free @ pulled[:, 1:], right[is_free] - free @ pulled[:, 0])[0]
+        step = (right - (self.root @ (pulled[:, 0] + pulled[:, 1:] @ own))[active]) / ridge
+        step[is_free] = own
+        return np.asarray(step)
+
+    def degrees(self, active: Array, ridge: Array) -> float:
+        free = self.root[active[ridge == 0]]
+        inverse = lapack.dpotrs(self._factor(active, ridge), np.eye(len(self._kernel)), lower=True)[0]
+        pulled = free @ inverse
+        return float(
+            len(inverse) - inverse.trace() + np.linalg.lstsq(pulled @ free.T, pulled @ pulled.T)[0].trace()
+        )
+
+    def _factor(self, active: Array, ridge: Array) -> Array:
+        """R′D⁻¹R is kept up to date by the rows that have come or gone."""
+        shares, scale = np.zeros(len(self.root)), ridge.max() or 1.0
+        shares[active] = np.where(ridge > 0, scale / ridge, 0.0)
+        if len(changed := np.flatnonzero(~np.isclose(shares, self._shares, 1e-12, 0))):
+            rows = self.root[changed]
+            self._kernel += (rows.T * (shares - self._shares)[changed]) @ rows
+            self._shares = shares
+        return damped_cholesky(lambda: self._kernel / scale, np.ones(len(self._kernel)))
+
+
+def damped_cholesky(make: Callable[[], Array], ridge: Array) -> Array:
+    """The lower factor of the matrix that `make` gives anew each time, plus diag(ridge)."""
+    for damping in _DAMPINGS:
+        diagonal = (matrix := make()).reshape(-1)[:: len(ridge) + 1]
+        diagonal *= 1 + damping
+        diagonal += ridge + 1e-300
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+        if not failed:
+            return np.asarray(factor)
+    raise NoDescent
+
+
+def minimize_penalized(
+    hessians: Sequence[Hessian], gradient: Array, start: Array, l1: Array, l2: Array, scale: Array
+) -> tuple[Array, Array]:
+    """β, and g + Hδ there. Arrays are by [problem, parameter], and `scale` is each objective's size."""
+    beta, gradient, sizes = start.copy(), gradient.copy(), np.zeros_like(start)
+    for own, hessian in zip(sizes, hessians, strict=True):
+        own[: len(hessian.diagonal)] = hessian.diagonal
+    np.sqrt(sizes, out=sizes)
+    is_free, is_barred = (l1 == 0) & (sizes + l2 > 0), np.zeros(start.shape, bool)
+    for _ in range(100 + 20 * start.shape[1]):
+        slack = sizes * (_FLAT * scale**0.5 + _ROUNDED * (np.abs(beta) * sizes).sum(axis=1))[:, None]
+        slope, signs = gradient + l2 * beta, np.sign(beta)
+        is_entering = (signs == 0) & (np.abs(slope) - l1 > slack) & ~is_barred
+        signs -= is_entering * np.sign(slope)
+        is_active = (signs != 0) | is_free
+        pull = np.where(is_active, -slope - l1 * signs, 0.0)
+        is_open = (np.abs(pull) > slack).any(axis=1)
+        if not is_open.any():
+            if not (is_barred & (np.abs(slope) - l1 > 1e3 * slack)).any():
+                return beta, gradient
+            is_barred[:] = False
+            continue
+        step, problems = np.zeros_like(beta), np.flatnonzero(is_open).tolist()
+        for k in problems:
+            active = is_active[k].nonzero()[0]
+            step[k][active] = hessians[k].solve(active, l2[k].take(active), pull[k].take(active))
+        is_crossing = ((beta + step) * signs < 0) & ~is_free
+        for k, crosses in zip(problems, is_crossing[is_open].any(axis=1).tolist(), strict=True):
+            hessian, count = hessians[k], len(hessians[k].diagonal)
+            if not crosses:
+                beta[k] += step[k]
+                gradient[k, :count] += hessian.times(step[k, :count])
+                is_barred[k] = False
+            elif (wrong := is_crossing[k] & is_entering[k]).any():
+                is_barred[k] |= wrong  # one of those that enter is right, once the others have settled
+            else:
+                move, change = _short_of_crossing(
+                    hessian, *(own[k, :count] for own in (beta, step, pull, l2, is_crossing))
+                )
+                beta[k, :count] += move
+                gradient[k, :count] += change
+                is_barred[k] = beta[k] == 0
+    raise NoDescent
+
+
+def _short_of_crossing(
+    hessian: Hessian, beta: Array, step: Array, pull: Array, l2: Array, is_crossing: Array
+) -> tuple[Array, Array]:
+    """The best of a few moves along a step, in which a β stops where it reaches 0; and H times that move."""
+    reach = np.where(is_crossing, -beta / step, np.inf)
+    lengths = np.array([reach.min(), *(length for length in _TRIED_LENGTHS if length > reach.min())])[:, None]
+    moves = np.where(lengths >= reach, -beta, lengths * step)
+    changes = hessian.times(moves)
+    best = (((changes + l2 * moves) / 2 - pull) * moves).sum(axis=1).argmin()
+    return moves[best], changes[best]
