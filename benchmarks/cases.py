@@ -16,6 +16,7 @@ class Case:
     """A workload, the peers that run by default, and those that `--all-peers` adds.
 
     `source` is the form in which the frame is handed over; `operation` is timed in place of the fit.
+    `agreement` is the largest gap at which a peer's time counts.
     """
 
     make: Callable[[int], Workload]
@@ -26,10 +27,13 @@ class Case:
     source: str = "pandas"
     operation: str | None = None
     estimator: bool = False
+    agreement: float = 1e-6
 
 
 NEWTON, LBFGS = "scikit-learn", "scikit-learn L-BFGS"
 CLASSIC = ("R", "statsmodels")
+# These peers' optimizers stop early by default, and more digits would only slow them.
+mixed_model, penalized = partial(Case, agreement=1e-4), partial(Case, agreement=5e-3)
 
 LARGE_GLMS = {
     "ols": Case(workloads.ols, (NEWTON,), ("fixest", "rustystats", "glum", *CLASSIC)),
@@ -41,14 +45,31 @@ LARGE_GLMS = {
 }
 FITS = {
     **LARGE_GLMS,
+    "survey": Case(workloads.survey, ("rustystats", "glum", "fixest"), CLASSIC, 300_000),
     "small": Case(workloads.small, ("rustystats", "R"), ("glum", "statsmodels"), 200),
     "multinomial": Case(workloads.multinomial, (NEWTON, LBFGS, "statsmodels"), ("nnet",), 300_000),
     "ordinal": Case(workloads.ordinal, ("clm", "polr"), rows=300_000),
     "zeros": Case(workloads.zeros, ("statsmodels", "pscl"), rows=200_000),
+    "panel": Case(workloads.panel, ("fixest",), ("pyfixest",)),
+    "slopes": mixed_model(workloads.slopes, ("mixedlm-rs", "lme-python"), ("lme4",), 500_000),
+    "crossed": mixed_model(workloads.crossed, ("GPBoost", "lme4"), rows=73_421),
+    "glmm": mixed_model(workloads.glmm, ("GPBoost", "lme-python"), ("glmmTMB",), 200_000),
+    "lasso": penalized(workloads.lasso, (NEWTON,), ("glmnet", "glmnet-rs", "adelie"), 200_000),
+    "lasso-logit": penalized(
+        partial(workloads.lasso, family="binomial"), ("glmnet-rs", "glmnet"), ("adelie",), 100_000
+    ),
+    "lasso-wide": penalized(
+        partial(workloads.lasso, numbers=5000), ("adelie", "glmnet", "glmnet-rs"), (NEWTON,), 500
+    ),
     "multinomial-small": Case(partial(workloads.multinomial, numbers=4), ("nnet",), rows=300),
     "ordinal-small": Case(partial(workloads.ordinal, numbers=4), ("clm", "polr"), rows=300),
     "zeros-small": Case(partial(workloads.zeros, numbers=4), ("pscl",), rows=300),
     "hurdle-small": Case(partial(workloads.zeros, numbers=4, second_part="hurdle"), ("pscl",), rows=300),
+    "panel-small": Case(workloads.panel, ("fixest",), rows=300),
+    "slopes-small": mixed_model(workloads.slopes, ("lme4",), rows=300),
+    "crossed-small": mixed_model(workloads.crossed, ("lme4",), rows=300),
+    "glmm-small": mixed_model(workloads.glmm, ("glmmTMB", "lme4"), rows=300),
+    "lasso-small": penalized(partial(workloads.lasso, numbers=20), ("glmnet",), rows=300),
 }
 
 
@@ -99,6 +120,19 @@ clustered = changed(lambda f: f.assign(g=np.arange(len(f)) % (len(f) // 10)), cl
 missing = changed(lambda f: f.assign(x1=f.x1.mask(f.index % 20 == 0), f1=f.f1.mask(f.index % 33 == 0)))
 many_levels = partial(synthetic, family="poisson", levels=(100_000,), intercept=1.5)
 numeric = partial(synthetic, numbers=10)
+# Thirteen coefficients, so that R's fit of ten million rows stays within memory.
+narrow = partial(synthetic, family="binomial", numbers=6, levels=(3, 5))
+AFTER_THE_FIT = (
+    "means",
+    "contrasts",
+    "effects-by",
+    "score",
+    "validate",
+    "describe",
+    "pool",
+    "design",
+    "update",
+)
 GLUM = ("glum",), ("rustystats", "fixest")
 RUSTY = ("rustystats",), ("glum",)
 
@@ -140,6 +174,7 @@ CORNERS = {
     "anova": Case(mixed, ("R",), rows=200_000, medium_rows=50_000, operation="anova"),
     "effects": Case(mixed, ("statsmodels",), rows=200_000, medium_rows=50_000, operation="effects"),
     "profile": Case(mixed, ("R",), rows=20_000, medium_rows=5_000, operation="profile"),
+    **{name: Case(narrow, ("R",), rows=10_000_000, operation=name) for name in AFTER_THE_FIT},
     "check": Case(mixed, (), operation="check"),
     "report": Case(mixed, (), operation="report"),
 }

@@ -1,7 +1,7 @@
 """How each Python package fits a workload, and what it does with the fit. R's side is in peers.R.
 
 A package is imported inside its function, because Kaiki and the peers live in different environments.
-Each peer has the fastest settings found that still agree to 1e-6.
+Each peer has the fastest settings found that still agree within its case's bound.
 """
 
 import io
@@ -13,13 +13,35 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks.workloads import TWEEDIE_POWER, Workload
+from benchmarks.workloads import FOLDS, STRENGTHS, TWEEDIE_POWER, Workload
 
 
 class Fitted(NamedTuple):
     model: Any
     coef: dict[str, float]
     se: Any = None
+
+
+class Arrays(NamedTuple):
+    """The numbers, the response and the grouping columns, for a package that fits matrices."""
+
+    x: Any
+    y: Any
+    groups: Any
+
+    @classmethod
+    def of(cls, w: Workload) -> "Arrays":
+        # Coordinate descent and GPBoost read by columns, and scikit-learn's other solvers by rows.
+        x = np.array(w.frame[w.others], order="F" if w.lasso or w.groups else "C")
+        return cls(x, w.frame["y"].to_numpy(copy=True), w.frame[list(w.groups)].to_numpy())
+
+
+class Scene(NamedTuple):
+    """What an operation may use: the contestant's own frame, its first row, and a scratch folder."""
+
+    frame: Any
+    first_row: Any
+    folder: Path
 
 
 def named(names: Iterable[str], *values: Any) -> dict[str, float]:
@@ -37,6 +59,8 @@ def kaiki(w: Workload, data: Any) -> Fitted:
     options: dict[str, Any] = {"weights": w.weights, "cluster": w.cluster}
     if w.robust:
         options["vcov"] = "HC0"
+    if w.lasso:
+        options["penalty"] = "lasso" if w.strength is None else kk.ElasticNet(1, w.strength)
     if w.second_part:
         options[w.second_part] = "~ " + " + ".join(w.terms)
     if w.family == "gaussian":
@@ -51,13 +75,15 @@ def kaiki_estimator(w: Workload, data: Any) -> Fitted:
     from kaiki.sklearn import GLMClassifier, GLMRegressor
 
     model = GLMClassifier(link="logit") if w.family == "binomial" else GLMRegressor(family=w.family)
-    return _fit_estimator(model, w, data)
+    return _fitted_estimator(model.fit(data[w.others], data["y"]), w)
 
 
-def scikit_learn(w: Workload, data: Any, solver: str = "newton-cholesky") -> Fitted:
+def scikit_learn(w: Workload, data: Arrays, solver: str = "newton-cholesky") -> Fitted:
     """For numeric columns only, and without standard errors."""
     from sklearn import linear_model
 
+    if w.lasso:
+        return _scikit_lasso(w, data)
     if w.family == "gaussian":
         model = linear_model.Ridge(alpha=0, solver="cholesky")
     elif w.family in ("binomial", "multinomial"):
@@ -66,11 +92,10 @@ def scikit_learn(w: Workload, data: Any, solver: str = "newton-cholesky") -> Fit
         model = linear_model.PoissonRegressor(alpha=0, solver=solver, tol=1e-8, max_iter=1000)
     if solver == "lbfgs":
         _quieten_scipy()
-    return _fit_estimator(model, w, data)
+    return _fitted_estimator(model.fit(data.x, data.y), w)
 
 
-def _fit_estimator(model: Any, w: Workload, data: Any) -> Fitted:
-    model.fit(data[w.others], data["y"])
+def _fitted_estimator(model: Any, w: Workload) -> Fitted:
     if w.family == "multinomial":
         coef = np.column_stack([model.intercept_, model.coef_])
         return Fitted(model, named(in_parts(map("{:g}".format, model.classes_[1:]), w), coef[1:] - coef[0]))
@@ -114,7 +139,6 @@ def glum(w: Workload, data: Any) -> Fitted:
 
 
 def rustystats(w: Workload, data: Any) -> Fitted:
-    import polars as pl
     import rustystats as rs
 
     def kinds(names: Iterable[str]) -> dict[str, Any]:
@@ -123,8 +147,7 @@ def rustystats(w: Workload, data: Any) -> Fitted:
     model = rs.glm_dict(
         "y",
         kinds(term for term in w.terms if ":" not in term),
-        # It reads Polars frames only. The conversion of pandas columns is part of its time.
-        pl.from_pandas(data) if isinstance(data, pd.DataFrame) else data,
+        data,
         interactions=[kinds(term.split(":")) | {"include_main": False} for term in w.terms if ":" in term],
         family="negbinomial" if w.family == "negbin" else w.family,
         link=w.link,
@@ -141,7 +164,8 @@ def pyfixest(w: Workload, data: Any) -> Fitted:
     """Factors are absorbed: their levels get no coefficient and no standard error."""
     import pyfixest as pf
 
-    formula = "y ~ " + " + ".join(w.others) + (" | " + " + ".join(w.factors) if w.factors else "")
+    absorbed = " + ".join([*w.factors, *w.absorbed])
+    formula = "y ~ " + " + ".join(w.others) + (absorbed and f" | {absorbed}")
     vcov = {"CRV1": w.cluster} if w.cluster else "hetero" if w.robust else "iid"
     options = {"vcov": vcov, "lean": True, "copy_data": False, "store_data": False, "fixef_rm": "none"}
     if w.family == "gaussian":
@@ -183,6 +207,82 @@ def _statsmodels_inflated(w: Workload, data: Any) -> Fitted:
     return Fitted(fit, named(in_parts(["zero", ""], w), fit.params), fit.bse)
 
 
+def mixedlm_rs(w: Workload, data: Any) -> Fitted:
+    import mixedlm_rs as mlm
+
+    formula = "y ~ " + " + ".join(w.terms)
+    fit = mlm.mixedlm(formula, data, groups=w.groups[0], re_formula=w.slope and f"~{w.slope}").fit()
+    return Fitted(fit, fit.fe_params_labelled.to_dict(), fit.bse_fe)
+
+
+def lme_python(w: Workload, data: Any) -> Fitted:
+    import lme_python as lme
+
+    fit = lme.lmer(w.formula, data) if w.family == "gaussian" else lme.glmer(w.formula, data, w.family)
+    return Fitted(fit, named(fit.fixed_names, fit.coefficients), fit.std_errors)
+
+
+def gpboost(w: Workload, data: Arrays) -> Fitted:
+    """By maximum likelihood, since it has no REML."""
+    import gpboost as gpb
+
+    model = gpb.GPModel("gaussian" if w.family == "gaussian" else "bernoulli_logit", data.groups)
+    # The bound is relative to the log-likelihood, and the default stops a large GLMM 5e-4 short.
+    settings = {} if w.family == "gaussian" else {"delta_rel_conv": 1e-10}
+    model.fit(data.y, np.column_stack([np.ones(len(data.y)), data.x]), params=settings)
+    coef, se = model.get_coef(std_err=True, format_pandas=False)
+    return Fitted(model, named(["Intercept", *w.others], coef), se)
+
+
+def _smallest_strength(data: Arrays) -> float:
+    """The end of the path as a share of its start, by glmnet's rule."""
+    rows, columns = data.x.shape
+    return 1e-4 if rows > columns else 1e-2
+
+
+def _unscaled(model: Any, w: Workload, intercept: Any, slopes: Any, scales: Any = 1) -> Fitted:
+    return Fitted(model, named(["Intercept", *w.others], intercept, np.ravel(slopes) / scales))
+
+
+def _scikit_lasso(w: Workload, data: Arrays) -> Fitted:
+    """It does not standardize, so that is done once for all the folds."""
+    from sklearn.linear_model import Lasso, LassoCV
+
+    if w.strength is None:
+        model = LassoCV(alphas=STRENGTHS, eps=_smallest_strength(data), cv=FOLDS, n_jobs=-1, copy_X=False)
+    else:
+        model = Lasso(w.strength)
+    scales = data.x.std(axis=0)
+    model.fit(data.x / scales, data.y)
+    return _unscaled(model, w, model.intercept_, model.coef_, scales)
+
+
+def glmnet_rs(w: Workload, data: Arrays) -> Fitted:
+    from glmnetrs import cv_glmnet, glmnet
+
+    if w.strength is None:
+        model = cv_glmnet(data.x, data.y, family=w.family, nfolds=FOLDS, nlambda=STRENGTHS, seed=0)
+    else:
+        model = glmnet(data.x, data.y, family=w.family, lambda_=[w.strength])
+    coef = np.ravel(model.coef(s=w.strength or model.lambda_min))
+    return _unscaled(model, w, coef[0], coef[1:])
+
+
+def adelie(w: Workload, data: Arrays) -> Fitted:
+    """It does not standardize either."""
+    import adelie as ad
+
+    scales = data.x.std(axis=0)
+    x, family = data.x / scales, getattr(ad.glm, w.family)(data.y)
+    if w.strength is None:
+        path = {"lmda_path_size": STRENGTHS, "min_ratio": _smallest_strength(data)}
+        chosen = ad.cv_grpnet(x, family, n_folds=FOLDS, seed=0, progress_bar=False, **path)
+        model = chosen.fit(x, family, progress_bar=False)
+    else:
+        model = ad.grpnet(x, family, lmda_path=np.array([w.strength]), progress_bar=False)
+    return _unscaled(model, w, model.intercepts[-1], model.betas[-1].toarray(), scales)
+
+
 FITTERS: dict[str, Callable[[Workload, Any], Fitted]] = {
     "kaiki": kaiki,
     "scikit-learn": scikit_learn,
@@ -191,56 +291,74 @@ FITTERS: dict[str, Callable[[Workload, Any], Fitted]] = {
     "rustystats": rustystats,
     "pyfixest": pyfixest,
     "statsmodels": statsmodels,
+    "mixedlm-rs": mixedlm_rs,
+    "lme-python": lme_python,
+    "GPBoost": gpboost,
+    "glmnet-rs": glmnet_rs,
+    "adelie": adelie,
 }
 
 
-def _kaiki_save_load(fit: Any, _: Workload, folder: Path) -> object:
+def _kaiki_save_load(fit: Any, scene: Scene) -> object:
     import kaiki as kk
 
-    fit.save(folder / "model.json")
-    return kk.load(folder / "model.json")
+    fit.save(scene.folder / "model.json")
+    return kk.load(scene.folder / "model.json")
 
 
-def _rustystats_save_load(fit: Any, _: Workload, folder: Path) -> object:
-    (folder / "model.bin").write_bytes(fit.to_bytes())
-    return type(fit).from_bytes((folder / "model.bin").read_bytes())
+def _kaiki_describe(_: Any, scene: Scene) -> object:
+    import kaiki as kk
+
+    return kk.describe(scene.frame, by="y")
 
 
-def _rustystats_predict(fit: Any, frame: pd.DataFrame) -> object:
-    import polars as pl
+def _kaiki_pool(fit: Any, _: Scene) -> object:
+    import kaiki as kk
 
-    return fit.predict(pl.from_pandas(frame))
+    return kk.pool([fit] * 5).tidy()
 
 
-# What is done with a fit, given the fit, its workload and a scratch folder.
-OPERATIONS: dict[str, dict[str, Callable[[Any, Workload, Path], object]]] = {
+def _rustystats_save_load(fit: Any, scene: Scene) -> object:
+    (scene.folder / "model.bin").write_bytes(fit.to_bytes())
+    return type(fit).from_bytes((scene.folder / "model.bin").read_bytes())
+
+
+PREDICTIONS: dict[str, Callable[[Any, Scene], object]] = {
+    "predict-one": lambda fit, scene: fit.predict(scene.first_row),
+    "predict": lambda fit, scene: fit.predict(scene.frame),
+}
+# What is done with a fit.
+OPERATIONS: dict[str, dict[str, Callable[[Any, Scene], object]]] = {
     "kaiki": {
-        "summary": lambda fit, *_: str(fit),
-        "predict-one": lambda fit, w, _: fit.predict(w.first_row),
-        "predict": lambda fit, w, _: fit.predict(w.frame),
-        "intervals": lambda fit, w, _: fit.predict_interval(w.frame),
-        "anova": lambda fit, *_: fit.anova(),
-        "profile": lambda fit, *_: fit.tidy(ci="profile"),
-        "effects": lambda fit, *_: fit.effects(),
-        "augment": lambda fit, *_: fit.augment(),
-        "check": lambda fit, *_: fit.check(),
-        "plot": lambda fit, *_: fit.plot().savefig(io.BytesIO(), format="png"),
-        "report": lambda fit, _, folder: fit.report(folder / "report.html"),
+        **PREDICTIONS,
+        "summary": lambda fit, _: str(fit),
+        "intervals": lambda fit, scene: fit.predict_interval(scene.frame),
+        "anova": lambda fit, _: fit.anova(),
+        "profile": lambda fit, _: fit.tidy(ci="profile"),
+        "effects": lambda fit, _: fit.effects(),
+        "augment": lambda fit, _: fit.augment(),
+        "check": lambda fit, _: fit.check(),
+        "plot": lambda fit, _: fit.plot().savefig(io.BytesIO(), format="png"),
+        "report": lambda fit, scene: fit.report(scene.folder / "report.html"),
         "save-load": _kaiki_save_load,
+        "means": lambda fit, _: fit.means("f2", by="f1"),
+        "contrasts": lambda fit, _: fit.contrasts("f2"),
+        "effects-by": lambda fit, _: fit.effects(by="f1", terms=["x1"]),
+        "score": lambda fit, scene: fit.score(scene.frame),
+        "validate": lambda fit, _: fit.validate(FOLDS),
+        "describe": _kaiki_describe,
+        "pool": _kaiki_pool,
+        "design": lambda fit, scene: fit.design(scene.frame),
+        "update": lambda fit, _: fit.update(". ~ . - x6").se,
     },
-    "glum": {
-        "summary": lambda fit, *_: str(fit.coef_table()),
-        "predict-one": lambda fit, w, _: fit.predict(w.first_row),
-        "predict": lambda fit, w, _: fit.predict(w.frame),
-    },
+    "glum": {**PREDICTIONS, "summary": lambda fit, _: str(fit.coef_table())},
     "rustystats": {
-        "summary": lambda fit, *_: fit.summary(),
-        "predict-one": lambda fit, w, _: _rustystats_predict(fit, w.first_row),
-        "predict": lambda fit, w, _: _rustystats_predict(fit, w.frame),
+        **PREDICTIONS,
+        "summary": lambda fit, _: fit.summary(),
         "save-load": _rustystats_save_load,
     },
     "statsmodels": {
-        "intervals": lambda fit, w, _: fit.get_prediction(w.frame).summary_frame(),
-        "effects": lambda fit, *_: fit.get_margeff(dummy=True).summary_frame(),
+        "intervals": lambda fit, scene: fit.get_prediction(scene.frame).summary_frame(),
+        "effects": lambda fit, _: fit.get_margeff(dummy=True).summary_frame(),
     },
 }

@@ -22,7 +22,7 @@ Result = dict[str, Any]
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results"
-R_CONTESTANTS = ("R", "fixest", "clm", "polr", "nnet", "pscl")
+R_CONTESTANTS = ("R", "fixest", "clm", "polr", "nnet", "pscl", "lme4", "glmmTMB", "glmnet")
 SET_UP_LIMIT = 180
 
 

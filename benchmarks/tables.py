@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from benchmarks import machine
+from benchmarks.cases import CASES, Case
 from benchmarks.harness import Result, is_kaiki
 from benchmarks.worker import Job
-
-AGREEMENT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -20,11 +19,13 @@ class Contest:
 
     ours: Result
     peers: dict[str, Result]
+    agreement: float = Case.agreement
 
     @classmethod
     def of(cls, case: str, results: dict[Job, Result], ours: str = "kaiki") -> "Contest":
         entries = {job.contestant: result for job, result in results.items() if job.case == case}
-        return cls(entries[ours], {name: entry for name, entry in entries.items() if not is_kaiki(name)})
+        peers = {name: entry for name, entry in entries.items() if not is_kaiki(name)}
+        return cls(entries[ours], peers, CASES.get(case, Case).agreement)
 
     @cached_property
     def gaps(self) -> dict[str, float]:
@@ -40,7 +41,7 @@ class Contest:
         return min(ran, key=lambda name: (not self.agrees(name), _time(self.peers[name])), default=None)
 
     def agrees(self, peer: str) -> bool:
-        return self.gaps.get(peer, 0) <= AGREEMENT
+        return self.gaps.get(peer, 0) <= self.agreement
 
     @property
     def ratio(self) -> float | None:

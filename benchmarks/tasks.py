@@ -1,6 +1,7 @@
 """Turn a job on a case into something to time: a Python callable, or files and a request for R."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,12 @@ import polars as pl
 import pyarrow as pa
 
 from benchmarks.cases import CASES
-from benchmarks.contestants import FITTERS, OPERATIONS, kaiki_estimator
+from benchmarks.contestants import FITTERS, OPERATIONS, Arrays, Scene, kaiki_estimator
 from benchmarks.worker import Job, Task
-from benchmarks.workloads import TWEEDIE_POWER, Workload
+from benchmarks.workloads import FOLDS, STRENGTHS, TWEEDIE_POWER, Workload
+
+# Each package draws its own folds, and so chooses its own strength. They are compared at this one.
+COMPARED_STRENGTH = 0.05
 
 
 def _to_polars(frame: pd.DataFrame) -> pl.DataFrame:
@@ -30,12 +34,17 @@ IN_MEMORY: dict[str, Callable[[pd.DataFrame], Any]] = {
 WRITERS = {"csv": "write_csv", "parquet": "write_parquet", "xlsx": "write_excel"}
 # Kaiki takes every source as it is. A peer is first given a frame that it can fit, and that is timed.
 PEER_READERS: dict[str, Callable[[Any], Any]] = {
-    "incomplete": lambda frame: frame.dropna(),
+    "incomplete": lambda frame: frame.dropna() if isinstance(frame, pd.DataFrame) else frame.drop_nulls(),
     "pyarrow": pl.from_arrow,
     "dict": pl.DataFrame,
     "csv": pl.read_csv,
     "parquet": pl.read_parquet,
     "xlsx": pl.read_excel,
+}
+# In place of a pandas frame, these peers get the same rows as they like them, and that is not timed.
+OWN_FRAMES: dict[str, Callable[[Workload], Any]] = {
+    **dict.fromkeys(("rustystats", "lme-python"), lambda w: _to_polars(w.frame)),
+    **dict.fromkeys(("scikit-learn", "scikit-learn L-BFGS", "GPBoost", "glmnet-rs", "adelie"), Arrays.of),
 }
 
 
@@ -43,6 +52,8 @@ def task(job: Job, folder: Path) -> Task:
     case = CASES[job.case]
     w = _workload(case.make, job.rows)
     data = _source(case.source, w.frame, folder)
+    if data is w.frame and job.contestant in OWN_FRAMES:
+        data = OWN_FRAMES[job.contestant](w)
     ours = job.contestant == "kaiki"
     fitter = kaiki_estimator if ours and case.estimator else FITTERS[job.contestant]
     read = None if ours else PEER_READERS.get(case.source)
@@ -50,18 +61,22 @@ def task(job: Job, folder: Path) -> Task:
     def fit() -> Any:
         return fitter(w, read(data) if read else data)
 
+    if w.lasso:
+        single = replace(w, strength=COMPARED_STRENGTH)
+        return Task(lambda _: fit().coef, facts=_facts(w), checked=lambda: fitter(single, data).coef)
     if case.operation is None:
         return Task(lambda _: fit().coef, facts=_facts(w))
 
     operation = OPERATIONS[job.contestant][case.operation]
+    scene = Scene(data, data.head(1), folder)
 
     def operate(fitted: Any) -> None:
-        operation((fitted or fit()).model, w, folder)
+        operation((fitted or fit()).model, scene)
 
     if case.operation == "summary":
         return Task(operate, facts=_facts(w))
     # Kaiki computes some results on first use and keeps them, so each of its runs gets a new fit.
-    return Task(operate, fit if ours else lambda: _peer_fit(job.contestant, w), _facts(w))
+    return Task(operate, fit if ours else cache(fit), _facts(w))
 
 
 def request_for_r(job: Job, folder: Path) -> dict[str, Any]:
@@ -73,11 +88,6 @@ def request_for_r(job: Job, folder: Path) -> dict[str, Any]:
 @lru_cache(maxsize=2)
 def _workload(make: Callable[[int], Workload], rows: int) -> Workload:
     return make(rows)
-
-
-@lru_cache(maxsize=2)
-def _peer_fit(peer: str, w: Workload) -> Any:
-    return FITTERS[peer](w, w.frame)
 
 
 def _source(kind: str, frame: pd.DataFrame, folder: Path) -> Any:
@@ -112,9 +122,10 @@ def _exported(make: Callable[[int], Workload], rows: int, folder: Path) -> dict[
     with path.open("wb") as file:
         for name, column in w.frame.items():
             entry = {"name": name, "text": name in w.factors and column.dtype != "category"}
-            if name in w.factors:
+            if name in (*w.factors, *w.absorbed, *w.groups):
                 factor = column.astype("category").cat
-                column, entry["levels"] = (factor.codes + 1).where(factor.codes >= 0), list(factor.categories)
+                column = (factor.codes + 1).where(factor.codes >= 0)
+                entry["levels"] = list(factor.categories.astype(str))
             column.to_numpy(dtype=np.float64).tofile(file)
             columns.append(entry)
     fields = (
@@ -129,6 +140,9 @@ def _exported(make: Callable[[int], Workload], rows: int, folder: Path) -> dict[
         "robust",
         "firth",
         "second_part",
+        "absorbed",
+        "lasso",
     )
     model = {field: getattr(w, field) for field in fields}
-    return model | {"path": str(path), "rows": len(w.frame), "columns": columns, "power": TWEEDIE_POWER}
+    settings = {"power": TWEEDIE_POWER, "folds": FOLDS, "strengths": STRENGTHS, "compared": COMPARED_STRENGTH}
+    return model | settings | {"path": str(path), "rows": len(w.frame), "columns": columns}

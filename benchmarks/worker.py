@@ -35,11 +35,15 @@ class Job:
 
 @dataclass(frozen=True)
 class Task:
-    """`run` is timed, and returns coefficients if it has any. It is given what the untimed `prepare` made."""
+    """`run` is timed, and returns coefficients if it has any. It is given what the untimed `prepare` made.
+
+    `checked` is not timed, and gives the coefficients to compare where those of `run` will not do.
+    """
 
     run: Callable[[Any], dict[str, float] | None]
     prepare: Callable[[], Any] = lambda: None
     facts: dict[str, float] = field(default_factory=dict)
+    checked: Callable[[], dict[str, float]] | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ def measure(task: Task, timing: Timing, announce: Callable[[], None]) -> dict[st
         "added": peak - before,
         "peak": peak + children,
         "threads": psutil.Process().num_threads(),
-        "coef": dict(coef or {}),
+        "coef": dict(task.checked() if task.checked else coef or {}),
         "facts": task.facts,
     }
 
