@@ -60,7 +60,8 @@ fit_fixest <- function(job, frame) {
   formula <- as.formula(paste("y ~", paste(job$others, collapse = " + "), absorbed))
   column <- function(format, name) if (!is.null(name)) as.formula(sprintf(format, name))
   vcov <- column("~%s", job$cluster) %||% if (job$robust) "hetero" else "iid"
-  common <- list(formula, data = quote(frame), vcov = vcov, lean = TRUE, nthreads = 0)
+  # On a few rows, starting threads costs more than they save.
+  common <- list(formula, data = quote(frame), vcov = vcov, lean = TRUE, nthreads = if (job$rows < 5000) 1 else 0)
   common$offset <- column("~log(%s)", job$exposure)
   common$weights <- column("~%s", job$weights)
   fit <- switch(job$family,

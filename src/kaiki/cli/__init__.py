@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib import import_module
 
 from kaiki.cli.arguments import chosen_language, parse
@@ -34,9 +35,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: list[str]) -> int:
     console = Console(chosen_language(argv))
+    with ExitStack() as stack:
+        return _run_command(argv, console, stack)
+
+
+def _run_command(argv: list[str], console: Console, stack: ExitStack) -> int:
     try:
         with console.session():
             arguments = parse(argv, console.lang)
+            # It lasts until the warnings and any refusal have been printed.
+            stack.enter_context(arguments.advice.speaking())
             _hear_ctrl_c_while_waiting()
             import_module(f"kaiki.cli.{arguments.command}").run(arguments, console)
     except SystemExit as stop:  # after --help, or a request to terminate

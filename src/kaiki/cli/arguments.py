@@ -2,15 +2,28 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from kaiki import __version__
+from kaiki.cli.advice import Advice
 from kaiki.cli.parser import ArgumentGroup, Parser, speaking
 from kaiki.messages import LANGUAGES, Message, default_language
 
 PLOT_KINDS = ("fit", "diagnostics", "coefficients", "roc", "calibration", "rootogram")
 
+_READING = ("encoding", "separator", "decimal", "dates", "years_from", "missing", "sheet")
+_FORMULAS = Message(
+    "Formulas:\n"
+    '  "y ~ x"                  ~ stands between what is explained and its predictors.\n'
+    '  "y ~ x + g"              + adds a predictor. Text is taken as categories.\n'
+    '  "y ~ factor(code)"       factor() takes numbers, such as 1, 2, 3, as categories.\n'
+    '  "y ~ x * g"              * also lets the slope of x differ by g.\n'
+    '  "y ~ x + (1 | school)"   Each school has a random intercept: a mixed model.\n'
+    '  "y ~ x | firm + year"    The fixed effects after | are absorbed.\n'
+    "  'y ~ `height (cm)`'      A name with spaces or symbols goes in backticks."
+)
 _EXAMPLES = {
     "fit": [
         'kaiki fit people.csv "weight ~ height + sex"',
@@ -19,6 +32,9 @@ _EXAMPLES = {
         'kaiki fit survey.csv "rating ~ age" --family ordinal --levels rating=low,mid,high',
         'kaiki fit visits.csv "n ~ age + sex" --family negbin --zero "~ age"',
         'kaiki fit pay.csv "pay ~ age * job" --reference job=clerk --effects --at age=30,50',
+        'kaiki fit trial.csv "yield ~ dose * sex" --contrasts dose --by sex -o contrasts.docx',
+        'kaiki fit pupils.csv "score ~ hours + (1 | school)" --where "age >= 12" --validate',
+        'kaiki fit panel.csv "pay ~ hours | firm + year" --cluster firm --cluster year',
         'kaiki fit "logs/*.parquet" "click ~ ad" --family binomial --stream --save model.json',
     ],
     "compare": [
@@ -32,6 +48,14 @@ _EXAMPLES = {
     "describe": [
         "kaiki describe births.csv --by smoke -o table1.docx",
         'kaiki describe births.csv age race --labels "age=Age in years"',
+    ],
+    "pool": [
+        'kaiki pool imputed1.csv imputed2.csv imputed3.csv "pay ~ age + job"',
+        'kaiki pool "imputed*.csv" "low ~ age" --family binomial --exponentiate -o pooled.docx',
+    ],
+    "score": [
+        "kaiki score model.json test.csv",
+        "kaiki score model.json test.csv --unseen average -o scores.xlsx",
     ],
     "predict": [
         "kaiki predict model.json new.csv",
@@ -49,9 +73,9 @@ def chosen_language(argv: Sequence[str]) -> str:
 
 
 def parse(argv: Sequence[str], lang: str) -> Namespace:
-    """The arguments, with `argv` among them. Help is printed here, and ends with SystemExit."""
+    """The arguments, with `argv` and `advice` among them. Help is printed here, and ends with SystemExit."""
     purpose = Message("Linear regression and generalized linear models, from a file and an R formula.")
-    top = Parser(lang, purpose, [examples[0] for examples in _EXAMPLES.values()], prog="kaiki")
+    top = Parser(lang, purpose, [examples[0] for examples in _EXAMPLES.values()], _FORMULAS, prog="kaiki")
     title = Message("Commands").render(lang)
     commands = top.add_subparsers(title=title, dest="command", metavar="COMMAND", required=True, prog="kaiki")
     _general(top).switch("--version", Message("Show the version."), "version", version=f"kaiki {__version__}")
@@ -66,6 +90,7 @@ def parse(argv: Sequence[str], lang: str) -> Namespace:
             Message("--level must be between 0 and 1, such as 0.95, not {value}.", value=arguments.level)
         )
     arguments.argv = list(argv)
+    arguments.advice = Advice(parsers, [flag for own in parsers.values() for flag in own.flags], _READING)
     return arguments
 
 
@@ -80,12 +105,12 @@ def _command(commands: Any, name: str, lang: str) -> Parser:
         "fit": _Command(
             Message("Fit a model and print its summary."),
             "DATA FORMULA",
-            (_one_formula, _model, _results, _files),
+            (_one_formula, _model, _results, _comparisons, _validation, _files),
         ),
         "compare": _Command(
             Message("Fit several formulas and test each against the one before."),
             "DATA FORMULA FORMULA...",
-            (_formulas, _model),
+            (_formulas, _model, _table_file),
         ),
         "table": _Command(
             Message("Make a paper's table of models, as text or for Word or Excel."),
@@ -96,6 +121,16 @@ def _command(commands: Any, name: str, lang: str) -> Parser:
             Message("Make a paper's first table: counts, means and medians by group."),
             "DATA [COLUMN...]",
             (_describing,),
+        ),
+        "pool": _Command(
+            Message("Fit each imputed data set, and combine the fits by Rubin's rules."),
+            "DATA... FORMULA",
+            (_imputed, _model, _pooled_results),
+        ),
+        "score": _Command(
+            Message("Score how well a saved model predicts the responses of new data."),
+            "MODEL DATA",
+            (_scoring, _table_file),
         ),
         "predict": _Command(
             Message("Print new data as CSV, with a saved model's predictions."), "MODEL DATA", (_predicting,)
@@ -109,6 +144,7 @@ def _command(commands: Any, name: str, lang: str) -> Parser:
         lang=lang,
         purpose=purpose,
         examples=_EXAMPLES[name],
+        guide=_FORMULAS if "FORMULA" in usage else None,
     )
     for add in (*sections, _reading):
         add(parser)
@@ -134,7 +170,19 @@ def _data(parser: Parser, *, after_model: bool = False) -> ArgumentGroup:
 
 
 def _one_formula(parser: Parser) -> None:
-    _data(parser).option("formula", "FORMULA", Message('An R formula in quotes, such as "y ~ x + g".'))
+    _formula(_data(parser))
+
+
+def _formula(section: ArgumentGroup) -> None:
+    section.option("formula", "FORMULA", Message('An R formula in quotes, such as "y ~ x + g".'))
+
+
+def _imputed(parser: Parser) -> None:
+    section = ArgumentGroup(parser, Message("Arguments"))
+    section.option(
+        "files", "DATA", Message("A file for each imputed data set, or a glob in quotes."), nargs="+"
+    )
+    _formula(section)
 
 
 def _formulas(parser: Parser) -> None:
@@ -167,20 +215,36 @@ def _model(parser: Parser) -> None:
     option(
         "--reference",
         "COL=LEVEL",
-        Message("A factor's baseline. May be repeated."),
+        Message("A factor's baseline, which --contrasts compares with.\nMay be repeated."),
         action="append",
         default=[],
     )
+    option("--where", "CONDITION", Message("Fit only these rows: \"age >= 20 & sex == 'f'\"."))
     option("--weights", "COL", Message("Prior weights: precision, or a proportion's trials."))
     _frequency(section)
     option(
         "--method",
-        "ml|firth",
-        Message("firth keeps estimates finite under separation."),
-        choices=("ml", "firth"),
+        "ml|reml|firth",
+        Message(
+            "firth keeps estimates finite under separation.\n"
+            "A linear mixed model uses reml unless this says ml."
+        ),
+        choices=("ml", "reml", "firth"),
     )
-    option("--vcov", "KIND", Message("model (default), or HC0 to HC3 for robust errors."), default="model")
-    option("--cluster", "COL", Message("Groups of rows that are not independent."))
+    option(
+        "--vcov",
+        "KIND",
+        Message("model (default), HC0 to HC3 for robust errors, or HAC\nfor a time series."),
+        default="model",
+    )
+    option("--time", "COL", Message("With --vcov HAC, the column that orders the rows."))
+    option("--lags", "N", Message("With --vcov HAC, how many rows apart errors correlate."), type=int)
+    option(
+        "--cluster",
+        "COL",
+        Message("Groups of rows that are not independent. Give one or two."),
+        action="append",
+    )
     _stream(section)
 
 
@@ -209,25 +273,77 @@ def _results(parser: Parser) -> None:
         const="2",
         choices=("1", "2", "3"),
     )
-    option(
-        "--test",
-        "HYPOTHESIS",
-        Message('A Wald test, such as "x = 1". Repeat for a joint test.'),
-        action="append",
-    )
-    switch("--effects", Message("Give average marginal effects."))
-    option(
-        "--at",
-        "COL=A,B",
-        Message("Hold a column at these values in the effects."),
-        action="append",
-        default=[],
-    )
-    option("--terms", "COL", Message("Give only this column's effects. May be repeated."), action="append")
-    switch("--ratio", Message("Give effects as ratios, not differences."))
+    _test(section)
+    switch("--standardize", Message("Give standardized coefficients."))
+    switch("--variances", Message("Give the random effects' standard deviations."))
+    switch("--group-effects", Message("Give each group's random or absorbed effect."))
+    switch("--design", Message("Give the model matrix of the rows used."))
+    switch("--augment", Message("Give each row's fitted value, residual and influence."))
     switch("--vif", Message("Give variance inflation factors."))
     switch("--check", Message("Check the model against its data."))
     switch("--explain", Message("Say what the numbers mean, and show the working."))
+
+
+def _test(section: ArgumentGroup) -> None:
+    help = Message('A Wald test, such as "x = 1". Repeat for a joint test.')
+    section.option("--test", "HYPOTHESIS", help, action="append")
+
+
+def _comparisons(parser: Parser) -> None:
+    section = ArgumentGroup(parser, Message("Means, contrasts and effects (repeat a flag for more columns)"))
+    option, repeated = section.option, partial(section.option, action="append")
+    repeated("--means", "COL", Message("Give the adjusted mean of each level of this column."))
+    repeated("--contrasts", "COL", Message("Compare those means: all pairs, or each with --reference."))
+    option(
+        "--adjust",
+        "METHOD",
+        Message("tukey (default for pairs), dunnett (with --reference),\nholm, bonferroni, none."),
+        choices=("tukey", "dunnett", "holm", "bonferroni", "none"),
+    )
+    section.switch("--effects", Message("Give average marginal effects."))
+    repeated("--terms", "COL", Message("Give only this column's effects."))
+    section.switch("--ratio", Message("Give effects as ratios, not differences."))
+    repeated("--by", "COL", Message("Give them within each group of this column."))
+    repeated("--at", "COL=A,B", Message("Hold a column at these values."), default=[])
+
+
+def _validation(parser: Parser) -> None:
+    section = ArgumentGroup(parser, Message("How well it predicts"))
+    option = section.option
+    option("--score", "FILE", Message("Score the predictions for the rows of another file."))
+    _new_rows(section)
+    section.switch("--validate", Message("Score the predictions by cross-validation."))
+    option("--folds", "N|COL", Message("How many folds (default 10), or the column that names them."))
+    option("--group", "COL", Message("Keep the rows of each group in one fold."))
+    option("--seed", "N", Message("The same seed gives the same folds. The default is 0."), type=int)
+
+
+def _new_rows(section: ArgumentGroup) -> None:
+    section.option(
+        "--unseen",
+        "HOW",
+        Message(
+            "For a new level: refuse (default), nan for no prediction,\n"
+            "or average for the average of the known levels."
+        ),
+        choices=("refuse", "nan", "average"),
+    )
+    section.switch("--no-groups", Message("Predict without the groups' own effects."))
+
+
+def _scoring(parser: Parser) -> None:
+    _data(parser, after_model=True)
+    section = ArgumentGroup(parser, Message("What to predict"))
+    _new_rows(section)
+    _stream(section)
+
+
+def _pooled_results(parser: Parser) -> None:
+    section = ArgumentGroup(parser, Message("More results"))
+    for add in (_level, _exponentiate, _test):
+        add(section)
+    parser.set_defaults(ci="wald")
+    _save(_table_file(parser))
 
 
 def _intervals(section: ArgumentGroup) -> None:
@@ -239,6 +355,10 @@ def _intervals(section: ArgumentGroup) -> None:
         choices=("wald", "profile"),
         default="wald",
     )
+    _exponentiate(section)
+
+
+def _exponentiate(section: ArgumentGroup) -> None:
     section.switch("--exponentiate", Message("Give exp(coefficient): odds, risk or rate ratios."))
 
 
@@ -281,12 +401,23 @@ def _paper(section: ArgumentGroup) -> None:
         default=[],
     )
     option("--digits", "N", Message("The number of decimals."), type=int)
-    option("-o --output", "FILE", Message("Write .docx, .xlsx, .html, .tex, .md, .csv or .txt."))
+    option("-o --output", "FILE", Message("The table as .docx, .xlsx, .html, .tex, .md, .csv or .txt."))
+
+
+def _table_file(parser: Parser) -> ArgumentGroup:
+    section = ArgumentGroup(parser, Message("Files to write"))
+    _paper(section)
+    return section
+
+
+def _save(section: ArgumentGroup) -> None:
+    section.option("--save", "MODEL", Message("The model as JSON, for kaiki predict."))
 
 
 def _files(parser: Parser) -> None:
-    option = ArgumentGroup(parser, Message("Files to write")).option
-    option("--save", "MODEL", Message("The model as JSON, for kaiki predict."))
+    section = _table_file(parser)
+    option = section.option
+    _save(section)
     option("--report", "HTML", Message("A report in one HTML file."))
     option("--plot", "PNG", Message("A plot as .png, .svg or .pdf."))
     option(
@@ -315,6 +446,7 @@ def _predicting(parser: Parser) -> None:
         choices=("response", "link", "class"),
         default="response",
     )
+    _new_rows(section)
     option("-o --output", "FILE", Message("Write a .csv, .tsv, .xlsx or .parquet file."))
     section.switch("--bom", Message("Mark the CSV as UTF-8, which Excel needs."))
 

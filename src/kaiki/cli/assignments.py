@@ -22,6 +22,14 @@ def baselines(words: Sequence[str]) -> dict[str, str]:
     return found
 
 
+def contrast_reference(words: Sequence[str], columns: Sequence[str]) -> list[str] | None:
+    """The --reference of each contrasted column that has one. None stands for all pairs."""
+    from kaiki.formula.names import fold
+
+    given = {fold(column): level for column, level in baselines(words).items()}
+    return [given[name] for name in map(fold, columns) if name in given] or None
+
+
 def given_labels(words: Sequence[str]) -> dict[str, str]:
     """The text of each --labels."""
     return dict(_assignments(words, "--labels", "smoke=Smoking"))

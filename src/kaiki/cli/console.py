@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from kaiki.cli.spelling import flags_for
 from kaiki.errors import KaikiWarning
 from kaiki.files.output import unwritable
 from kaiki.messages import Message
@@ -105,8 +104,6 @@ class Console:
     def refuse(self, message: Message) -> None:
         """Print an error."""
         self._say(Message("Error: {text}", text=message))
-        if options := flags_for(message):
-            self._say(Message("On the command line: {options}", options=options))
 
     def _say(self, message: Message) -> None:
         print(message.render(self.lang), file=self.err, flush=True)

@@ -9,13 +9,14 @@ import polars as pl
 
 from kaiki.cli.as_json import notes_of, show_json
 from kaiki.cli.console import Console
+from kaiki.cli.first_command import first_command
 from kaiki.cli.options import read_options
 from kaiki.cli.outputs import check_outputs
 from kaiki.cli.progress import showing_progress
 from kaiki.design.text_checks import look_alike_levels
 from kaiki.files.scan import Batches, Scan
 from kaiki.files.selection import Selection
-from kaiki.messages import Message
+from kaiki.messages import Message, inert
 from kaiki.notes import Note, warn
 from kaiki.present.as_text import as_text
 from kaiki.present.document import Paragraph, Part, Tabular, Text, clip, under_notes
@@ -36,7 +37,7 @@ _TYPES = {
 
 def run(arguments: Namespace, console: Console) -> None:
     """Describe every column as a model would see it, a batch at a time."""
-    check_outputs({}, arguments.data)
+    check_outputs({}, [arguments.data])
     with showing_progress(console, Message("Reading the file")):
         scan = Scan(arguments.data, read_options(arguments))
         batches = Batches(scan, Selection(scan.names))
@@ -50,11 +51,18 @@ def run(arguments: Namespace, console: Console) -> None:
         *(note for t in tallies for note in look_alike_levels(t.name, list(t.levels()))),
     ]
     warn(notes)
+    command = first_command(arguments, [tally.record() for tally in tallies], rows, notes)
     if arguments.json:
         columns = [tally.record() for tally in tallies]
-        show_json({"rows": rows, "columns": columns, "notes": notes_of(notes)}, console)
+        show_json({"rows": rows, "columns": columns, "notes": notes_of(notes), "command": command}, console)
     else:
         console.show(as_text(_parts(rows, tallies, notes), console.lang))
+        if command:
+            advice = Message(
+                "A command to start from. Put what you want to explain before ~, and its predictors after:"
+            )
+            # It is not wrapped, so that it can be pasted.
+            console.show(f"\n{advice.render(console.lang)}\n{inert(command)}")
 
 
 @dataclass

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import kaiki
-from kaiki.cli.assignments import baselines, declared_levels
+from kaiki.cli.assignments import baselines, declared_levels, held_values
 from kaiki.errors import KaikiError
 from kaiki.files.options import ReadOptions
 
@@ -16,40 +16,68 @@ def read_options(arguments: Namespace) -> ReadOptions:
     return ReadOptions(**{field.name: getattr(arguments, field.name) for field in fields(ReadOptions)})
 
 
-def data_to_fit(arguments: Namespace, stream: bool = False) -> Any:
-    """The data, of which only a formula's columns will be typed."""
-    if stream or arguments.stream:
+def data_to_fit(arguments: Namespace, path: str | None = None, *, again: bool = False) -> Any:
+    """The command's data or another file, of which only a formula's columns will be typed.
+
+    It may be read `again`. A pipe can be read only once, and a scan keeps what came of it.
+    """
+    path = arguments.data if path is None else path
+    if arguments.stream or (again and (path == "-" or Path(path).is_fifo())):
         from kaiki.files.scan import Scan
 
-        return Scan(arguments.data, read_options(arguments))
+        return Scan(path, read_options(arguments))
     from kaiki.data.inputs import DataFile
 
-    return DataFile(arguments.data, read_options(arguments))
+    return DataFile(path, read_options(arguments))
+
+
+def saved_model(arguments: Namespace) -> "kaiki.Model":
+    """The model of `kaiki predict` or `kaiki score`."""
+    try:
+        return kaiki.load(arguments.model)
+    except KaikiError as error:
+        if arguments.data.lower().endswith(".json") and not arguments.model.lower().endswith(".json"):
+            raise KaikiError(
+                "The model comes first, then the data: kaiki {command} {model} {data}",
+                command=arguments.command,
+                model=arguments.data,
+                data=arguments.model,
+            ) from error
+        raise
 
 
 class Fitter:
     """`lm`, or `glm` if any of its own options is given. The options are checked before any data is read."""
 
     def __init__(self, arguments: Namespace) -> None:
-        self._shared = {
-            name: getattr(arguments, name) for name in ("weights", "frequency", "vcov", "cluster")
-        }
-        self._shared["reference"] = baselines(arguments.reference)
+        shared = "weights", "frequency", "vcov", "cluster", "time", "lags", "where"
+        self._shared = {name: getattr(arguments, name) for name in shared}
+        self._shared["reference"] = _baselines(arguments)
         self._shared["levels"] = declared_levels(arguments.levels)
         own = {name: getattr(arguments, name) for name in ("link", "event", "zero", "hurdle", "method")}
         own["family"] = _family(arguments.family, arguments.power, arguments.theta)
         self._own = {name: value for name, value in own.items() if value is not None}
 
     def __call__(self, formula: str, data: Any) -> "kaiki.Fit":
-        if self._own:
-            return kaiki.glm(formula, data, **{"family": "gaussian", **self._own}, **self._shared)
-        return kaiki.lm(formula, data, **self._shared)
+        if self._own in ({}, {"method": "reml"}):
+            return kaiki.lm(formula, data, **self._shared)
+        return kaiki.glm(formula, data, **{"family": "gaussian", **self._own}, **self._shared)
 
     def each(self, arguments: Namespace) -> "list[kaiki.Fit]":
         """A fit for each of the command's formulas."""
-        # A pipe can be read only once, and a scan keeps what came of it.
-        data = data_to_fit(arguments, stream=arguments.data == "-" or Path(arguments.data).is_fifo())
+        data = data_to_fit(arguments, again=True)
         return [self(formula, data) for formula in arguments.formulas]
+
+
+def _baselines(arguments: Namespace) -> dict[str, str]:
+    """A number that is contrasted at chosen values has a reference, but no baseline."""
+    contrasted = set(getattr(arguments, "contrasts", None) or ())
+    numbers = contrasted and contrasted & held_values(arguments.at).keys()
+    return {
+        column: level
+        for column, level in baselines(arguments.reference).items()
+        if not (column in numbers and level.lstrip("+-.")[:1].isdecimal())
+    }
 
 
 def _family(name: str | None, power: float | None, theta: float | None) -> "str | kaiki.Family | None":

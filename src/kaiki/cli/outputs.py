@@ -14,11 +14,9 @@ from kaiki.files.output import identity, refuse_overwriting, unwritable
 from kaiki.files.sources import expand
 
 
-def check_outputs(
-    outputs: Mapping[str, str | None], data: str, also_read: Sequence[str] = (), prints: bool = True
-) -> None:
-    """`outputs` has the path of each flag."""
-    inputs = [*(_descriptor(sys.stdin) if data == "-" else expand(data)), *also_read]
+def check_outputs(outputs: Mapping[str, str | None], read: Sequence[str], prints: bool = True) -> None:
+    """`outputs` has the path of each flag, and `read` the paths and globs of the inputs."""
+    inputs = [file for word in read for file in (_descriptor(sys.stdin) if word == "-" else expand(word))]
     written: dict[str, str | int] = {}
     if prints and (stdout := _descriptor(sys.stdout)):
         written["<stdout>"] = stdout[0]

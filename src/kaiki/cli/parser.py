@@ -35,16 +35,24 @@ class ArgumentGroup:
 class Parser(argparse.ArgumentParser):
     """Help is printed as it is written, since argparse would wrap Japanese at twice the width."""
 
-    def __init__(self, lang: str, purpose: Message, examples: Sequence[str], **settings: Any) -> None:
+    def __init__(
+        self, lang: str, purpose: Message, examples: Sequence[str], guide: Message | None, **settings: Any
+    ) -> None:
+        shown = "\n  ".join([Message("Examples").render(lang) + ":", *examples])
         super().__init__(
             description=purpose.render(lang),
-            epilog="\n  ".join([Message("Examples").render(lang) + ":", *examples]),
+            epilog=f"{guide.render(lang)}\n\n{shown}" if guide else shown,
             formatter_class=partial(argparse.RawTextHelpFormatter, max_help_position=27),
             add_help=False,
             allow_abbrev=False,
             **settings,
         )
         self.lang = lang
+
+    @property
+    def flags(self) -> list[str]:
+        """The name in Python of each."""
+        return [action.dest for action in self._actions if action.option_strings]
 
     def error(self, message: str) -> NoReturn:
         self.refuse(Message("{problem}", problem=message))

@@ -1,6 +1,7 @@
 """`kaiki predict`. Every input goes a batch at a time, so that its size does not matter."""
 
 import io
+import warnings
 from argparse import Namespace
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -10,16 +11,16 @@ from typing import Any, BinaryIO, TextIO, cast
 
 import polars as pl
 
-from kaiki.api.model import Model, load
+from kaiki.api.model import Model
 from kaiki.cli import predicted, table_files
 from kaiki.cli.console import Console
-from kaiki.cli.options import needs, read_options
+from kaiki.cli.options import needs, read_options, saved_model
 from kaiki.cli.outputs import check_outputs
 from kaiki.cli.progress import showing_progress
 from kaiki.data.from_polars import column_from_polars
 from kaiki.data.source import InMemory, Origin
 from kaiki.data.threads import Arithmetic
-from kaiki.errors import KaikiError
+from kaiki.errors import KaikiError, KaikiWarning
 from kaiki.files.output import atomic_write, check_fits_sheet, output_ending
 from kaiki.files.scan import Batches, Scan
 from kaiki.files.selection import Selection, chosen_names
@@ -37,12 +38,12 @@ def run(arguments: Namespace, console: Console) -> None:
             scale=arguments.scale,
         )
     path = None if arguments.output == "-" else arguments.output
-    check_outputs({"-o": path}, arguments.data, [arguments.model], prints=path is None)
+    check_outputs({"-o": path}, [arguments.data, arguments.model], prints=path is None)
     ending = output_ending(path or "", table_files.ENDINGS)
     is_text = ending in table_files.SEPARATORS
     if arguments.bom and not is_text:
         raise needs("--bom", "-o *.csv")
-    model = _load(arguments)
+    model = saved_model(arguments)
     to_screen = path is None and console.out.isatty()
     with showing_progress(console, Message("Reading and predicting"), wanted=not to_screen):
         job = _Job(model, Scan(arguments.data, read_options(arguments)), arguments, is_text)
@@ -57,21 +58,10 @@ def run(arguments: Namespace, console: Console) -> None:
             else:
                 check_fits_sheet(job.batches.contents.places.height, first.width)
                 table_files.write_workbook(frames, headings, file)
+    for doubt in job.doubts.values():
+        console.tell(doubt, warning=True)
     for note in job.notes():
         console.tell(note.message, note.warning)
-
-
-def _load(arguments: Namespace) -> Model:
-    try:
-        return load(arguments.model)
-    except KaikiError as error:
-        if arguments.data.lower().endswith(".json") and not arguments.model.lower().endswith(".json"):
-            raise KaikiError(
-                "The model comes first, then the data: kaiki predict {model} {data}",
-                model=arguments.data,
-                data=arguments.model,
-            ) from error
-        raise
 
 
 class _Job:
@@ -79,7 +69,10 @@ class _Job:
 
     def __init__(self, model: Model, scan: Scan, arguments: Namespace, as_written: bool) -> None:
         """Unless the input is echoed `as_written`, all its columns are typed as `read` types them."""
-        self._model, self._arguments = model.estimates, arguments
+        self._model = model.estimates.without_groups if arguments.no_groups else model.estimates
+        self._arguments, self._ranges = arguments, model.estimates.ranges
+        #: The warnings of all the batches, one of each kind.
+        self.doubts: dict[object, Message] = {}
         first, *others = (table.header for table in scan.tables)
         #: The columns that every file has, each with its heading as written, which may be empty or repeated.
         self.headings = {
@@ -100,7 +93,9 @@ class _Job:
         pairs = self.batches.with_echo() if self._as_written else ((batch, batch) for batch in self.batches)
         for batch, echo in pairs:
             cells = pl.DataFrame([echo[name] for name in self.headings])
-            yield self._joined(cells, self._predicted(batch, start))
+            with self._gathering_doubts():
+                added = self._predicted(batch, start)
+            yield self._joined(cells, added)
             start += batch.height
         if not start:
             empty = pl.DataFrame(schema=dict.fromkeys(self._needed, pl.Float64))
@@ -119,10 +114,27 @@ class _Job:
             yield Note("event", message)
         if self._blanks:
             message = Message(
-                "Rows without a prediction, as a predictor is missing or out of range: {count}.",
+                "Rows without a prediction, as a predictor is missing, unseen or out of range: {count}.",
                 count=self._blanks,
             )
             yield Note("no_prediction", message)
+
+    @contextmanager
+    def _gathering_doubts(self) -> Iterator[None]:
+        """A warning keeps its first row, and counts the rows of every batch."""
+        with warnings.catch_warnings(record=True) as caught:
+            yield
+        for warning in (record.message for record in caught):
+            if not isinstance(warning, KaikiWarning):
+                warnings.warn(warning, stacklevel=1)
+                continue
+            template, values = warning.message.template, cast(dict[str, Any], warning.message.values)
+            kind = template, values.get("name")
+            if (
+                earlier := self.doubts.setdefault(kind, warning.message)
+            ) is not warning.message and "count" in values:
+                count = earlier.values["count"] + values["count"]
+                self.doubts[kind] = Message(earlier.template, **earlier.values | {"count": count})
 
     @Arithmetic()
     def _predicted(self, batch: pl.DataFrame, start: int) -> list[pl.Series]:
@@ -131,7 +143,10 @@ class _Job:
         source = InMemory(
             {name: column_from_polars(batch[name]) for name in self._needed}, batch.height, origin
         )
-        rows, arguments = NewRows(source, self._matcher.names, self._model.notes), self._arguments
+        arguments = self._arguments
+        rows = NewRows(
+            source, self._matcher.names, self._model.notes, arguments.unseen or "refuse", self._ranges
+        )
         if arguments.interval:
             return predicted.with_interval(self._model, rows, arguments.interval, arguments.level)
         return predicted.on_scale(self._model, rows, arguments.scale)

@@ -29,6 +29,12 @@ def write_text(
         write_csv(frame, file, False, SEPARATORS[ending])
 
 
+def needs_bom(frame: pl.DataFrame, headings: Sequence[str]) -> bool:
+    """Whether Excel would misread the CSV without a byte order mark."""
+    texts = [pl.Series(headings, dtype=pl.String), *frame.select(pl.col(pl.String))]
+    return any(text.str.contains(r"[^\x00-\x7f]").any() for text in texts)
+
+
 def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     """Polars cannot append to a file, so it joins the batches afterwards."""
     with tempfile.TemporaryDirectory() as folder:
