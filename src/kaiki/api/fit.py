@@ -160,6 +160,15 @@ class Fit(Model):
 
         return update(self, formula, options)
 
+    def step(self, criterion: str = "aic") -> "Fit":
+        """The fit of the terms that stepwise selection keeps, by `"aic"` or `"bic"`, on the same rows.
+
+        Its notes list the steps. Its p-values are optimistic.
+        """
+        from kaiki.api.stepping import step
+
+        return step(self, criterion)
+
     def validate(self, folds: int | str = 10, group: str | None = None, seed: int = 0) -> Any:
         """`score` by cross-validation, with standard errors. Each fold learns its own knots and scales.
 

@@ -39,19 +39,16 @@ class Batch:
     def training(self) -> Array:
         return np.asarray(self.weight - self.held)
 
-    def rows(self, which: slice | Array) -> "Batch":
-        offset = None if self.offset is None else self.offset[which]
-        return Batch(self.block.rows(which), self.y[which], offset, self.weight[which], self.held[:, which])
-
     def of_fold(self, fit: int) -> "Batch":
         """Only the rows that a fit leaves out, weighted so."""
-        own = self.rows(self.held[fit].nonzero()[0])
-        own.block.disposable = True
-        return replace(own, weight=own.held[fit], held=own.held[:1])
+        rows = self.held[fit].nonzero()[0]
+        block, offset = self.block.rows(rows), None if self.offset is None else self.offset[rows]
+        block.disposable = True
+        return Batch(block, self.y[rows], offset, self.held[fit, rows], np.zeros((1, len(rows))))
 
     def folds(self) -> dict[int, "Batch"]:
         """Parts that have each row's weight once."""
-        return {fit: self.of_fold(fit) for fit in self.held.any(axis=1).nonzero()[0].tolist()} or {0: self}
+        return {fit: self.of_fold(fit) for fit in np.flatnonzero(self.held.any(axis=1)).tolist()} or {0: self}
 
 
 class Batches:
@@ -73,7 +70,7 @@ class Batches:
         return task(self._kept[0]) if len(self._kept) == 1 else cast(T, sum_in_threads(task, self._kept))
 
     def gathered(self) -> Batch:
-        """All the rows in memory as one batch, in which every column is dense. Later passes use its halves."""
+        """All the rows in memory as one batch, in which every column is dense. Later passes use it."""
         batches, width = self._kept or self.sum(_listed), self.layout.shape.width
         blocks = [own.block.sparse().toarray().T if own.block.codes else own.block.dense for own in batches]
         shape = replace(self.layout.shape, dense_columns=np.arange(width), dummies=())
@@ -82,11 +79,8 @@ class Batches:
             for parts in zip(*((own.y, own.offset, own.weight, own.held) for own in batches), strict=True)
         )
         assert y is not None and weight is not None and held is not None
-        whole = Batch(Block(shape, np.hstack(blocks), [], []), y, offset, weight, held)
-        self._kept = (
-            [whole.rows(slice(len(y) // 2)), whole.rows(slice(len(y) // 2, None))] if len(y) > 1 else [whole]
-        )
-        return whole
+        self._kept = [Batch(Block(shape, np.hstack(blocks), [], []), y, offset, weight, held)]
+        return self._kept[0]
 
 
 class Values(NamedTuple):
@@ -111,11 +105,11 @@ class Scorer:
     def values(self, fits: Array, coefficients: Array, order: Order, batch: Batch) -> Values:
         """One product serves every fit. A row whose η is not valid has an infinite deviance."""
         etas, is_invalid = self.etas(coefficients, batch)
-        deviance, scores, _ = row_derivatives(self.likelihood, np.tile(batch.y, len(fits)), etas, order)
+        deviance, by_eta, _ = row_derivatives(self.likelihood, np.tile(batch.y, len(fits)), etas, order)
         every = len(fits) == len(batch.held)
         weights = (batch.training, batch.held) if every else (batch.training[fits], batch.held[fits])
         deviance = deviance.reshape(len(fits), -1)
-        scores = np.reshape(scores, (len(etas), len(fits), -1))
+        scores = np.reshape(by_eta, (len(etas), len(fits), -1))
         if is_invalid is not None or not np.isfinite(deviance.max()):
             is_invalid = ~np.isfinite(deviance) | (
                 False if is_invalid is None else is_invalid.reshape(deviance.shape)

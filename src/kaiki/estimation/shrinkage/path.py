@@ -85,7 +85,7 @@ class PathSearch:
         for _ in range(_MOST_STEPS):
             target, sizes = self._steps(fits, l1[fits], l2[fits], strength)
             if fits[0] == 0:
-                reached = target[0]
+                reached: Array = target[0]
             scale, rates = self.values[fits] + 1e-6 * self.null_values[fits], sizes / last[fits]
             is_open = (sizes > goal * scale) & ((rates < 0.9) | (sizes > 1e-15 * self.null_values[fits]))
             if is_open.any():
@@ -146,10 +146,9 @@ class PathSearch:
             columns = np.flatnonzero(nearness[k] > max(least, 0.8))
             if len(columns) > (most := count + max(count // 2, _LEAST_NEWCOMERS)):
                 columns = np.sort(columns[np.argsort(-nearness[k, columns])[:most]])
-            own = (array[k, columns][None] for array in (gradient, start, l1, l2))
-            found = minimize_penalized(
-                self.surface.hessians([fit], [columns]), *own, self.null_values[fit, None]
-            )
+            slopes, own, first, second = (array[k, columns][None] for array in (gradient, start, l1, l2))
+            hessians = self.surface.hessians([fit], [columns])
+            found = minimize_penalized(hessians, slopes, own, first, second, self.null_values[fit, None])
             target[k, columns], slope[k, columns] = (array[0] for array in found)
 
         unmet = np.flatnonzero((excess > slack).any(axis=1)).tolist()

@@ -1,0 +1,110 @@
+"""Stepwise selection among a model's own terms."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from kaiki.errors import KaikiError
+from kaiki.estimation.estimate import estimate
+from kaiki.estimation.failure import NoOptimum
+from kaiki.estimation.records import Regression
+from kaiki.estimation.shrinkage.elastic_net import no_tests
+from kaiki.messages import Message
+from kaiki.notes import Note
+
+#: Each step fits a model for each term.
+MAX_STEPPED_TERMS = 200
+_GAIN = 1e-7
+
+
+class Step(NamedTuple):
+    """The place of a term that was dropped or restored, and the criterion afterwards."""
+
+    term: int
+    is_dropped: bool
+    value: float
+
+
+def stepwise(regression: Regression, criterion: str) -> tuple[frozenset[int], list[Note]]:
+    """The terms that end up left out, and notes that list the steps.
+
+    Each drops or restores the term that lowers the criterion most. A term stays while another contains it.
+    """
+    model, rows, terms = regression.estimates, regression.rows, regression.estimates.design.terms
+    _check(regression, criterion)
+    spec = replace(model.spec, vcov="model", method=model.spec.method and "ml")
+    within = [
+        {k for k, other in enumerate(terms) if set(other.variables) < set(own.variables)} for own in terms
+    ]
+
+    @cache
+    def judged(omitted: frozenset[int]) -> tuple[float, float]:
+        try:
+            own = estimate(spec.without(omitted), rows).estimates
+        except NoOptimum:
+            return np.inf, np.nan
+        return getattr(own, criterion), own.rank
+
+    def moves(omitted: frozenset[int]) -> Iterator[Step]:
+        needed = {k for place, inner in enumerate(within) if place not in omitted for k in inner}
+        for place, inner in enumerate(within):
+            if omitted.isdisjoint(inner) if place in omitted else place not in needed:
+                yield Step(place, place not in omitted, judged(omitted ^ {place})[0])
+
+    omitted, steps = frozenset[int](), list[Step]()
+    while options := list(moves(omitted)):
+        value, rank = judged(omitted)
+        idle = [own for own in options if own.is_dropped and judged(omitted | {own.term})[1] == rank]
+        best = idle[-1] if idle else min(options, key=lambda own: own.value)
+        if not (idle or best.value < value - _GAIN):
+            break
+        omitted, steps = omitted ^ {best.term}, [*steps, best]
+    return omitted, list(_notes(regression, criterion.upper(), judged(frozenset())[0], steps))
+
+
+def _check(regression: Regression, criterion: str) -> None:
+    model = regression.estimates
+    if criterion not in ("aic", "bic"):
+        raise KaikiError('criterion= must be "aic" or "bic", not "{value}".', value=criterion)
+    if not model.spec.has_tests:
+        raise no_tests()
+    if model.spec.penalty or not np.isfinite(model.aic):
+        raise KaikiError(
+            "step() compares maximized likelihoods, and this model has no finite one, "
+            "as with a quasi family, "
+            "Firth's method or an exact fit."
+        )
+    if len(model.design.terms) > MAX_STEPPED_TERMS:
+        raise KaikiError(
+            'step() takes up to {limit} terms. For more, use penalty="lasso".', limit=MAX_STEPPED_TERMS
+        )
+
+
+def _notes(regression: Regression, criterion: str, start: float, steps: list[Step]) -> Iterator[Note]:
+    design = regression.estimates.design
+    message = Message(
+        "The terms were selected by {criterion}, from {value} with all of them, "
+        "in {count} {count:step|steps}. "
+        "The same data chose them, so the p-values are optimistic and the intervals too narrow.",
+        criterion=criterion,
+        value=round(start, 2),
+        count=len(steps),
+    )
+    yield Note("selected", message)
+    for number, (place, is_dropped, value) in enumerate(steps, 1):
+        facts = {
+            "number": number,
+            "term": design.term_label(design.terms[place]),
+            "criterion": criterion,
+            "value": round(value, 2),
+        }
+        dropped = Message("Step {number} dropped {term}: {criterion} {value}.", **facts)
+        yield Note(
+            "step",
+            dropped
+            if is_dropped
+            else Message("Step {number} restored {term}: {criterion} {value}.", **facts),
+        )
