@@ -56,4 +56,5 @@ def every_path(request, monkeypatch):
         monkeypatch.setattr(shape, "ELIMINATE_FROM_COLUMNS", 1)
         monkeypatch.setattr(arrangement, "ELIMINATE_FROM_COLUMNS", 1)
         monkeypatch.setattr(rows, "block_rows", lambda *_: 64)
+        monkeypatch.setattr(arrangement, "_REMEMBERED_WIDTH", -1)
         monkeypatch.setenv("KAIKI_THREADS", "1")

@@ -31,20 +31,24 @@ class Arrangement(NamedTuple):
 
 def arrange(design: Design, expanded: bool, sum_coded: bool) -> Arrangement:
     """It depends only on the terms and on the sizes of the variables."""
-    if not expanded or design.width > _REMEMBERED_WIDTH:
+    if design.width > _REMEMBERED_WIDTH:
         return _arrange(design, expanded, sum_coded)
     sizes = tuple((len(variable.levels or ()), variable.width) for variable in design.variables)
-    return _remembered(design.terms, sizes, design.intercept, sum_coded)
+    return _remembered(design.terms, sizes, design.intercept, expanded, sum_coded)
 
 
 @lru_cache(maxsize=64)
 def _remembered(
-    terms: tuple[Term, ...], sizes: tuple[tuple[int, int], ...], intercept: bool, sum_coded: bool
+    terms: tuple[Term, ...],
+    sizes: tuple[tuple[int, int], ...],
+    intercept: bool,
+    expanded: bool,
+    sum_coded: bool,
 ) -> Arrangement:
     variables = tuple(
         Variable(Name(""), Levels(np.arange(count)) if count else None, width) for count, width in sizes
     )
-    return _arrange(Design("", None, variables, terms, (), intercept, {}, {}), True, sum_coded)
+    return _arrange(Design("", None, variables, terms, (), intercept, {}, {}), expanded, sum_coded)
 
 
 def _arrange(design: Design, expanded: bool, sum_coded: bool) -> Arrangement:

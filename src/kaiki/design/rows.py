@@ -1,6 +1,7 @@
 """The rows of a fit, as frames to be summed over."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -14,7 +15,7 @@ from kaiki.data.table import Array, Coded, Column, Table
 from kaiki.data.threads import keep_freed_memory, sum_in_threads
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame, Recipe
-from kaiki.design.gathering import GOLDEN, joined, merged, weighted
+from kaiki.design.gathering import GOLDEN, NotRepeated, Tally, joined, merged, tally_steps, weighted
 from kaiki.design.levels import Levels
 from kaiki.design.panel import Panel, side_by_side, spacing
 from kaiki.design.shape import check_width
@@ -30,6 +31,7 @@ _CATEGORY_CELLS = 2_500_000
 # Up to this many cells of X, dummy columns are quicker than codes.
 _EXPANDED_CELLS = 60_000
 SPOT_ROWS = 512
+_COUNTED_FROM_ROWS = 8000
 
 
 class Fingerprint(NamedTuple):
@@ -61,6 +63,8 @@ class Rows:
         self._spacing: tuple[tuple[int, ...], int] | None = None
         self._room, self._overflowed = _KEPT_BYTES, False
         self._samples: dict[int, Rows | None] = {}
+        self._counted: Rows | None = None
+        self._is_gathered = self._was_counted = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Rows, (self.source, self.recipe, self.totals, self.clusters), {"fingerprint": self.fingerprint}
@@ -149,12 +153,27 @@ class Rows:
 
     def reweighted(self, rule: Callable[[Frame], Array]) -> "Rows":
         """The distinct rows to which `rule` gives a weight above 0, with that weight, gathered in memory."""
-        frame = merged(joined(self.sum(partial(weighted, rule))))
+        return self._gathered(self.sum(partial(weighted, rule)))
+
+    def counted(self) -> "Rows":
+        """Each distinct row once, with its count, if they repeat much. Those do for a search, and no more."""
+        if self._counted and self._in_doubt:
+            self._require(self._mark())
+        if not self._was_counted:
+            self._was_counted = True
+            sample = self.sample(SPOT_ROWS) if self.totals.rows >= _COUNTED_FROM_ROWS else None
+            if sample and (steps := tally_steps(joined(sample.sum(_listed)), self.totals.rows)):
+                with suppress(NotRepeated):
+                    self._counted = self._gathered(self.sum(partial(Tally.of, steps)).frames)
+        return self._counted or self
+
+    def _gathered(self, frames: list[Frame]) -> "Rows":
+        frame = merged(joined(frames))
         assert frame.weight is not None
         rows = Rows(
             self.source, self.recipe, replace(self.totals, rows=len(frame), weight=frame.weight.sum())
         )
-        rows.in_memory, rows._all_kept = True, [frame]
+        rows.in_memory, rows._all_kept, rows._is_gathered = True, [frame], True
         return rows
 
     def without_predictors(self) -> "Rows":
@@ -178,7 +197,7 @@ class Rows:
         )
 
     def _sample(self, size: int) -> "Rows | None":
-        if (source := self.source.sample(size)) is None:
+        if self._is_gathered or (source := self.source.sample(size)) is None:
             return None
         sample = Rows(source, self.recipe, self.totals, self.clusters)
         if (totals := sample.sum(_totals)) is None:
@@ -257,6 +276,10 @@ def as_index(positions: range | Array) -> slice | Array:
 def _visit(make: Callable[[Table], Frame | None], task: Callable[[Frame], T], table: Table) -> T | None:
     frame = make(table)
     return None if frame is None else task(frame)
+
+
+def _listed(frame: Frame) -> list[Frame]:
+    return [frame]
 
 
 def _both(first: Callable[[Frame], Any], second: Callable[[Frame], T], frame: Frame) -> tuple[Any, T]:

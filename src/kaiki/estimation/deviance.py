@@ -21,8 +21,8 @@ _FREE_CURVATURE_CELLS = 100_000
 # Toward its edge, an extra parameter such as log θ has a flat tail, which a longer step could land on.
 _LONGEST_EXTRA_STEP = 2.0
 _LONGEST_FALL = 5.0
-# From this many rows a pass is worth saving: the early ones are rough, and the last digits are let go.
-MANY_ROWS = 48_000
+# From this many rows or cells, early passes are rough and the last digits are let go.
+MANY_ROWS, _MANY_CELLS = 48_000, 10_000_000
 # Within this, float32 holds exp(η) and its square.
 _ROUGH_ETA = 30.0
 # Before a column's largest value is known, it is taken for this many times that of a small sample.
@@ -43,7 +43,7 @@ class Deviance(Objective):
 
     def __init__(self, rows: Rows, problem: Problem, loss: Loss | None = None) -> None:
         self.rows, self.problem, self.loss = rows, problem, loss or problem.likelihood
-        is_large = rows.totals.rows >= MANY_ROWS
+        is_large = rows.totals.rows >= MANY_ROWS or rows.totals.rows * problem.predictors.width >= _MANY_CELLS
         self.traits = Traits(
             most_noise=np.inf if self.loss.has_dispersion else rows.totals.count,
             rounding_scale=self.loss.rounding_scale(rows.totals),

@@ -11,8 +11,6 @@ from kaiki.design.ranges import ranges_of
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.estimation import findings, goodness
-from kaiki.estimation.groups import estimate as grouped
-from kaiki.estimation.groups.solution import GroupedSolution
 from kaiki.estimation.records import Equation, Estimates, Lazy, Regression
 from kaiki.estimation.shrinkage.records import ShrunkSolution
 from kaiki.estimation.solution import Solution
@@ -61,8 +59,10 @@ def estimate(spec: Spec, rows: Rows, notes: Sequence[Note] = ()) -> Regression:
         estimates = replace(estimates, path=solution.path)
         estimates.lazy.offer("theta_se", lambda: np.nan)
         estimates.lazy.offer("residual_quartiles", lambda: None)
-    if isinstance(solution, GroupedSolution):
-        estimates = grouped.with_groups(estimates, rows, solution)
+    if equation.effects:
+        from kaiki.estimation.groups.estimate import with_groups
+
+        estimates = with_groups(estimates, rows, solution)
     return Regression(estimates.noting(findings.without_errors(estimates)), rows, solution)
 
 
@@ -71,7 +71,9 @@ def _suited(spec: Spec, rows: Rows) -> Spec:
     likelihood, recipe = spec.likelihood, rows.recipe
     likelihood.require(rows.totals, recipe.design.response_label)
     if recipe.design.groupings:
-        grouped.require_suited(spec, rows)
+        from kaiki.estimation.groups.estimate import require_suited
+
+        require_suited(spec, rows)
     if likelihood.models_categories and recipe.outcomes:
         likelihood = likelihood.with_categories(recipe.outcomes.labels.tolist())
         spec = replace(spec, likelihood=likelihood)
@@ -122,7 +124,11 @@ def _equation(rows: Rows, solution: Solution) -> Equation:
     equation = Equation(designs, problem.likelihood, solution.coefficients, shifts)
     if spaces := solution.null_spaces:
         equation = _with_null_spaces(equation, rows, solution, spaces)
-    return grouped.with_effects(equation, solution) if isinstance(solution, GroupedSolution) else equation
+    if problem.predictors.effects:
+        from kaiki.estimation.groups.estimate import with_effects
+
+        return with_effects(equation, solution)
+    return equation
 
 
 def _with_null_spaces(

@@ -25,4 +25,6 @@ def solve(spec: Spec, rows: Rows, tolerance: Tolerance = EXACT) -> Solution:
     if isnan((typical := likelihood.start(rows.totals))[0]):
         raise no_valid_mean(likelihood)
     problem = Problem(Predictors.plain(layouts, likelihood), likelihood, typical)
-    return (spec.penalty.maximize if spec.penalty else maximize)(rows, problem, tolerance)
+    if spec.penalty:
+        return spec.penalty.maximize(rows, problem, tolerance)
+    return maximize(rows if likelihood.is_least_squares else rows.counted(), problem, tolerance)

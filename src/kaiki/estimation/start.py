@@ -21,6 +21,7 @@ from kaiki.optimize.tolerances import Tolerance
 
 # A sample has a 32nd of the rows, or enough for each dense column and each parameter, within these bounds.
 _SAMPLE_SHARE, _ROWS_PER_DENSE, _ROWS_PER_PARAMETER = 32, 100, 30
+_MANY_COLUMNS, _ROWS_FOR_CURVATURE = 400, 4
 _LEAST_SAMPLE, _LARGEST_SAMPLE = 12_000, 500_000
 # The sample's last curvature is then used for the whole, so it is measured at the sample's optimum.
 _CLOSENESS = Tolerance(1e-4, with_information=True)
@@ -33,7 +34,11 @@ _FOR_A_GUESS = Tolerance(1e-12)
 
 def begin(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search:
     """A search at a valid point: a sample's estimate for large data, else the nearest to a constant."""
-    return _from_sample(rows, problem, tolerance) or from_constant(rows, problem, tolerance)
+    return (
+        _from_sample(rows, problem, tolerance)
+        or _with_sampled_curvature(rows, problem, tolerance)
+        or from_constant(rows, problem, tolerance)
+    )
 
 
 def from_constant(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search:
@@ -94,6 +99,24 @@ def _from_sample(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search |
     whole = replace(problem, predictors=trial.predictors)
     search = Search(rows, whole, newton.point.parameters + newton.step, tolerance, borrowed)
     return search if search.newton.point.value <= 1.2 * null_deviance else None
+
+
+def _with_sampled_curvature(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search | None:
+    """Where no sample can estimate so many columns, a few rows to a column still give a curvature."""
+    count = len(problem.basis.shape.dense_columns)
+    if (
+        count < _MANY_COLUMNS
+        or problem.likelihood.is_bounded
+        or not (sample := rows.sample(_ROWS_FOR_CURVATURE * count))
+    ):
+        return None
+    newton = from_constant(sample, problem, _CLOSENESS).newton
+    assert newton.point.curvature
+    if inflation(newton.point.curvature, newton.curvature.factorization, problem.predictors) > MAX_INFLATION:
+        return None
+    borrowed = newton.curvature.factorization.scaled(rows.totals.weight / sample.totals.weight)
+    search = Search(rows, problem, newton.point.parameters, tolerance, borrowed)
+    return search if search.newton.is_valid else None
 
 
 def _levels(shape: Shape) -> Array:

@@ -12,6 +12,8 @@ from kaiki.optimize.tolerances import ROUGH_DECREMENT, Progress
 _MEMORY, _MEMORY_WHEN_FRESH = 11, 3
 # A curvature that costs at most this share of an evaluation is measured rather than borrowed.
 _CHEAP = 0.5
+# A step that leaves more than this share of the decrement says little of how many more are needed.
+_SLOWEST_RATE = 0.6
 
 
 class Curvature:
@@ -72,7 +74,9 @@ class Curvature:
             return self._without_curvature(decrement**2 / size)
         if decrement * rate <= goal and progress.tolerance.resolution is None:
             return self._traits.final_order if finish else Order.SCORE if cost else Order.OBSERVED
-        steps_without = log(goal / decrement) / log(rate) if 0 < rate < 0.1 and 0 < goal < decrement else inf
+        steps_without = (
+            log(goal / decrement) / log(rate) if 0 < rate < _SLOWEST_RATE and 0 < goal < decrement else inf
+        )
         if cost and steps_without <= min(cost + 2, 4 * cost):
             return self._without_curvature(decrement * rate)
         return Order.OBSERVED
