@@ -19,10 +19,16 @@ EAGER_BAR = "import kaiki.cli.progress as progress; progress.PATIENCE = 0"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")
 
 
-@pytest.mark.parametrize("command", ["fit", "compare", "predict", "inspect"])
+@pytest.mark.parametrize("command", ["fit", "compare", "pool", "score", "predict", "inspect"])
 def test_help_has_examples_that_parse(kaiki, command):
     examples = re.findall(r"(?m)^  kaiki (.*)", kaiki(command, "--help").out)
     assert {arguments.parse(shlex.split(example), "en").command for example in examples} == {command}
+
+
+@pytest.mark.parametrize(("lang", "words"), [("en", "as categories"), ("ja", "カテゴリとして")])
+def test_help_explains_formulas(kaiki, lang, words):
+    for command in (), ("table",):
+        assert re.search(rf"factor\(\) .*{words}", kaiki(*command, "--lang", lang, "--help").out)
 
 
 @pytest.mark.parametrize(

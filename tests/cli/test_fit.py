@@ -154,7 +154,7 @@ def test_compare_as_text(kaiki):
         (("compare", "cars.csv", "dist ~ speed"), "two or more formulas"),
         ((*CARS, "--famly", "poisson"), "Did you mean --family"),
         ((*CARS, "--family"), "--family needs a value"),
-        ((*CARS, "--family", "binomial"), "On the command line: --event"),
+        ((*CARS, "--family", "binomial"), "with --event."),
         ((*CARS, "--family", "tweedie"), "needs --power"),
         ((*CARS, "--theta", "2"), "needs --family negbin"),
         ((*CARS, "--level", "95"), "between 0 and 1"),

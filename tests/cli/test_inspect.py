@@ -1,6 +1,12 @@
+import shlex
+import shutil
+import subprocess
+
 import polars as pl
+import pytest
 
 from kaiki.cli import inspect
+from kaiki.cli.spelling import quoted
 from kaiki.files import scan
 
 TABLE = "g,n,x,day,ok,code\nb,3,1.5,2024/1/5,true,01\nB,,2.5,2024/2/5,false,02\nb,9,oops,,true,10\n"
@@ -41,3 +47,26 @@ def test_declared_nested_and_countless_columns(kaiki, monkeypatch):
     out = kaiki("inspect", "t.parquet").out
     for expected in ("low (2), high (1)", "unusable", "over 2 levels"):
         assert expected in out
+
+
+@pytest.mark.parametrize("name", ["体重（kg）", "it's $HOME", 'a "b" `c` \\d', "-x!", "TRUE", "2024"])
+def test_the_last_line_can_be_pasted(kaiki, record, name):
+    frame = pl.DataFrame({"id": range(12), name: [1.5, 2, 4] * 4, "note": list("abcdefghijkl")})
+    frame.with_columns(result=pl.Series(["-a b", "-c", "-c", "-a b"] * 3)).write_csv(
+        "my data.csv", separator=";"
+    )
+    line = kaiki("inspect", "my data.csv", "--separator", ";", "--missing=-x").out.splitlines()[-1]
+    words = shlex.split(line)
+    if shell := shutil.which("sh"):
+        assert subprocess.check_output([shell, "-c", f"printf '%s\\n' {line}"]).decode().splitlines() == words
+    assert words[-3:] == ["--separator", ";", "--missing=-x"]
+    rows = record(*words[1:])["coefficients"]
+    assert [row["term"] for row in rows] == ["(Intercept)", name]
+
+
+def test_no_command_without_a_usable_column(record):
+    assert record("inspect", "-", stdin=b"a,b\nx,1\ny,1\nz,1\n")["command"] is None
+
+
+def test_windows_gets_double_quotes():
+    assert quoted("`a b` ~ x", windows=True) == '"`a b` ~ x"'

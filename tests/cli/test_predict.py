@@ -93,7 +93,7 @@ def test_refusal_names_the_line_and_keeps_the_old_output(refusal, monkeypatch, c
 def test_rows_left_out_or_blank_are_noted(kaiki):
     err = kaiki("predict", "m.json", "-", stdin=b"id,speed\na,1\n,\nb,\n").err
     assert "Empty rows were left out: line 3" in err
-    assert "missing or out of range: 1." in err
+    assert "missing, unseen or out of range: 1." in err
 
 
 def test_text_stays_text_and_names_stay_distinct(predict):
@@ -135,3 +135,28 @@ def test_data_in_place_of_a_model(refusal):
 def test_swapped_arguments_are_put_in_order_for_the_user(kaiki):
     result = kaiki("predict", "cars.csv", "m.json")
     assert result.status == 2 and "kaiki predict m.json cars.csv" in result.err
+
+
+def test_doubts_are_told_once_for_all_batches(kaiki, refusal, monkeypatch):
+    monkeypatch.setattr("kaiki.files.scan.BATCH_ROWS", 2)
+    kaiki("fit", "-", "y ~ x + g", "--save", "m.json", stdin=b"y,x,g\n1,1,a\n2,2,a\n4,1,b\n5,2,b\n3.1,3,a\n")
+    Path("new.csv").write_text("x,g\n1,new\n999,a\n1,new\n999,b\n1,newer\n")
+    assert "--unseen nan" in refusal("predict", "m.json", "new.csv")
+    result = kaiki("predict", "m.json", "new.csv", "--unseen", "nan")
+    assert [line.endswith(",") for line in result.out.splitlines()[1:]] == [True, False, True, False, True]
+    assert result.err.count("Warning") == 2
+    assert "3 of these rows have a level that the model has not seen, the first being line 2" in result.err
+    assert "x is 999 in line 3" in result.err
+
+
+@pytest.mark.parametrize("labels", [("a", "b"), ("01", "x"), ("1", "2")])
+def test_groups(kaiki, labels):
+    a, b = labels
+    data = f"y,x,g\n1,1,{a}\n3,2,{a}\n11,1,{b}\n13,2,{b}\n12,1.5,{b}\n2,1.5,{a}\n".encode()
+    kaiki("fit", "-", "y ~ x | g", "--save", "m.json", stdin=data)
+
+    def predicted(new, *flags):
+        return float(kaiki("predict", "m.json", "-", *flags, stdin=new.encode()).out.split(",")[-1])
+
+    assert predicted(f"x,g\n3,{a}\n") == pytest.approx(5)
+    assert predicted("x\n3\n", "--no-groups") == pytest.approx(10)

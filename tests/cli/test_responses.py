@@ -105,9 +105,9 @@ def test_the_suggested_flag_cannot_steer_a_terminal(refusal):
         (("--levels", "member=no yes"), "two or more values"),
         (("--levels", "member=no,,yes"), "two or more values"),
         (("--levels", "member=no,yes", "--levels", "member=yes,no"), "two orders"),
-        (("--levels", "member=no,maybe"), "On the command line: --levels"),
-        (("--zero", "~ 1"), "On the command line: --zero, --family"),
-        (("--family", "poisson", "--zero", "~ 1", "--hurdle", "~ 1"), "--zero, --hurdle"),
+        (("--levels", "member=no,maybe"), "Add it to --levels"),
+        (("--zero", "~ 1"), "--zero needs --family poisson or negbin"),
+        (("--family", "poisson", "--zero", "~ 1", "--hurdle", "~ 1"), "--zero or --hurdle"),
     ],
 )
 def test_refusals(refusal, flags, complaint):

@@ -20,7 +20,7 @@ _CALL = _START + r"(?P<call>[a-z_]+)\((?P<arguments>[^()]*)\)"
 # An option, and perhaps its value with some alternatives.
 _OPTION = (
     _START + r"(?P<option>[a-z_]+|\{option\})="
-    r'(?P<values>True|False|\{levels\}|"[^"]*"(?:(?:, |,? or |、| か | または )"[^"]*")*)?'
+    r'(?!kk\.)(?P<values>True|False|\{levels\}|"[^"]*"(?:(?:, |,? or |、| か | または )"[^"]*")*)?'
 )
 # The reader's options are named bare: "set encoding", 「encoding を指定」.
 _BARE = _START + r"(?P<bare>(?<=[Ss]et )[a-z_]+\b|[a-z_]+(?= [をに]))"

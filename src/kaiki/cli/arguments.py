@@ -11,8 +11,20 @@ from kaiki.cli.advice import Advice
 from kaiki.cli.parser import ArgumentGroup, Parser, speaking
 from kaiki.messages import LANGUAGES, Message, default_language
 
-PLOT_KINDS = ("fit", "diagnostics", "coefficients", "roc", "calibration", "rootogram")
-
+_SERIES, _SCORED = ("terms", "by", "at", "level"), ("data", "unseen")
+#: Each kind of plot, with the options that it takes.
+PLOT_OPTIONS: dict[str, tuple[str, ...]] = {
+    "fit": ("terms", "residuals"),
+    "diagnostics": (),
+    "coefficients": ("terms",),
+    "means": _SERIES,
+    "contrasts": (*_SERIES, "reference", "adjust", "exponentiate"),
+    "groups": ("terms",),
+    "roc": _SCORED,
+    "calibration": _SCORED,
+    "lift": _SCORED,
+    "rootogram": (),
+}
 _READING = ("encoding", "separator", "decimal", "dates", "years_from", "missing", "sheet")
 _FORMULAS = Message(
     "Formulas:\n"
@@ -301,7 +313,7 @@ def _comparisons(parser: Parser) -> None:
         choices=("tukey", "dunnett", "holm", "bonferroni", "none"),
     )
     section.switch("--effects", Message("Give average marginal effects."))
-    repeated("--terms", "COL", Message("Give only this column's effects."))
+    repeated("--terms", "COL", Message("Only this column, in the effects and the plot."))
     section.switch("--ratio", Message("Give effects as ratios, not differences."))
     repeated("--by", "COL", Message("Give them within each group of this column."))
     repeated("--at", "COL=A,B", Message("Hold a column at these values."), default=[])
@@ -423,9 +435,13 @@ def _files(parser: Parser) -> None:
     option(
         "--plot-kind",
         "KIND",
-        Message("fit (default), diagnostics, coefficients, roc,\ncalibration, rootogram."),
-        choices=PLOT_KINDS,
+        Message(
+            "fit (default), diagnostics, coefficients, means,\n"
+            "contrasts, groups, roc, calibration, lift, rootogram."
+        ),
+        choices=list(PLOT_OPTIONS),
     )
+    section.switch("--residuals", Message("Draw the residuals in the plot of the fit."))
 
 
 def _predicting(parser: Parser) -> None:

@@ -4,34 +4,36 @@ from argparse import Namespace
 from typing import Any
 
 from kaiki.api.fit import Fit
-from kaiki.cli import questions, reporting
+from kaiki.cli import plotting, questions, reporting
 from kaiki.cli.assignments import given_labels, held_values
 from kaiki.cli.console import Console
-from kaiki.cli.options import Fitter, data_to_fit, needs
+from kaiki.cli.options import Fitter, data_to_fit
 from kaiki.cli.progress import showing_progress
 from kaiki.cli.spelling import shell_command
-from kaiki.files.output import atomic_write, output_ending
 from kaiki.messages import Message
 
 
 def run(arguments: Namespace, console: Console) -> None:
     """Files are written before anything is printed, so that a closed pipe cannot stop them."""
-    fitter, keys = Fitter(arguments), questions.asked(arguments)
+    kind = plotting.plot_kind(arguments)
+    contrasted = plotting.plotted_terms(kind, arguments) if kind == "contrasts" else []
+    fitter, keys = (
+        Fitter(arguments, [*contrasted, *(arguments.contrasts or ())]),
+        questions.asked(arguments, kind),
+    )
     held_values(arguments.at), given_labels(arguments.labels)  # they refuse a mistake before the long work
-    if arguments.plot_kind and arguments.plot is None:
-        raise needs("--plot-kind", "--plot")
     reporting.check_files(
         arguments, keys, [path for path in (arguments.data, arguments.score) if path is not None]
     )
     with showing_progress(console, Message("Reading and fitting")) as progress:
-        data = data_to_fit(arguments, again=bool({"design", "validate"} & {*keys}))
+        data = data_to_fit(arguments, again=bool(arguments.design or arguments.folds or arguments.group))
         fit = fitter(arguments.formula, data)
         progress.start(Message("Working out the results"))
         results = questions.answers(keys, fit, data, arguments)
         shown = reporting.outcome(fit, results, arguments, console, _findings(fit, arguments, console))
         progress.start(Message("Writing the files"))
-        if arguments.plot:  # first, because the model may have no plot of that kind
-            _plot(fit, arguments, console.file_lang)
+        if kind:  # first, because the model may have no plot of that kind
+            plotting.write_plot(fit, kind, arguments, console.file_lang)
         reporting.save(fit, results, arguments, console.file_lang)
         if arguments.report:
             fit.report(arguments.report, console.file_lang, command=shell_command(arguments.argv))
@@ -51,9 +53,3 @@ def _findings(fit: Fit, arguments: Namespace, console: Console) -> dict[str, Any
     if arguments.explain:
         found["explain"] = str(fit.explain(lang))
     return found
-
-
-def _plot(fit: Fit, arguments: Namespace, lang: str) -> None:
-    figure = fit.plot(arguments.plot_kind or "fit", lang=lang)
-    with atomic_write(arguments.plot) as file:
-        figure.savefig(file, format=output_ending(arguments.plot, reporting.ENDINGS["plot"])[1:], dpi=150)

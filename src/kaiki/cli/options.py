@@ -1,14 +1,18 @@
 """From the words of a command to the library's arguments."""
 
+import re
 from argparse import Namespace
+from collections.abc import Collection
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import kaiki
-from kaiki.cli.assignments import baselines, declared_levels, held_values
+from kaiki.cli.assignments import baselines, declared_levels
 from kaiki.errors import KaikiError
 from kaiki.files.options import ReadOptions
+
+_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
 
 
 def read_options(arguments: Namespace) -> ReadOptions:
@@ -49,10 +53,10 @@ def saved_model(arguments: Namespace) -> "kaiki.Model":
 class Fitter:
     """`lm`, or `glm` if any of its own options is given. The options are checked before any data is read."""
 
-    def __init__(self, arguments: Namespace) -> None:
+    def __init__(self, arguments: Namespace, contrasted: Collection[str] = ()) -> None:
         shared = "weights", "frequency", "vcov", "cluster", "time", "lags", "where"
         self._shared = {name: getattr(arguments, name) for name in shared}
-        self._shared["reference"] = _baselines(arguments)
+        self._shared["reference"] = _baselines(arguments, contrasted)
         self._shared["levels"] = declared_levels(arguments.levels)
         own = {name: getattr(arguments, name) for name in ("link", "event", "zero", "hurdle", "method")}
         own["family"] = _family(arguments.family, arguments.power, arguments.theta)
@@ -69,14 +73,21 @@ class Fitter:
         return [self(formula, data) for formula in arguments.formulas]
 
 
-def _baselines(arguments: Namespace) -> dict[str, str]:
-    """A number that is contrasted at chosen values has a reference, but no baseline."""
-    contrasted = set(getattr(arguments, "contrasts", None) or ())
-    numbers = contrasted and contrasted & held_values(arguments.at).keys()
+def _baselines(arguments: Namespace, contrasted: Collection[str]) -> dict[str, str]:
+    """A number that is contrasted has a reference, but no baseline unless it is made a factor."""
+
+    def is_number(column: str, level: str) -> bool:
+        as_factor = re.search(rf"factor\(\s*`?{re.escape(column)}`?\s*[,)]", arguments.formula)
+        return (
+            bool(_NUMBER.fullmatch(level))
+            and not as_factor
+            and column not in declared_levels(arguments.levels)
+        )
+
     return {
         column: level
         for column, level in baselines(arguments.reference).items()
-        if not (column in numbers and level.lstrip("+-.")[:1].isdecimal())
+        if not (column in contrasted and is_number(column, level))
     }
 
 

@@ -25,17 +25,23 @@ _ADJUSTMENTS = {
 }
 
 
-def asked(arguments: Namespace) -> list[str]:
-    """The keys of the tables that the flags ask for. A flag that belongs to one table asks for it too."""
+def asked(arguments: Namespace, plot_kind: str | None = None) -> list[str]:
+    """The keys of the tables that the flags ask for. A flag that only one table would use asks for it too."""
     given = {
         name for name, value in vars(arguments).items() if value is not False and value not in (None, [])
     }
-    if given & {"ratio", "terms"} or (given & {"at", "by"} and not given & {"means", "contrasts"}):
+    users = {*given, plot_kind}
+    spare = given & {"ratio", "terms", "at", "by"}
+    if users & {"means", "contrasts"}:
+        spare -= {"at", "by"}
+    if plot_kind in ("means", "contrasts", "groups"):
+        spare -= {"terms"}
+    if spare:
         given.add("effects")
     if given & {"folds", "group", "seed"}:
         given.add("validate")
     for flag, other in (("adjust", "contrasts"), ("unseen", "score"), ("no_groups", "score")):
-        if flag in given and other not in given:
+        if flag in given and other not in users:
             raise needs(flag_of(flag), flag_of(other))
     return [key for key in _QUESTIONS if key in given]
 
@@ -182,7 +188,7 @@ def _design(fit: Fit, arguments: Namespace) -> Result:
     model = fit.estimates.without_groups
     matcher = Matcher(model.design)
     rows = NewRows(open_source(arguments.fitted_data, matcher, matcher.text), matcher.names, (), "nan")
-    used = ~np.isnan(fit.fitted.reshape(len(fit.fitted), -1)[:, 0])
+    used = np.concatenate(fit.regression.rows.sum(lambda frame: [np.asarray(frame.table.positions)]))
     columns = {name: values[used] for name, values in model_matrix(model, rows).items()}
     return Result("design", Message("The model matrix"), as_frame(columns, False), is_listing=True)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from kaiki.api.model import Model
-from kaiki.cli import questions
+from kaiki.cli import plotting, questions
 from kaiki.cli.console import Console
 from kaiki.cli.options import needs
 from kaiki.cli.outputs import check_outputs
@@ -16,7 +16,7 @@ from kaiki.errors import KaikiError
 from kaiki.files.output import output_ending
 from kaiki.inference.tables import model_numbers
 
-ENDINGS = {"save": (".json",), "report": (".html", ".htm"), "plot": (".png", ".svg", ".pdf")}
+ENDINGS = {"save": (".json",), "report": (".html", ".htm"), "plot": plotting.ENDINGS}
 
 
 def check_files(arguments: Namespace, keys: list[str], inputs: Sequence[str]) -> None:
