@@ -20,6 +20,7 @@ ADVICE = parse(["inspect", "-"], "en").advice
             "Use effects(ratio=True) or anova(3), then predict().",
             "Use --effects --ratio or --anova 3, then kaiki predict.",
         ),
+        ('See plot() or plot("roc").', "See --plot or --plot-kind roc."),
         ("pass groups=False", "pass --no-groups"),
         ("Set years_from to 1930, or set the order.", "Set --years-from to 1930, or set the order."),
         (

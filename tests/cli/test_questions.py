@@ -132,6 +132,20 @@ def test_the_seed_chooses_the_folds(record):
     assert first == same != other
 
 
+def test_the_lasso_shrinks_one_slope_by_its_strength_over_the_deviation(record):
+    result = record(*CARS, "--penalty", "lasso", "--strength", "2")
+    deviation = pl.read_csv("cars.csv")["speed"].std(ddof=0)
+    assert (result["strength"], column(result["coefficients"])[1]) == approx((2, 3.932408759 - 2 / deviation))
+
+
+def test_a_penalty_takes_the_folds(record):
+    result = record(
+        *CARS, "--l1-ratio", "0.5", "--strength", "1", "--strength", "9", "--folds", "5", "--path"
+    )
+    assert column(result["path"], "strength") == [9, 1]
+    assert "validate" not in result
+
+
 def test_pool(record, refusal):
     cars = pl.read_csv("cars.csv")
     for k in range(3):
@@ -173,6 +187,12 @@ def test_every_table_is_saved_with_the_numbers_of_its_json(record, words):
     assert approx(number) in [cell for cell in cells if isinstance(cell, int | float)]
 
 
+def test_a_label_may_be_for_the_plot_alone(kaiki):
+    flags = "--contrasts", "wool", "--labels", "wool=Kind of wool", "--plot", "p.svg", "-o", "t.md"
+    assert kaiki(*WARP, *flags).status == 0
+    assert "B - A" in Path("t.md").read_text()
+
+
 def test_a_level_never_becomes_a_formula(kaiki):
     data = b"y,g\n1,=1+1\n2,=1+1\n5,b\n7,b\n"
     for flags in ("y ~ g", "--means", "g"), ("y ~ 1 | g", "--group-effects"):
@@ -189,6 +209,7 @@ def test_a_level_never_becomes_a_formula(kaiki):
         (("--means", "wool", "--anova", "-o", "t.docx"), "--anova, --means"),
         (("--adjust", "holm"), "--adjust needs --contrasts"),
         (("--unseen", "nan"), "--unseen needs --score"),
+        (("--strength", "2"), "--strength needs --penalty"),
         (("--digits", "2"), "--digits needs -o"),
         (("--residuals",), "--residuals needs --plot"),
         (("--score", "cars.csv", "-o", "cars.csv"), "cars.csv"),
@@ -213,7 +234,7 @@ def test_refusals(refusal, flags, expected):
             False,
         ),
         ("--plot-kind roc --terms age", "roc", {}, True),
-        ("--terms age --residuals", "fit", {"terms": ["age"], "residuals": True}, True),
+        ("--terms age", "fit", {"terms": ["age"]}, True),
     ],
 )
 def test_a_plot_follows_the_flags_that_it_can_use(record, monkeypatch, flags, kind, options, has_effects):

@@ -61,7 +61,7 @@ class Advice:
         if found["bare"]:
             return flag_of(found["bare"]) if found["bare"] in self._reading else None
         name = found["call"] or found["option"]
-        name = _OTHER_NAMES.get(name, name)
+        name = "plot_kind" if name == "plot" and found["arguments"] else _OTHER_NAMES.get(name, name)
         if found["call"] and name in self._commands and name not in self._flags:
             return f"kaiki {name}"
         if name not in self._flags or found["call"] == "scale":

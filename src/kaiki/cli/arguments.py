@@ -117,7 +117,7 @@ def _command(commands: Any, name: str, lang: str) -> Parser:
         "fit": _Command(
             Message("Fit a model and print its summary."),
             "DATA FORMULA",
-            (_one_formula, _model, _results, _comparisons, _validation, _files),
+            (_one_formula, _model, _penalty, _results, _comparisons, _validation, _files),
         ),
         "compare": _Command(
             Message("Fit several formulas and test each against the one before."),
@@ -258,6 +258,23 @@ def _model(parser: Parser) -> None:
         action="append",
     )
     _stream(section)
+
+
+def _penalty(parser: Parser) -> None:
+    section = ArgumentGroup(parser, Message("A penalty (--folds and --seed also apply to its choice)"))
+    option = section.option
+    option("--penalty", "lasso|ridge", Message("Shrink the coefficients."), choices=("lasso", "ridge"))
+    option("--l1-ratio", "R", Message("An elastic net, from 0 (ridge) to 1 (the lasso)."), type=float)
+    help = Message("The penalty's strength. Repeat it to choose among several.")
+    option("--strength", "S", help, type=float, action="append")
+    option(
+        "--rule",
+        "min|1se",
+        Message("How cross-validation chooses. The default is min."),
+        choices=("min", "1se"),
+    )
+    option("--keep", "TERM", Message("Leave this term unpenalized. May be repeated."), action="append")
+    section.switch("--path", Message("Give each strength that was tried, with its score."))
 
 
 def _levels(section: ArgumentGroup) -> None:

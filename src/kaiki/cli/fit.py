@@ -7,7 +7,7 @@ from kaiki.api.fit import Fit
 from kaiki.cli import plotting, questions, reporting
 from kaiki.cli.assignments import given_labels, held_values
 from kaiki.cli.console import Console
-from kaiki.cli.options import Fitter, data_to_fit
+from kaiki.cli.options import Fitter, chosen_penalty, data_to_fit
 from kaiki.cli.progress import showing_progress
 from kaiki.cli.spelling import shell_command
 from kaiki.messages import Message
@@ -17,10 +17,8 @@ def run(arguments: Namespace, console: Console) -> None:
     """Files are written before anything is printed, so that a closed pipe cannot stop them."""
     kind = plotting.plot_kind(arguments)
     contrasted = plotting.plotted_terms(kind, arguments) if kind == "contrasts" else []
-    fitter, keys = (
-        Fitter(arguments, [*contrasted, *(arguments.contrasts or ())]),
-        questions.asked(arguments, kind),
-    )
+    fitter = Fitter(arguments, [*contrasted, *(arguments.contrasts or ())], chosen_penalty(arguments))
+    keys = questions.asked(arguments, kind)
     held_values(arguments.at), given_labels(arguments.labels)  # they refuse a mistake before the long work
     reporting.check_files(
         arguments, keys, [path for path in (arguments.data, arguments.score) if path is not None]

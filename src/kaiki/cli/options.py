@@ -53,9 +53,15 @@ def saved_model(arguments: Namespace) -> "kaiki.Model":
 class Fitter:
     """`lm`, or `glm` if any of its own options is given. The options are checked before any data is read."""
 
-    def __init__(self, arguments: Namespace, contrasted: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        arguments: Namespace,
+        contrasted: Collection[str] = (),
+        penalty: "kaiki.ElasticNet | None" = None,
+    ) -> None:
         shared = "weights", "frequency", "vcov", "cluster", "time", "lags", "where"
         self._shared = {name: getattr(arguments, name) for name in shared}
+        self._shared["penalty"] = penalty
         self._shared["reference"] = _baselines(arguments, contrasted)
         self._shared["levels"] = declared_levels(arguments.levels)
         own = {name: getattr(arguments, name) for name in ("link", "event", "zero", "hurdle", "method")}
@@ -71,6 +77,27 @@ class Fitter:
         """A fit for each of the command's formulas."""
         data = data_to_fit(arguments, again=True)
         return [self(formula, data) for formula in arguments.formulas]
+
+
+def chosen_penalty(arguments: Namespace) -> "kaiki.ElasticNet | None":
+    """That of `kaiki fit`."""
+    if arguments.penalty and arguments.l1_ratio is not None:
+        raise KaikiError("Give --penalty or --l1-ratio, not both.")
+    l1_ratio = {"lasso": 1.0, "ridge": 0.0}.get(arguments.penalty, arguments.l1_ratio)
+    given = {name: value for name in ("strength", "rule", "keep") if (value := getattr(arguments, name))}
+    if l1_ratio is None:
+        if given:
+            raise needs(f"--{next(iter(given))}", "--penalty")
+        return None
+    if len(given.get("strength", ())) == 1:
+        (given["strength"],) = given["strength"]
+    return kaiki.ElasticNet(l1_ratio, folds=chosen_folds(arguments), seed=arguments.seed or 0, **given)
+
+
+def chosen_folds(arguments: Namespace) -> int | str:
+    """A count, or the name of a column."""
+    folds: str = "10" if arguments.folds is None else arguments.folds
+    return int(folds) if re.fullmatch(r"-?\d{1,9}", folds) else folds
 
 
 def _baselines(arguments: Namespace, contrasted: Collection[str]) -> dict[str, str]:

@@ -65,8 +65,12 @@ def save_result(result: Result, arguments: Namespace, lang: str) -> None:
             most=MOST_CELLS,
             count=frame.height * frame.width,
         )
+    columns = frame.to_dict(as_series=False)
+    if getattr(arguments, "plot", None):  # the plot has checked the labels, and some may be for it alone
+        names = {*columns, *(cell for cells in columns.values() for cell in cells)}
+        labels = {name: text for name, text in labels.items() if name in names}
     labels = {name: heading.render(lang) for name, heading in result.headings.items()} | labels
     level, style = getattr(arguments, "level", None), NumberStyle(False, arguments.digits)
-    content = result_table(frame.to_dict(as_series=False), labels, None, None, level, style)
+    content = result_table(columns, labels, None, None, level, style)
     notes = [Message("{caption}.", caption=result.caption), *result.notes, *content.notes]
     ModelTable.showing(replace(content, notes=notes), lang, []).save(arguments.output)

@@ -10,7 +10,7 @@ from kaiki.api.fit import Fit
 from kaiki.api.frames import as_frame
 from kaiki.api.model import Model
 from kaiki.cli.assignments import contrast_reference, held_values
-from kaiki.cli.options import data_to_fit, needs
+from kaiki.cli.options import chosen_folds, data_to_fit, needs
 from kaiki.cli.results import Result
 from kaiki.cli.spelling import flag_of
 from kaiki.data.inputs import open_source
@@ -38,7 +38,7 @@ def asked(arguments: Namespace, plot_kind: str | None = None) -> list[str]:
         spare -= {"terms"}
     if spare:
         given.add("effects")
-    if given & {"folds", "group", "seed"}:
+    if "group" in given or (given & {"folds", "seed"} and not given & {"penalty", "l1_ratio"}):
         given.add("validate")
     for flag, other in (("adjust", "contrasts"), ("unseen", "score"), ("no_groups", "score")):
         if flag in given and other not in users:
@@ -157,6 +157,10 @@ def _vif(fit: Fit, _: Namespace) -> Result:
     return Result("vif", Message("Variance inflation factors"), fit.vif())
 
 
+def _path(fit: Fit, _: Namespace) -> Result:
+    return Result("path", Message("The penalty's strengths"), fit.path())
+
+
 def _variances(fit: Fit, _: Namespace) -> Result:
     return Result("variances", Message("Standard deviations of the random effects"), fit.variances())
 
@@ -167,10 +171,8 @@ def _group_effects(fit: Fit, _: Namespace) -> Result:
 
 
 def _validate(fit: Fit, arguments: Namespace) -> Result:
-    folds = "10" if arguments.folds is None else arguments.folds
-    frame = fit.validate(
-        int(folds) if folds.lstrip("-").isdecimal() else folds, arguments.group, arguments.seed or 0
-    )
+    folds = chosen_folds(arguments)
+    frame = fit.validate(folds, arguments.group, arguments.seed or 0)
     return Result("validate", Message("Scores by cross-validation (folds: {folds})", folds=folds), frame)
 
 
@@ -201,6 +203,7 @@ _QUESTIONS: dict[str, Callable[[Any, Namespace], Result]] = {
     "effects": _effects,
     "means": _means,
     "contrasts": _contrasts,
+    "path": _path,
     "variances": _variances,
     "group_effects": _group_effects,
     "vif": _vif,

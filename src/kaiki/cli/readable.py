@@ -17,7 +17,17 @@ _FORMATS: dict[str, Callable[[float], str]] = {
     **dict.fromkeys(("df", "df_residual", "nobs"), numerals.short),
     **dict.fromkeys(("loglik", "aic", "bic", "vif"), numerals.fixed),
 }
-_MEASURED = "fitted", "probability", "residual", "std_residual", "leverage", "cooks_distance"
+_MEASURED = (
+    "fitted",
+    "probability",
+    "residual",
+    "std_residual",
+    "leverage",
+    "cooks_distance",
+    "strength",
+    "cv_deviance",
+    "cv_error",
+)
 
 
 def readable(columns: Mapping[str, Any], caption: Message, headings: Mapping[str, Text]) -> Tabular:

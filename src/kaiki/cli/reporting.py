@@ -56,6 +56,7 @@ def outcome(
         "coefficients": rows.pop("coefficients"),
         "model": model_numbers(model.estimates),
         **({"categories": model.categories} if model.categories else {}),
+        **({"strength": model.strength} if model.estimates.path else {}),
         "notes": notes_of(model.notes),
         **rows,
         **findings,
