@@ -130,9 +130,8 @@ class _Job:
                 continue
             template, values = warning.message.template, cast(dict[str, Any], warning.message.values)
             kind = template, values.get("name")
-            if (
-                earlier := self.doubts.setdefault(kind, warning.message)
-            ) is not warning.message and "count" in values:
+            earlier = self.doubts.setdefault(kind, warning.message)
+            if earlier is not warning.message and "count" in values:
                 count = earlier.values["count"] + values["count"]
                 self.doubts[kind] = Message(earlier.template, **earlier.values | {"count": count})
 
