@@ -20,7 +20,7 @@ _CALL = _START + r"(?P<call>[a-z_]+)\((?P<arguments>[^()]*)\)"
 # An option, and perhaps its value with some alternatives.
 _OPTION = (
     _START + r"(?P<option>[a-z_]+|\{option\})="
-    r'(?P<values>True|False|\{levels\}|"[^"]*"(?:(?:, |,? or |、| か | または )"[^"]*")*)?'
+    r'(?!kk\.)(?P<values>True|False|\{levels\}|"[^"]*"(?:(?:, |,? or |、| か | または )"[^"]*")*)?'
 )
 # The reader's options are named bare: "set encoding", 「encoding を指定」.
 _BARE = _START + r"(?P<bare>(?<=[Ss]et )[a-z_]+\b|[a-z_]+(?= [をに]))"
@@ -61,7 +61,7 @@ class Advice:
         if found["bare"]:
             return flag_of(found["bare"]) if found["bare"] in self._reading else None
         name = found["call"] or found["option"]
-        name = _OTHER_NAMES.get(name, name)
+        name = "plot_kind" if name == "plot" and found["arguments"] else _OTHER_NAMES.get(name, name)
         if found["call"] and name in self._commands and name not in self._flags:
             return f"kaiki {name}"
         if name not in self._flags or found["call"] == "scale":

@@ -11,8 +11,20 @@ from kaiki.cli.advice import Advice
 from kaiki.cli.parser import ArgumentGroup, Parser, speaking
 from kaiki.messages import LANGUAGES, Message, default_language
 
-PLOT_KINDS = ("fit", "diagnostics", "coefficients", "roc", "calibration", "rootogram")
-
+_SERIES, _SCORED = ("terms", "by", "at", "level"), ("data", "unseen")
+#: Each kind of plot, with the options that it takes.
+PLOT_OPTIONS: dict[str, tuple[str, ...]] = {
+    "fit": ("terms", "residuals"),
+    "diagnostics": (),
+    "coefficients": ("terms",),
+    "means": _SERIES,
+    "contrasts": (*_SERIES, "reference", "adjust", "exponentiate"),
+    "groups": ("terms",),
+    "roc": _SCORED,
+    "calibration": _SCORED,
+    "lift": _SCORED,
+    "rootogram": (),
+}
 _READING = ("encoding", "separator", "decimal", "dates", "years_from", "missing", "sheet")
 _FORMULAS = Message(
     "Formulas:\n"
@@ -105,7 +117,7 @@ def _command(commands: Any, name: str, lang: str) -> Parser:
         "fit": _Command(
             Message("Fit a model and print its summary."),
             "DATA FORMULA",
-            (_one_formula, _model, _results, _comparisons, _validation, _files),
+            (_one_formula, _model, _penalty, _results, _comparisons, _validation, _files),
         ),
         "compare": _Command(
             Message("Fit several formulas and test each against the one before."),
@@ -248,6 +260,23 @@ def _model(parser: Parser) -> None:
     _stream(section)
 
 
+def _penalty(parser: Parser) -> None:
+    section = ArgumentGroup(parser, Message("A penalty (--folds and --seed also apply to its choice)"))
+    option = section.option
+    option("--penalty", "lasso|ridge", Message("Shrink the coefficients."), choices=("lasso", "ridge"))
+    option("--l1-ratio", "R", Message("An elastic net, from 0 (ridge) to 1 (the lasso)."), type=float)
+    help = Message("The penalty's strength. Repeat it to choose among several.")
+    option("--strength", "S", help, type=float, action="append")
+    option(
+        "--rule",
+        "min|1se",
+        Message("How cross-validation chooses. The default is min."),
+        choices=("min", "1se"),
+    )
+    option("--keep", "TERM", Message("Leave this term unpenalized. May be repeated."), action="append")
+    section.switch("--path", Message("Give each strength that was tried, with its score."))
+
+
 def _levels(section: ArgumentGroup) -> None:
     help = Message("A column's values in their order. May be repeated.")
     section.option("--levels", "COL=A,B", help, action="append", default=[])
@@ -301,7 +330,7 @@ def _comparisons(parser: Parser) -> None:
         choices=("tukey", "dunnett", "holm", "bonferroni", "none"),
     )
     section.switch("--effects", Message("Give average marginal effects."))
-    repeated("--terms", "COL", Message("Give only this column's effects."))
+    repeated("--terms", "COL", Message("Only this column, in the effects and the plot."))
     section.switch("--ratio", Message("Give effects as ratios, not differences."))
     repeated("--by", "COL", Message("Give them within each group of this column."))
     repeated("--at", "COL=A,B", Message("Hold a column at these values."), default=[])
@@ -423,9 +452,13 @@ def _files(parser: Parser) -> None:
     option(
         "--plot-kind",
         "KIND",
-        Message("fit (default), diagnostics, coefficients, roc,\ncalibration, rootogram."),
-        choices=PLOT_KINDS,
+        Message(
+            "fit (default), diagnostics, coefficients, means,\n"
+            "contrasts, groups, roc, calibration, lift, rootogram."
+        ),
+        choices=list(PLOT_OPTIONS),
     )
+    section.switch("--residuals", Message("Draw the residuals in the plot of the fit."))
 
 
 def _predicting(parser: Parser) -> None:
