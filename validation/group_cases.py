@@ -71,7 +71,7 @@ def make_case(kind: str, seed: int, number: int) -> GroupCase:
     size, options = len(data["x"]), {"family": family, "link": link}
     fixed = pick(["x", "x + z", "x + f", "x * f", "x + z + f", "x + between"])
     eta = 0.5 * data["x"] - 0.3 * data["z"] * ("z" in fixed) + 0.4 * (data["f"] == "q")
-    spreads = [0, 0.2, 0.5, 1, 1] + {"linear": [5, 1000], "laplace": [2]}.get(kind, [])
+    spreads = [0, 0.2, 0.5, 1, 1, *{"linear": [5, 1000], "laplace": [2]}.get(kind, [])]
     for name, slope in (("a", "x"), ("b", "z"), ("c", None), ("top", None)):
         if name in groups:
             first, second = random.normal(size=(2, data[name].max() + 1))[:, data[name]]

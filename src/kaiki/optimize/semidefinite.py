@@ -237,10 +237,10 @@ def minimize(
 
 def _measured_step(evaluate: Evaluate, space: SemidefiniteSpace, trial: Trial) -> Array | None:
     """Newton's own, if it leads down. With few groups an approximate curvature can be far from the truth."""
-    centre = evaluate(trial.parameters, trial, 0.0)
-    if not (
-        centre and np.isfinite(curvature := Neighbourhood(evaluate, space, centre, False).curvature()).all()
-    ):
+    if not (centre := evaluate(trial.parameters, trial, 0.0)):
+        return None
+    curvature = Neighbourhood(evaluate, space, centre, is_fine=False).curvature()
+    if not np.isfinite(curvature).all():
         return None
     step = space.step(trial, curvature)
     return step if step @ trial.gradient < 0 else None

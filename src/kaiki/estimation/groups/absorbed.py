@@ -76,10 +76,8 @@ class _AbsorbedSearch:
         self.sizes = np.sqrt(totals / self.first.blocks[0].sum())
         self.eliminate(sums)
         count = len(self.columns.places)
-        if (
-            _pivots(self.reduced[:count, :count], np.zeros(count))[1]
-            < _CANCELLED * totals[self.columns.places]
-        ).any():
+        left = _pivots(self.reduced[:count, :count], np.zeros(count))[1]
+        if (left < _CANCELLED * totals[self.columns.places]).any():
             self.eliminate(self.measure(self.working, self.effects))
             self._drop_aliased(totals)
 
@@ -104,6 +102,7 @@ class _AbsorbedSearch:
         self.explained[:, self.columns.places] = self.solved[:, :count]
 
     def run(self, edge: float) -> None:
+        """Until the fall that a step promises is rounding error. That last step is taken without a pass."""
         likelihood, totals = self.problem.likelihood, self.rows.totals
         while self.steps < _MOST_STEPS:
             self._choose_step()
@@ -182,9 +181,8 @@ class _AbsorbedSearch:
         kept, lost = np.flatnonzero(is_kept), np.flatnonzero(~is_kept)
         relations = np.zeros((count, len(lost)))
         relations[kept] = -np.linalg.solve(within[kept[:, None], kept], within[kept[:, None], lost])
-        relations *= np.abs(relations) * np.sqrt(np.abs(within.diagonal()))[:, None] > 10 * np.sqrt(
-            floor[lost]
-        )
+        parts = np.abs(relations) * np.sqrt(np.abs(within.diagonal()))[:, None]
+        relations[parts <= 10 * np.sqrt(floor[lost])] = 0
         relations[lost, np.arange(len(lost))] = 1
         vectors = self.columns.placed(relations)
         handed = vectors @ self.working[places[lost]]
@@ -194,10 +192,8 @@ class _AbsorbedSearch:
         self.absorbed = NullSpace(
             np.empty(0, np.intp), places[lost], on_design, np.zeros(len(lost)), np.sqrt(totals)
         )
-        active = (
-            np.ones(len(self.working), bool) if self.problem.active is None else self.problem.active.copy()
-        )
-        active[places[lost]] = False
+        active = np.ones(len(self.working), bool)
+        active[: self.columns.count] = np.isin(np.arange(self.columns.count), [0, *places[kept]])
         self.problem = replace(self.problem, active=active)
         self.columns = Columns(self.problem, [0])
         self.eliminate(self.measure(self.working, self.effects))

@@ -14,9 +14,14 @@ from kaiki.estimation.goodness import log_likelihood
 from kaiki.estimation.groups import notes
 from kaiki.estimation.groups.records import GroupEstimates, Satterthwaite
 from kaiki.estimation.groups.solution import AbsorbedSolution, GroupedSolution, MixedSolution
+from kaiki.estimation.problem import Problem
 from kaiki.estimation.records import Equation, Estimates
 from kaiki.estimation.spec import Spec
 from kaiki.likelihoods.links import Scale
+from kaiki.likelihoods.loss import Order
+
+# Laplace's fit to separated rows leaves each far less deviance than this.
+_SEPARATED_DEVIANCE = 0.2
 
 
 def require_suited(spec: Spec, rows: Rows) -> None:
@@ -113,7 +118,20 @@ def with_groups(model: Estimates, rows: Rows, solution: GroupedSolution) -> Esti
         model.lazy.offer(name, lambda: np.nan)
     rule = solution.sensitivities and Satterthwaite(solution.sensitivities)
     model = replace(model, groups=own, degrees_of_freedom=rule)
-    return model.noting(notes.of_random(model))
+    return model.noting(notes.of_random(model, _is_separated(rows, solution)))
+
+
+def _is_separated(rows: Rows, solution: MixedSolution) -> bool:
+    """Whether every yes or no is the likelier outcome, given its groups. The deviance mostly rules it out."""
+    totals, is_binary = rows.totals, solution.problem.likelihood.models_events and rows.totals.zero_one
+    if not (is_binary and solution.deviance < _SEPARATED_DEVIANCE * totals.weight):
+        return False
+    return not rows.sum(partial(_mistakes, solution.problem, solution.working))
+
+
+def _mistakes(problem: Problem, working: Array, frame: Frame) -> int:
+    etas = problem.etas(frame, working)[1]
+    return int((problem.likelihood.derivatives(frame.y, etas, Order.SCORE).deviance > np.log(4)).sum())
 
 
 def _uncentred_roots(solution: MixedSolution) -> list[Array]:

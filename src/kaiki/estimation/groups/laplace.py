@@ -14,6 +14,7 @@ from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.design.group_effects import GroupEffects, GroupLayout
 from kaiki.design.rows import Rows
+from kaiki.errors import KaikiError
 from kaiki.estimation.deviance import Deviance
 from kaiki.estimation.failure import not_converged
 from kaiki.estimation.groups.common import (
@@ -105,6 +106,11 @@ class _Laplace:
         self.first = self._pass(start, np.zeros(layout.size))
         sums = self.first[1].columns
         assert sums
+        if not sums.groups.blocks[0].any():
+            raise KaikiError(
+                "The fixed terms alone predict every row without error, so nothing is left to tell how the "
+                "groups differ. Fit the model without the groups to see which terms do."
+            )
         self.pattern = random_pattern(layout, sums.groups)
         self.variances = VarianceParameters(layout, GroupGram.of(self.pattern, sums.groups), len(self.free))
         self.variances.space.longest[len(self.columns.places) : len(self.free)] = _LONGEST_EXTRA_STEP

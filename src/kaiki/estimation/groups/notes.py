@@ -64,9 +64,17 @@ def of_absorbed(model: Estimates, solution: AbsorbedSolution) -> list[Note]:
     return notes
 
 
-def of_random(model: Estimates) -> list[Note]:
-    """On too few groups, and on variances that lie on their boundary."""
-    return [*_few_groups(model), *_singular(model)]
+def of_random(model: Estimates, is_separated: bool) -> list[Note]:
+    """On too few groups, on variances that lie on their boundary, and on separation."""
+    notes = [*_few_groups(model), *_singular(model)]
+    if is_separated:
+        message = Message(
+            "Separation: with the effects of {groups}, the model predicts every row without error. The "
+            "variances and coefficients may have no finite estimate, and those shown should not be trusted.",
+            groups=[own.label for own in model.design.written_groupings],
+        )
+        notes.append(Note("separation", message, warning=True))
+    return notes
 
 
 def _few_groups(model: Estimates) -> Iterator[Note]:

@@ -31,8 +31,11 @@ from kaiki.optimize.semidefinite import (
 _INSIDE = 1e-8
 # A share of the expected information, for where the predicted effects are all but zero and give none.
 _LEAST_INFORMATION = 1e-3
+# A term is scaled anew when the covariance of a typical group's own estimates has left this range.
 _IN_SCALE, _MOST_SCALINGS = (0.1, 1000.0), 100
-_FEW_ROWS, _FEW_GROUPS, _OTHER_STARTS, _NO_BETTER = 2000, 10, (30.0, 0.0), 1e-6
+_FEW_ROWS, _FEW_GROUPS = 2000, 10
+# The variances of further starts, and a gain in -2ℓ that is too small to prefer one.
+_OTHER_STARTS, _NO_BETTER = (30.0, 0.0), 1e-6
 
 
 class RandomTerm(NamedTuple):
@@ -78,13 +81,12 @@ class VarianceParameters:
 
         A handful of groups in a small `count` of rows can give several optima, so those get more starts.
         """
-        best, terms = self._descend(evaluate, free, 1.0, goal, None), self.terms
+        best = self._descend(evaluate, free, 1.0, goal, None)
+        terms, free = self.terms, best.parameters[: len(free)] if best else free
         is_small = count <= _FEW_ROWS and min(map(len, self.layout.groupings)) < _FEW_GROUPS
         for variance in _OTHER_STARTS if is_small else ():
             with suppress(AtTheEdge):
-                other = self._descend(
-                    evaluate, best.parameters[: len(free)] if best else free, variance, goal, best
-                )
+                other = self._descend(evaluate, free, variance, goal, best)
                 if other and not (best and best.value <= other.value + best.noise + _NO_BETTER):
                     best, terms = other, self.terms
         self.terms = terms
@@ -135,9 +137,11 @@ class VarianceParameters:
         spectra = self.space.spectra(parameters)
         for term, natural, (values, vectors) in zip(self.terms, self._natural, spectra, strict=True):
             factors.append(factor := vectors * np.sqrt(np.where(values > 0, values + _INSIDE, inside)))
-            if term is not natural and (rank := np.count_nonzero(values)) > 1:
-                unscaled = np.linalg.solve(natural.scaling, term.scaling @ factor[:, :rank])
-                factor[:, :rank] = factor[:, :rank] @ np.linalg.svd(unscaled)[2].T
+            if term is not natural and (rank := np.count_nonzero(values)):
+                change = np.linalg.solve(natural.scaling, term.scaling)
+                directions, _, turn = np.linalg.svd(change @ factor[:, :rank])
+                factor[:, :rank] = factor[:, :rank] @ turn.T
+                factor[:, rank:] = np.linalg.solve(change, directions[:, rank:]) * inside**0.5
         return factors
 
     def roots(self, factors: list[Array]) -> list[Array]:
@@ -151,7 +155,8 @@ class VarianceParameters:
         """Each grouping's matrix times every group's effects."""
         parts = zip(matrices, self.layout.parts(values), strict=True)
         products = [
-            (matrix @ part.reshape(len(part), -1)).reshape(-1, *values.shape[1:]) for matrix, part in parts
+            (matrix @ part.reshape(len(part), -1)).reshape(len(part) * part.shape[1], *values.shape[1:])
+            for matrix, part in parts
         ]
         return products[0] if len(products) == 1 else np.concatenate(products)
 
