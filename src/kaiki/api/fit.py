@@ -195,14 +195,53 @@ class Fit(Model):
         return explain(self.regression, lang)
 
     @Arithmetic()
-    def plot(self, kind: str = "fit", *, ax: Any = None, lang: str | None = None) -> Any:
-        """A Matplotlib figure: "fit", "diagnostics", "coefficients", "roc", "calibration" or "rootogram".
+    def plot(
+        self,
+        kind: str = "fit",
+        *,
+        terms: str | Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        reference: object = None,
+        adjust: str | None = None,
+        exponentiate: bool | None = None,
+        level: float | None = None,
+        residuals: bool = False,
+        data: Any = None,
+        unseen: str = "refuse",
+        ax: Any = None,
+        lang: str | None = None,
+    ) -> Any:
+        """A Matplotlib figure. `by`, `at`, `reference`, `adjust` and `level` are those of `contrasts`.
 
-        To draw on axes of your own, pass `ax`: one Axes, or one for each panel.
+        Args:
+            kind: "fit", "coefficients", "diagnostics", "means", "contrasts", "groups", "roc",
+                "calibration", "lift" or "rootogram".
+            terms: The columns, coefficients or groupings to show.
+            labels: Text for columns and levels, such as `{"smoke": "Smoking", "smoke[1]": "yes"}`.
+            exponentiate: Whether contrasts are ratios. By default they are where the link gives ratios.
+            residuals: Join each point of "fit" to its fitted mean.
+            data: New rows for "roc", "calibration" and "lift". `unseen` is that of `predict`.
+            ax: Axes of your own to draw on: one, or one for each panel.
         """
-        from kaiki.present.plots import plot
+        from kaiki.diagnostics.observed import scored_columns
+        from kaiki.present.plots import PlotOptions, plot
 
-        return plot(self.regression, kind, ax, lang)
+        rows = None if data is None else self._new_rows(data, scored_columns(self.estimates), unseen)
+        options = PlotOptions(
+            terms=terms,
+            labels=labels,
+            by=by,
+            at=at,
+            reference=reference,
+            adjust=adjust,
+            exponentiate=exponentiate,
+            level=level,
+            residuals=residuals or None,
+            data=rows,
+        )
+        return plot(self.regression, kind, ax, lang, options)
 
     @Arithmetic()
     def report(

@@ -64,6 +64,10 @@ class Lift:
         """Their rate of events over that of all the rows."""
         return np.asarray(self.gain / self.share)
 
+    def at(self, shares: Array) -> "Lift":
+        """At other shares. Tied rows are taken in no order, so the gain is linear between its points."""
+        return Lift(shares, np.interp(shares, np.append(0, self.share), np.append(0, self.gain)))
+
 
 @dataclass(frozen=True, eq=False)
 class Classification:

@@ -1,31 +1,35 @@
 """Effect displays: for each covariate, the fitted mean along it and the adjusted data around that."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from kaiki.data.table import Array
+from kaiki.data.table import Array, label_text
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame
+from kaiki.diagnostics.level_order import in_reading_order
 from kaiki.diagnostics.row_sample import RowSample
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Equation, Estimates, Regression
 from kaiki.formula.syntax import Call, columns_in, walk
-from kaiki.formula.values import numbers
-from kaiki.inference.grid import CategoricalFocal
-from kaiki.inference.reference_grid import Covariate, MeanIntervals, ReferenceGrid, covariates_of
+from kaiki.inference.grid import CategoricalFocal, model_columns
+from kaiki.inference.reference_grid import Covariate, MeanIntervals, Mixture, ReferenceGrid, covariates_of
 from kaiki.likelihoods.likelihood import Likelihood
 
 MOST_PANELS = 12
 MOST_CURVES = 6
 
 _GRID = 200
+_MOST_CODES, _LARGEST_CODE = 5, 9
 _MOST_BINS = 10
 _ROWS_PER_BIN = 10
 #: The one panel of a model without covariates.
 _EVERY_ROW = Covariate("", CategoricalFocal("", [""], np.zeros(1)))
+#: The covariates that vary along a curve, its own first, and the means there.
+_Line: TypeAlias = tuple[dict[str, Array], MeanIntervals]
 
 
 class Curve(NamedTuple):
@@ -42,8 +46,8 @@ class Curve(NamedTuple):
 class EffectDisplay:
     """One covariate. `x` and `y` belong to the points, and `groups` says which curve each goes with.
 
-    `ticks` names the values of `grid` if they are levels. `shares` has the x and the observed share
-    of events in bins of rows.
+    `ticks` names the values of `grid` if they are levels or codes. `fitted` is the curve at each point.
+    `shares` has the x and the observed share of events in bins of rows.
     """
 
     covariate: Covariate
@@ -54,79 +58,124 @@ class EffectDisplay:
     curves: list[Curve]
     x: Array
     y: Array
+    fitted: Array
     groups: Array | None
+    is_averaged: bool
     shares: Array | None = None
 
 
 class EffectDisplays:
-    """The panels of a fit. `typical` has the value at which each column is held in the others' panels."""
+    """The panels of a fit, for a typical group if it has groups.
 
-    def __init__(self, regression: Regression) -> None:
+    A panel averages over the other columns that have `mixtures`, and holds the rest at their `typical`
+    values. Where it cannot average, it holds them all.
+    """
+
+    #: The categories that share each curve.
+    _members: Array | None = None
+
+    def __init__(self, regression: Regression, terms: str | Sequence[str] | None = None) -> None:
         model, self.rows = regression.estimates, regression.rows.totals.rows
-        self.covariates, self.likelihood = covariates_of(regression), model.likelihood
+        design, self.likelihood = model.design, model.likelihood
+        self.covariates = {
+            name: replace(own, levels=own.levels and in_reading_order(design, own.levels))
+            for name, own in covariates_of(regression).items()
+        }
         self._terms = _columns_by_term(model.equation)
-        self._logged = _logged_columns(model.design)
-        shown = [self.covariates[name] for name in _strongest(model, MOST_PANELS)]
+        self._logged = _logged_columns(design)
+        shown = [self.covariates[name] for name in _chosen(model, terms) or _strongest(model, MOST_PANELS)]
         self.points = regression.rows.sum(partial(_points, model.equation, self.covariates, shown, self.rows))
         self._y, self._fitted, self._repeats, *columns = self.points.values
         self._columns = dict(zip(self.covariates, columns, strict=True))
         self._repeats = self._repeats * (self.points.sampled if self.points.sampled.any() else 1)
         self.typical = {n: p.typical(self._columns[n], self._repeats) for n, p in self.covariates.items()}
-        self._grid = ReferenceGrid(model, self.covariates, self.typical)
+        self.mixtures = {
+            name: Mixture.of(self._columns[name], self._repeats)
+            for name in dict.fromkeys(name for term in self._terms for name in term)
+            if self.covariates[name].levels or self._codes(self.covariates[name]) is not None
+        }
+        self._grid = ReferenceGrid(model.without_groups, self.covariates, self.typical)
         self.is_binary = self.likelihood.models_events and not self._y @ (1 - self._y)
-        self.is_adjusted = len(self.covariates) > 1
+        self.is_adjusted = len(self.covariates) > 1 or bool(design.groupings)
         self.panels = [self._panel(covariate) for covariate in shown or [_EVERY_ROW]]
         self._add_shares(regression)
 
     @cached_property
-    def ceiling(self) -> float:
-        """The highest point worth showing. A count of 1 against a mean of 0.001 is adjusted sky-high."""
-        if not self.is_adjusted or self.likelihood.mean_range != (0, np.inf):
-            return np.inf
-        usual = [np.quantile(np.nan_to_num(panel.y), 0.98) for panel in self.panels]
-        means = [np.nan_to_num(curve.mean).max() for panel in self.panels for curve in panel.curves]
-        return float(3 * max(*usual, *means)) or np.inf
+    def bounds(self) -> tuple[float, float]:
+        """The scale ends here, where a long tail of points would flatten the curves; else at ±inf.
+
+        That is a quarter beyond the range of the curves and the middle 90% of the points.
+        """
+        points = [own for panel in self.panels if len(own := np.sort(panel.y[np.isfinite(panel.y)]))]
+        if not points:
+            return -np.inf, np.inf
+        middles = (own[[len(own) // 20, -1 - len(own) // 20]] for own in points)
+        core = np.hstack([*middles, *(curve.mean for panel in self.panels for curve in panel.curves)])
+        low, high = np.nanmin(core), np.nanmax(core)
+        spare = (high - low) / 4 or np.inf
+        return (
+            low - spare if min(own[0] for own in points) < low - 5 * spare else -np.inf,
+            high + spare if max(own[-1] for own in points) > high + 5 * spare else np.inf,
+        )
 
     def keys_of(self, panel: EffectDisplay) -> list[int]:
         """Those keys of the points whose extremes a panel shows: the residual, and its own covariate."""
         numeric = [other for other in self.panels if not other.covariate.levels]
         return [0, *(place for place, other in enumerate(numeric, 1) if other is panel)]
 
+    def _codes(self, covariate: Covariate) -> Array | None:
+        if covariate.levels or covariate.clock:
+            return None
+        return few_values(self._columns[covariate.name], self._repeats)
+
     def _panel(self, covariate: Covariate) -> EffectDisplay:
         x = self._columns.get(covariate.name, np.zeros(len(self.points)))
-        low, high = np.nanmin(x), np.nanmax(x)
-        is_log = covariate.name in self._logged and not covariate.levels and 0 < 30 * low < high
+        low, high, is_log = np.nanmin(x), np.nanmax(x), False
         ticks = covariate.levels.names if covariate.levels else None
         if ticks:
             grid = np.arange(len(ticks), dtype=float)
-        elif np.isin(x, (0, 1)).all() and np.ptp(x):
-            grid, ticks = np.array([0.0, 1.0]), ["0", "1"]
+        elif (codes := self._codes(covariate)) is not None:
+            grid, ticks = codes, list(map(label_text, codes.tolist()))
         else:
+            is_log = covariate.name in self._logged and 0 < 30 * low < high
             grid = (np.geomspace if is_log else np.linspace)(low, high, _GRID)
         moderator = self._moderator(covariate)
         try:
-            curves = self._curves(covariate, grid, moderator)
+            held = self._held(covariate, grid, moderator)
         except KaikiError:
             # The formula has no value somewhere between those of the data, as 1/x has none at 0.
             grid = np.unique(x)
-            curves = self._curves(covariate, grid, moderator)
+            held = self._held(covariate, grid, moderator)
+        averaged = self._averaged(held)
+        curves = [
+            curve._replace(at=float(varied[moderator.name])) if moderator else curve
+            for varied, found in averaged or held
+            for curve in self._curves(varied, found)
+        ]
         own = {covariate.name: np.nan_to_num(x) if covariate.levels else x}
         groups = None
         if moderator and len(np.unique(self._columns[moderator.name])) <= MOST_CURVES:
             own[moderator.name] = np.nan_to_num(self._columns[moderator.name])
-            held = self._held_values(moderator)
-            groups = np.searchsorted(held, own[moderator.name]) % len(held)
+            values = self._held_values(moderator)
+            groups = np.searchsorted(values, own[moderator.name]) % len(values)
             if ticks is None:
-                curves = [_within(curve, grid, x[held[groups] == curve.at]) for curve in curves]
-        y = self._moved(own) if self.is_adjusted else self._y
-        return EffectDisplay(covariate, grid, ticks, is_log, moderator, curves, x, y, groups)
+                curves = [_within(curve, grid, x[values[groups] == curve.at]) for curve in curves]
+        y, fitted = self._moved(own, held, averaged) if self.is_adjusted else (self._y, self._fitted)
+        return EffectDisplay(
+            covariate, grid, ticks, is_log, moderator, curves, x, y, fitted, groups, bool(averaged)
+        )
 
-    def _moved(self, own: dict[str, Array]) -> Array:
-        """The points' responses, had all but their `own` covariates been typical."""
-        return _adjusted(self.likelihood, self._y, self._fitted, self._grid.means(own, len(self._y))[0])
-
-    def _intervals(self, varied: dict[str, Array], size: int) -> MeanIntervals:
-        return self._grid.intervals(varied, size)
+    def _moved(self, own: dict[str, Array], held: list[_Line], averaged: list[_Line]) -> tuple[Array, Array]:
+        """The points' responses and fitted means, had all but their `own` covariates been as the curve's."""
+        target = self._grid.means(own, len(self._y))[0]
+        for (varied, before), (_, after) in zip(held, averaged, strict=False):
+            (name, grid), *others = varied.items()
+            rows = np.ones(len(target), bool)
+            for other, value in others:
+                rows &= own.get(other, self.typical[other]) == value
+            start, end = (np.interp(own[name][rows], grid, found.estimate[0]) for found in (before, after))
+            target[rows] = _adjusted(self.likelihood, target[rows], start, end)
+        return _adjusted(self.likelihood, self._y, self._fitted, target), target
 
     def _moderator(self, covariate: Covariate) -> Covariate | None:
         """The first column that interacts with this one and has few enough levels for a curve each."""
@@ -137,33 +186,36 @@ class EffectDisplays:
         return next((p for p in few if p is not covariate), None)
 
     def _held_values(self, moderator: Covariate) -> Array:
-        """Each of its values if they are few, else its 10th, 50th and 90th percentiles."""
-        column = self._columns[moderator.name]
-        known = ~np.isnan(column)
         if moderator.levels:
             return np.arange(len(moderator.levels.names), dtype=float)
-        if len(values := np.unique(column[known])) <= MOST_CURVES:
-            return values
-        return np.unique(
-            np.quantile(column[known], [0.1, 0.5, 0.9], weights=self._repeats[known], method="inverted_cdf")
-        )
+        column = self._columns[moderator.name]
+        return representative_values(column[~np.isnan(column)], self._repeats[~np.isnan(column)])
 
-    def _curves(self, covariate: Covariate, grid: Array, moderator: Covariate | None) -> list[Curve]:
-        if moderator is None:
-            return self._along({covariate.name: grid}, len(grid))
-        return [
-            curve._replace(at=value)
-            for value in self._held_values(moderator)
-            for curve in self._along({covariate.name: grid, moderator.name: value}, len(grid))
-        ]
+    def _held(self, covariate: Covariate, grid: Array, moderator: Covariate | None) -> list[_Line]:
+        """A line for each value of the moderator, with the other covariates at their typical values."""
+        others = [{moderator.name: value} for value in self._held_values(moderator)] if moderator else [{}]
+        settings = [{covariate.name: grid, **own} for own in others]
+        if self._members is None:
+            return [(varied, self._grid.intervals(varied, len(grid))) for varied in settings]
+        return [(varied, self._grid.pooled(varied, len(grid), self._members)) for varied in settings]
 
-    def _along(self, varied: dict[str, Array], size: int) -> list[Curve]:
+    def _averaged(self, held: list[_Line]) -> list[_Line]:
+        """The same lines averaged over the other mixtures: all of them, or none."""
+        lines = []
+        for varied, found in held:
+            others = {name: own for name, own in self.mixtures.items() if name not in varied}
+            if not others or (own := self._grid.averaged(varied, others, found, self._members)) is None:
+                return []
+            lines.append((varied, own))
+        return lines
+
+    def _curves(self, varied: dict[str, Array], found: MeanIntervals) -> list[Curve]:
         """A curve for each category. A combination that the data never had is left out.
 
         Where columns are collinear throughout, nearly every one is such. The curve is then that of
         the coefficients that were kept.
         """
-        found = self._intervals(varied, size)
+        size = found.estimate.shape[1]
         values = np.array([found.estimate, found.conf_low, found.conf_high])
         if found.is_estimable[0].sum() > 1 or (len(varied) > 1 and size < _GRID):
             values[:, ~found.is_estimable] = np.nan
@@ -176,14 +228,14 @@ class EffectDisplays:
     def _add_shares(self, regression: Regression) -> None:
         """Zeros and ones say little to the eye, so all the rows are counted in bins.
 
-        Levels need none: the share of each is what was fitted.
+        Levels need none: the share of each is what was fitted. Codes that are taken as amounts do.
         """
         count = int(np.clip(regression.rows.totals.count // _ROWS_PER_BIN, 2, _MOST_BINS))
-        panels = {i: p for i, p in enumerate(self.panels) if p.ticks is None and p.moderator is None}
+        panels = {i: p for i, p in enumerate(self.panels) if not p.covariate.levels and not p.moderator}
         panels = {i: p for i, p in panels.items() if not np.isnan(p.x).any()}
         if not panels or not self.is_binary:
             return
-        binned = [(panel.covariate.name, self._bin_starts(panel, count)) for panel in panels.values()]
+        binned = [(panel.covariate, self._bin_starts(panel, count)) for panel in panels.values()]
         sums = regression.rows.sum(partial(_bin_sums, regression.estimates.equation, binned))
         for (place, panel), (weight, *totals) in zip(panels.items(), sums, strict=True):
             x, share, fitted = (total[weight > 0] / weight[weight > 0] for total in totals)
@@ -194,10 +246,30 @@ class EffectDisplays:
             self.panels[place] = replace(panel, shares=np.array([x, share]))
 
     def _bin_starts(self, panel: EffectDisplay, count: int) -> Array:
+        if panel.ticks:
+            return panel.grid[1:]
         if len(values := np.unique(panel.x)) <= count:
             return values[1:]
         cuts = np.arange(1, count) / count
         return np.unique(np.quantile(panel.x, cuts, weights=self._repeats, method="inverted_cdf"))
+
+
+def few_values(column: Array, repeats: Array) -> Array | None:
+    """A number's values if they look like codes, between which there is nothing to draw.
+
+    They do if they repeat, and are just two, or a few whole numbers of one digit.
+    """
+    values = np.unique(column)
+    are_digits = len(values) <= _MOST_CODES and np.isin(values, range(_LARGEST_CODE + 1)).all()
+    are_few = len(values) > 1 and np.isfinite(values).all() and (len(values) == 2 or are_digits)
+    return values if are_few and repeats.sum() >= 2 * len(values) else None
+
+
+def representative_values(column: Array, repeats: Array) -> Array:
+    """Each of a number's values if they are few, else its 10th, 50th and 90th percentiles."""
+    if len(values := np.unique(column)) <= MOST_CURVES:
+        return values
+    return np.unique(np.quantile(column, [0.1, 0.5, 0.9], weights=repeats, method="inverted_cdf"))
 
 
 def _adjusted(likelihood: Likelihood, y: Array, fitted: Array, target: Array) -> Array:
@@ -244,13 +316,13 @@ def _points(
     return RowSample.of(frame, rows, keys, values)
 
 
-def _bin_sums(equation: Equation, binned: list[tuple[str, Array]], frame: Frame) -> tuple[Array, ...]:
+def _bin_sums(equation: Equation, binned: list[tuple[Covariate, Array]], frame: Frame) -> tuple[Array, ...]:
     """For each covariate, Σw, Σwx, Σwy and Σwμ in each of its bins."""
     weight = np.ones(len(frame)) if frame.weight is None else frame.weight
     events, expected = weight * frame.y, weight * equation.mean(frame)
     sums = []
-    for name, starts in binned:
-        x = numbers(frame.table.columns[name])
+    for covariate, starts in binned:
+        x = covariate.encode(frame.table.columns[covariate.name])
         bins = np.searchsorted(starts, x, side="right")
         sums.append(
             np.array([np.bincount(bins, v, len(starts) + 1) for v in (weight, weight * x, events, expected)])
@@ -262,6 +334,14 @@ def _columns_by_term(equation: Equation) -> list[list[str]]:
     """The data's columns that each term of each formula is made from."""
     variables = equation.design.variables
     return [columns_in(*(variables[place].node for place in own.term.variables)) for own in equation.terms]
+
+
+def _chosen(model: Estimates, terms: str | Sequence[str] | None) -> list[str]:
+    """The columns that `terms=` names. An interaction stands for all of its own."""
+    labels = (own.label for own in model.equation.terms)
+    by_term = dict(zip(labels, _columns_by_term(model.equation), strict=True))
+    given = [] if terms is None else terms if isinstance(terms, list | tuple) else [terms]
+    return model_columns(model.design, [name for own in given for name in by_term.get(str(own), [own])])
 
 
 def _strongest(model: Estimates, most: int) -> list[str]:

@@ -1,7 +1,8 @@
-"""The reference grid: rows in which some columns vary, and the others are held at one value each."""
+"""The reference grid: rows in which some columns vary, and the others are held or averaged over."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +11,20 @@ from kaiki.data.source import InMemory, Origin
 from kaiki.data.table import Array, Column, Sliceable
 from kaiki.data.times import DURATION, on_clock
 from kaiki.design.frames import Frame
+from kaiki.errors import KaikiError
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.values import numbers
-from kaiki.inference.delta import mean_intervals, row_critical_values
+from kaiki.inference.averaging import GridMargins, Linearized, has_one_link
+from kaiki.inference.balanced_grid import BalancedGrid, GridCells
+from kaiki.inference.delta import degrees_of_freedom, mean_intervals, row_critical_values, unlinked
+from kaiki.inference.distributions import critical_value
 from kaiki.inference.grid import CategoricalFocal, focals_of
 from kaiki.inference.new_rows import NewRows
 from kaiki.inference.tables import LEVEL
 from kaiki.linalg.predictors import Stack
+
+# The room for one averaged curve: the numbers in its gradients, and the cells of a model with several links.
+_MOST_GRADIENT_CELLS, _MOST_CELLS = 20_000_000, 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +82,33 @@ class MeanIntervals(NamedTuple):
     is_estimable: Array
 
 
+class Mixture(NamedTuple):
+    """The values of a covariate, each with its share of the rows."""
+
+    values: Array
+    shares: Array
+
+    @classmethod
+    def of(cls, column: Array, repeats: Array) -> "Mixture":
+        counted = ~np.isnan(column) & (repeats > 0)
+        values, codes = np.unique(column[counted], return_inverse=True)
+        return cls(values, np.bincount(codes, repeats[counted]) / repeats[counted].sum())
+
+
+@dataclass(frozen=True, eq=False)
+class _ProportionalGrid(BalancedGrid):
+    """Levels weigh by their shares. With equal weights, a rare level would pull a curve off the data."""
+
+    mixtures: Mapping[str, Mixture]
+
+    def cells(self, columns: Iterable[str], kept: Collection[str]) -> GridCells:
+        places, weights = super().cells(columns, kept)
+        for name in (name for name in places if name in self.mixtures):
+            shares = self.mixtures[name].shares
+            weights = weights * len(shares) * shares[places[name]]
+        return GridCells(places, weights)
+
+
 @dataclass(frozen=True, eq=False)
 class ReferenceGrid:
     """Predictions at `size` rows whose covariates are as `varied` gives them, and else as `held` does.
@@ -128,6 +163,55 @@ class ReferenceGrid:
 
         return self._intervals(varied, size, fields, len(members))
 
+    def averaged(
+        self,
+        varied: Mapping[str, Array],
+        mixtures: Mapping[str, Mixture],
+        held: MeanIntervals,
+        members: Array | None = None,
+    ) -> MeanIntervals | None:
+        """The curve `held`, along the first of `varied`, averaged over the `mixtures` as adjusted means are.
+
+        None if that is too large, or lacks a value that `held` has, as it does with an empty cell among
+        the mixtures. `members` is that of `pooled`.
+        """
+        model, equation = self.model, self.model.equation
+        cells = 0 if has_one_link(equation) else prod(len(own.values) for own in mixtures.values())
+        if (
+            equation.limits
+            or held.estimate.size * len(equation.centred) > _MOST_GRADIENT_CELLS
+            or held.estimate.shape[1] * cells > _MOST_CELLS
+        ):
+            return None
+        needed = held.is_estimable
+        if needed[0].sum() <= 1:  # the columns are collinear throughout, and the kept coefficients must serve
+            model, needed = replace(model, equation=replace(equation, undetermined=None)), needed | True
+        margins = GridMargins(self._with_mixtures(varied, mixtures), list(varied)[:1], [])
+        try:
+            linked = (margins.of_means if cells else margins.of_predictors)(model.equation)
+        except KaikiError:  # the formula has no value at some combination, or those are too many
+            return None
+        linked = linked if members is None else _pooled(linked, members, equation.centred)
+        critical = critical_value(LEVEL, degrees_of_freedom(model, linked.flat))
+        fields = unlinked(model.likelihood.mean_link, *linked.estimate(model), critical)
+        fields = fields.reshape(4, *held.estimate.shape)
+        is_lost = np.isfinite(held[:4]) & ~np.isfinite(fields) & needed
+        return None if is_lost.any() else MeanIntervals(*fields, held.is_estimable)  # type: ignore[call-arg]
+
+    def _with_mixtures(self, varied: Mapping[str, Array], mixtures: Mapping[str, Mixture]) -> BalancedGrid:
+        values: dict[str, Any] = {
+            **self.held,
+            **{name: own.values for name, own in mixtures.items()},
+            **varied,
+        }
+        axes = {
+            name: CategoricalFocal(
+                name, [""] * np.size(own), self.covariates[name].decode(np.atleast_1d(own))
+            )
+            for name, own in values.items()
+        }
+        return _ProportionalGrid(self.model.design, axes, frozenset(), {}, mixtures)
+
     def _intervals(
         self, varied: Mapping[str, Array], size: int, fields: Callable[[Stack, list[Any]], Array], count: int
     ) -> MeanIntervals:
@@ -161,3 +245,14 @@ class ReferenceGrid:
         # These are not the user's rows, so those that cannot be estimated are marked and not warned of.
         equation = replace(self.model.equation, undetermined=None)
         return rows.map(equation, task, shape[0] * shape[1]).reshape(*shape, size)
+
+
+def _pooled(logits: Linearized, members: Array, centred: Array) -> Linearized:
+    """The logit of each sum P of probabilities p, whose gradient is Σ p(1 - p) ∇logit p / (P(1 - P))."""
+    from scipy.special import expit
+
+    each = expit(logits.gradients @ centred + logits.constants)
+    p, rest = members @ each, (1 - members) @ each
+    gradients = np.tensordot(members, logits.gradients * (each * (1 - each))[..., None], 1)
+    gradients /= (p * rest)[..., None]
+    return Linearized(gradients, np.log(p / rest) - gradients @ centred, is_linear=False)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from io import BytesIO
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from matplotlib import ticker
@@ -19,6 +19,7 @@ from kaiki.estimation.records import Regression
 from kaiki.messages import Message
 from kaiki.present.document import sentences
 from kaiki.present.plots.lettering import dress, font_families, wrap
+from kaiki.present.plots.options import PlotLabels, PlotOptions
 from kaiki.present.plots.views import views_in_use
 
 # Okabe and Ito's colours, which stay apart under each common kind of colour blindness.
@@ -27,6 +28,8 @@ PALETTE = BLUE, VERMILION, "#009E73", "#CC79A7", ORANGE, SKY
 INK, GREY, FAINT = "#222222", "#666666", "#E8E8E8"
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (4, 3))}
 SMALL = 8.5
+#: An axis cannot reach ratios beyond about 1e±40 and still show the others.
+LARGEST_LOG = 90
 DASHES = ("-", "--", "-.", ":", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (2, 2)))
 MARKERS = "osD^vPX"
 
@@ -135,6 +138,11 @@ class Canvas:
 class Chart(ABC):
     """The numbers of one kind of plot. It keeps no reference to the regression."""
 
+    #: The options that it has a use for, besides `labels`. Any other is refused.
+    takes: ClassVar[tuple[str, ...]] = ()
+    #: Whether a report shows it unasked.
+    is_routine: ClassVar[bool] = True
+
     @staticmethod
     @abstractmethod
     def applies(regression: Regression) -> bool:
@@ -146,7 +154,7 @@ class Chart(ABC):
         return None
 
     @abstractmethod
-    def __init__(self, regression: Regression) -> None: ...
+    def __init__(self, regression: Regression, options: PlotOptions, labels: PlotLabels) -> None: ...
 
     @abstractmethod
     def draw(self, canvas: Canvas) -> None: ...

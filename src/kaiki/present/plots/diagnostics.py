@@ -15,6 +15,7 @@ from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
 from kaiki.present.plots.canvas import BLUE, GREY, GUIDE, SMALL, VERMILION, Canvas, Chart, log_axis
 from kaiki.present.plots.lettering import brief
+from kaiki.present.plots.options import PlotLabels, PlotOptions
 from kaiki.present.plots.points import draw_points, points_caption
 
 _NOTE: dict[str, Any] = {"textcoords": "offset points", "fontsize": SMALL, "color": VERMILION}
@@ -36,7 +37,7 @@ class DiagnosticsChart(Chart):
             return Message("Categories without an order have no single residual to plot.")
         return None
 
-    def __init__(self, regression: Regression) -> None:
+    def __init__(self, regression: Regression, options: PlotOptions, labels: PlotLabels) -> None:
         self.data, self.likelihood = ResidualPatterns(regression), regression.estimates.likelihood
         self.is_weighted = regression.estimates.spec.roles.weights is not None
         fitted = self.data.points.values[0]

@@ -1,5 +1,6 @@
 """The forest plot: each coefficient with its interval, on a log axis if the link makes it a ratio."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,15 +8,30 @@ from matplotlib.axes import Axes
 
 from kaiki.data.table import Array
 from kaiki.design.design import Design, Term
+from kaiki.diagnostics.level_order import natural_order
+from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.inference.interpretation import larger_units
 from kaiki.inference.tables import wald_rows
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
+from kaiki.present.model_table.choice import TermChoice
 from kaiki.present.naming import COEFFICIENT
-from kaiki.present.plots.canvas import BLUE, FAINT, GUIDE, INK, VERMILION, Canvas, Chart, log_axis
+from kaiki.present.plots.canvas import (
+    BLUE,
+    FAINT,
+    GUIDE,
+    INK,
+    LARGEST_LOG,
+    VERMILION,
+    Canvas,
+    Chart,
+    log_axis,
+)
 from kaiki.present.plots.lettering import shorten
+from kaiki.present.plots.marks import ENDS, MARKER
+from kaiki.present.plots.options import PlotLabels, PlotOptions
 from kaiki.present.wording import words_for
 from kaiki.present.wording.records import PredictorWords
 
@@ -23,8 +39,6 @@ MOST_LINES = 60
 
 _LARGE_TERM = 20
 _MOST_TICKS = 1000
-# An axis cannot reach ratios beyond about 1e±40 and still show the others.
-_LARGEST_LOG = 90
 _BESIDE: dict[str, Any] = {
     "xycoords": ("axes fraction", "data"),
     "textcoords": "offset points",
@@ -34,7 +48,7 @@ _BESIDE: dict[str, Any] = {
 
 
 class ForestRow(NamedTuple):
-    """A coefficient, or with `members` all those of a large term."""
+    """A coefficient or a contrast, or with `members` all the coefficients of a large term."""
 
     name: str
     estimate: float = np.nan
@@ -44,7 +58,7 @@ class ForestRow(NamedTuple):
     members: Array | None = None
     per: float = 1.0
     #: The heading that it stands under.
-    title: Message | None = None
+    title: Message | str | None = None
 
     def label(self, room: int) -> Message | str:
         """Its name, and the change that its ratio is for unless that is one unit."""
@@ -67,41 +81,74 @@ class ForestGroup(NamedTuple):
 
 
 class ForestChart(Chart):
-    """Intercepts and thresholds are left out unless they are alone, since they would set the scale."""
+    """Intercepts and thresholds would set the scale, so they are left out unless alone or asked for."""
+
+    takes = ("terms",)
 
     @staticmethod
     def applies(regression: Regression) -> bool:
-        return regression.estimates.rank > 0
+        return regression.estimates.rank > 0 and bool(regression.estimates.equation.listed)
 
-    def __init__(self, regression: Regression) -> None:
+    def __init__(self, regression: Regression, options: PlotOptions, labels: PlotLabels) -> None:
         model = regression.estimates
-        groups = [_group(predictor) for predictor in words_for(model).predictors]
+        ranks = _chosen(model, options.terms)
+        groups = [_group(predictor, ranks) for predictor in words_for(model).predictors]
         measures = {group.measure.template: group.measure for group in groups if group.ratios}
-        self.is_ratio = bool(measures)
-        self.measure = (
-            Message("Ratio") if len(measures) > 1 else next(iter(measures.values()), COEFFICIENT.heading)
-        )
         others = ((g.design, own[0]) for g in groups for own in g.terms if measures and own not in g.ratios)
-        self.left_out = list(dict.fromkeys(shorten(design.term_label(term), 30) for design, term in others))
-        table = wald_rows(model, list(range(len(model.names))))
-        lines = []
+        left_out = [labels.terms.term(design, term) for design, term in others]
+        table = wald_rows(model, list(range(len(model.names)))) | {"term": labels.coefficients(model.names)}
+        in_terms = {place for term in model.equation.terms for place in term.columns.tolist()}
+        constants = [place for place in ranks if place not in in_terms]
+        lines, folds = [], options.terms is None and len(in_terms) > MOST_LINES
         for group in groups:
             title = group.title if len(groups) > 1 else None
             if len(measures) > 1:
                 title = Message("{name}: {figures}", name=title, figures=group.measure)
-            terms = group.ratios if measures else group.terms
-            own = _lines(model, table, group.design, terms, larger_units(regression, group.ratios))
-            lines += [line._replace(title=title) for line in own]
-        lines = lines or [_line(model, table, place) for place in model.equation.listed]
-        strongest = sorted(range(len(lines)), key=lambda place: -lines[place].strength)[:MOST_LINES]
-        self.lines, self.count = [lines[place] for place in sorted(strongest)], len(lines)
-        self.response = model.design.response_label
+            steps = larger_units(regression, group.ratios)
+            for term, span in group.ratios if measures else group.terms:
+                if folds and len(span) > _LARGE_TERM:
+                    name = labels.terms.term(group.design, term)
+                    lines.append(ForestRow(name, members=model.equation.estimates[span], title=title))
+                    continue
+                places = [span[own] for own in natural_order([model.names[place] for place in span])]
+                shown = sorted((place for place in places if place in ranks), key=ranks.__getitem__)
+                lines += (_line(table, place, steps.get(place, 1.0))._replace(title=title) for place in shown)
+        if options.terms is not None and measures:
+            left_out += (table["term"][place] for place in constants)
+        elif options.terms is not None or not lines:
+            lines[:0] = (_line(table, place) for place in constants)
+        measure = (
+            Message("Ratio") if len(measures) > 1 else next(iter(measures.values()), COEFFICIENT.heading)
+        )
+        self.forest, self.response = Forest(lines, measure, bool(measures)), labels.response
+        self.left_out = [shorten(name, 30) for name in dict.fromkeys(left_out)]
 
     def draw(self, canvas: Canvas) -> None:
-        starts = [
-            now.title is not before
-            for now, before in zip(self.lines, [None, *(own.title for own in self.lines)], strict=False)
-        ]
+        self.forest.draw(canvas)
+        canvas.finish(self._caption())
+
+    def describe(self) -> list[Message]:
+        return [self.forest.sentence(self.response), *self._caption()]
+
+    def _caption(self) -> list[Message]:
+        said = Message("Not shown, as their coefficients are not ratios: {terms}.", terms=self.left_out)
+        return [said] * bool(self.left_out) + self.forest.caption
+
+
+class Forest:
+    """Estimates one below another, with their figures beside them. Ratios are given as logarithms."""
+
+    def __init__(
+        self, lines: list[ForestRow], measure: Message | str, is_ratio: bool, level: str = "95"
+    ) -> None:
+        strongest = sorted(range(len(lines)), key=lambda place: -lines[place].strength)[:MOST_LINES]
+        self.lines, self.count = [lines[place] for place in sorted(strongest)], len(lines)
+        self.measure = Message("{measure} ({level}% confidence interval)", measure=measure, level=level)
+        self.is_ratio = is_ratio
+
+    def draw(self, canvas: Canvas) -> None:
+        titles = [line.title for line in self.lines]
+        starts = [bool(now) and now != before for now, before in zip(titles, [None, *titles], strict=False)]
         places = (np.arange(len(self.lines)) + np.cumsum(starts)).tolist()
         (axes,) = canvas.open((7.6, 1.1 + 0.27 * max(places[-1] + 1, 3)))
         low, high = self._span()
@@ -115,26 +162,30 @@ class ForestChart(Chart):
             if is_first and line.title:
                 axes.axhspan(place - 1.45, place - 0.55, color=FAINT, lw=0, zorder=2.5)
                 axes.annotate(
-                    canvas.say(line.title), (0, place - 1), (5, 0), size=9.5, gid="title", **_BESIDE
+                    shorten(canvas.say(line.title), 70),
+                    (0, place - 1),
+                    (5, 0),
+                    size=9.5,
+                    gid="title",
+                    **_BESIDE,
                 )
         axes.set_yticks(places, [canvas.say(line.label(32)) for line in self.lines])
         axes.tick_params("y", length=0)
         axes.spines["left"].set_visible(False)
-        canvas.label(axes, Message("{measure} (95% confidence interval)", measure=self.measure), "")
-        canvas.finish(self._caption())
+        canvas.label(axes, self.measure, "")
 
-    def describe(self) -> list[Message]:
+    def sentence(self, response: str) -> Message:
+        """Every line in words."""
         lines = [
             Message("{name}: {figures}", name=line.label(80), figures=figures)
             for line, figures in zip(self.lines, self._figures(), strict=True)
         ]
-        opening = Message(
-            "A forest plot for {response}. {measure} (95% confidence interval): {lines}.",
-            response=self.response,
+        return Message(
+            "A forest plot for {response}. {measure}: {lines}.",
+            response=response,
             measure=self.measure,
             lines=lines,
         )
-        return [opening, *self._caption()]
 
     def _shown(self, values: Array | float) -> Array:
         return np.asarray(np.exp(values) if self.is_ratio else values)
@@ -148,7 +199,7 @@ class ForestChart(Chart):
         values = np.append(values[np.isfinite(values)], 0.0)
         if self.is_ratio:
             sizes = np.abs(values[values != 0])
-            reach = min(max(7.0, 4 * np.median(sizes)), _LARGEST_LOG) if len(sizes) else 0.0
+            reach = min(max(7.0, 4 * np.median(sizes)), LARGEST_LOG) if len(sizes) else 0.0
             values = np.clip(values, -reach, reach)
         margin = 0.06 * np.ptp(values) or 1.0
         return values.min() - margin, values.max() + margin
@@ -161,9 +212,11 @@ class ForestChart(Chart):
             x = self._shown(np.clip(shown, *span))
             axes.plot(x, np.full(len(x), place), "|", color=BLUE, alpha=0.3, ms=10, gid="members")
             return
-        axes.plot(self._shown(np.clip([line.low, line.high], *span)), [place] * 2, c=BLUE, lw=1.8, gid="band")
+        axes.plot(self._shown(np.clip([line.low, line.high], *span)), [place] * 2, c=BLUE, lw=1.5, gid="band")
+        ends = np.array([end for end in (line.low, line.high) if span[0] <= end <= span[1]])
+        axes.plot(self._shown(ends), [place] * len(ends), marker="|", color=BLUE, **ENDS)
         if span[0] <= line.estimate <= span[1]:
-            axes.plot(self._shown(line.estimate), place, "s", color=BLUE, ms=6, gid="estimate")
+            axes.plot(self._shown(line.estimate), place, marker="s", color=BLUE, gid="estimate", **MARKER)
         color = VERMILION if np.isinf(line.estimate) else BLUE
         if line.estimate < span[0] or line.low < span[0]:
             axes.plot(self._shown(span[0]), place, "<", color=color, clip_on=False, gid="beyond")
@@ -172,21 +225,21 @@ class ForestChart(Chart):
 
     def _figures(self) -> list[Message | str]:
         values = self._shown(np.array([(line.estimate, line.low, line.high) for line in self.lines]))
-        written = numerals.column_with_limits(values.tolist(), null=float(self.is_ratio))
+        rows = values.tolist()
+        written = (
+            numerals.column_with_limits(rows, null=1) if self.is_ratio else numerals.column_by_spread(rows)
+        )
         return [_beside(line, *own) for line, own in zip(self.lines, written, strict=True)]
 
-    def _caption(self) -> list[Message]:
+    @property
+    def caption(self) -> list[Message]:
         said = []
-        if self.left_out:
-            said.append(
-                Message("Not shown, as their coefficients are not ratios: {terms}.", terms=self.left_out)
-            )
         if any(line.members is not None for line in self.lines):
             said.append(Message("A term with many coefficients has a tick for each estimate."))
         if self.count > len(self.lines):
             said.append(
                 Message(
-                    "Shown are the {shown} of {count} coefficients with the largest test statistics.",
+                    "Shown are the {shown} of {count} estimates with the largest test statistics.",
                     shown=len(self.lines),
                     count=self.count,
                 )
@@ -205,28 +258,34 @@ def _beside(line: ForestRow, estimate: str, low: str, high: str) -> Message | st
     return estimate if np.isnan(line.low) else f"{estimate} ({low}, {high})"
 
 
-def _group(predictor: PredictorWords) -> ForestGroup:
+def _chosen(model: Estimates, terms: str | Sequence[str] | None) -> dict[int, float]:
+    """The parameters that `terms=` names, as a table's `keep=` would, each with its place in that list."""
+    listed = model.equation.listed
+    if terms is None:
+        return dict.fromkeys(listed, 0)
+    try:
+        choice = TermChoice([model], terms, None)
+        ranks = {own: choice.rank([model.names[own]]) for own in listed if choice.includes(model.names[own])}
+    except KaikiError:
+        ranks = {}
+    if not ranks:
+        known = [own.label for own in model.equation.terms]
+        raise KaikiError("terms= has {names}, and this plot can show: {known}.", names=terms, known=known)
+    return ranks
+
+
+def _group(predictor: PredictorWords, ranks: dict[int, float]) -> ForestGroup:
+    """With only the terms that have a chosen coefficient."""
     design, start, ratio = predictor.at.design, predictor.at.start, predictor.ratio
     spans = zip(design.terms, design.spans, strict=True)
     terms = [(term, range(start + span.start, start + span.stop)) for term, span in spans]
+    terms = [(term, span) for term, span in terms if any(place in ranks for place in span)]
+    terms.sort(key=lambda own: min(ranks.get(place, np.inf) for place in own[1]))
     ratios = [(term, span) for term, span in terms if ratio and is_ratio(design, span[0] - start)]
     return ForestGroup(predictor.title, design, terms, ratios, (ratio or COEFFICIENT).heading)
 
 
-def _line(model: Estimates, table: Columns, place: int, per: float = 1.0) -> ForestRow:
+def _line(table: Columns, place: int, per: float = 1.0) -> ForestRow:
     estimate, low, high = (per * table[field][place] for field in ("estimate", "conf_low", "conf_high"))
     strength = np.inf if np.isinf(estimate) else float(np.nan_to_num(abs(table["statistic"][place])))
-    return ForestRow(model.names[place], estimate, low, high, strength, per=per)
-
-
-def _lines(
-    model: Estimates, table: Columns, design: Design, terms: list[tuple[Term, range]], steps: dict[int, float]
-) -> list[ForestRow]:
-    lines: list[ForestRow] = []
-    slopes = sum(len(term.columns) for term in model.equation.terms)
-    for term, span in terms:
-        if len(span) > _LARGE_TERM and slopes > MOST_LINES:
-            lines.append(ForestRow(design.term_label(term), members=table["estimate"][span]))
-        else:
-            lines += (_line(model, table, place, steps.get(place, 1.0)) for place in span)
-    return lines
+    return ForestRow(table["term"][place], estimate, low, high, strength, per=per)

@@ -8,6 +8,7 @@ from kaiki.estimation.records import Regression
 from kaiki.messages import Message
 from kaiki.present.plots.canvas import INK, SKY, VERMILION, Canvas, Chart
 from kaiki.present.plots.lettering import brief, shorten
+from kaiki.present.plots.options import PlotLabels, PlotOptions
 
 
 class RootogramChart(Chart):
@@ -17,8 +18,8 @@ class RootogramChart(Chart):
     def applies(regression: Regression) -> bool:
         return has_count_distribution(regression)
 
-    def __init__(self, regression: Regression) -> None:
-        self.data, self.response = count_frequencies(regression), regression.estimates.design.response_label
+    def __init__(self, regression: Regression, options: PlotOptions, labels: PlotLabels) -> None:
+        self.data, self.response = count_frequencies(regression), labels.response
 
     def draw(self, canvas: Canvas) -> None:
         (axes,) = canvas.open((6.4, 4.2))
