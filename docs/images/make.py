@@ -1,4 +1,4 @@
-"""Draw the tutorials' plots by running their own code: `python docs/images/make.py`."""
+"""Draw the manual's plots by running their own code: `python docs/images/make.py`."""
 
 import doctest
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 from PIL import Image
 
 IMAGES = Path(__file__).resolve().parent
+PAGES = "tutorial", "tutorial.ja", "cohort-study", "factorial-experiment", "grouped-data"
 WIDTH = 720
 
 
@@ -31,7 +32,7 @@ if __name__ == "__main__":
     os.environ["LC_ALL"] = "C.UTF-8"  # the English page leaves the language to the locale
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         shutil.copytree(IMAGES.parents[1] / "examples", "examples")
-        for page in IMAGES.parent.glob("tutorial*.md"):
+        for page in (IMAGES.parent / f"{name}.md" for name in PAGES):
             run(page)
         for plot in Path().glob("*.png"):
             keep_small(plot)
