@@ -59,12 +59,16 @@ def test_each_subgroup_has_a_line_with_its_odds_ratio(births):
     assert forest(axes)[:, 0] == pytest.approx((odds[1] / odds[0]).to_numpy())
 
 
-@pytest.mark.parametrize(("reference", "value"), [(150, 150), (None, 121)])
+@pytest.mark.parametrize(("reference", "value"), [(150, 150), (None, 121), (70, 70)])
 def test_a_curve_of_ratios_passes_through_its_reference(births, reference, value):
     fit = kk.glm("low ~ lwt + I(lwt^2) + smoke", births, "binomial")
     (axes,), (_, b, c, _) = fit.plot("contrasts", terms="lwt", reference=reference).axes, fit.coef.values()
     x, y = line(axes)
-    assert (axes.get_yscale(), axes.get_ylabel()) == ("log", "Odds ratio") and (np.diff(x) > 0).all()
+    assert (
+        (axes.get_yscale(), axes.get_ylabel()) == ("log", "Odds ratio")
+        and np.diff(x).min() > 0
+        and np.diff(x).max() < 2
+    )
     assert y == pytest.approx(np.exp(b * (x - value) + c * (x**2 - value**2)))
     row = np.array([0, x[-1] - value, x[-1] ** 2 - value**2, 0])
     margin = 1.959964 * np.sqrt(row @ fit.vcov() @ row)
@@ -187,3 +191,10 @@ def test_the_new_kinds_are_in_japanese():
             fit.regression, kind, "ja", PlotOptions(**options)
         )
         assert not re.search("[a-z]{3}", re.sub("Tukey|logit", "", said)), kind
+
+
+@pytest.mark.filterwarnings("ignore::kaiki.KaikiWarning")
+def test_a_lasso_speaks_of_no_intervals(births):
+    fit = kk.lm("bwt ~ lwt + factor(race)", births, penalty=kk.ElasticNet(1.0, strength=10))
+    for kind, terms in [("fit", None), ("coefficients", None), ("means", "race"), ("contrasts", "lwt")]:
+        assert "interval" not in words(fit.plot(kind, terms=terms)), kind

@@ -103,6 +103,11 @@ def test_no_curve_is_drawn_between_codes(codes):
     assert line(axes)[1] == pytest.approx(np.polyval(np.polyfit(rows.g, rows.y, 1), codes))
 
 
+def test_no_row_is_called_influential_merely_for_being_first():
+    said = words(kk.lm("weight ~ group", data("PlantGrowth")).plot("diagnostics"))
+    assert "largest Cook's distance" in said and "influential" not in said
+
+
 def test_a_first_course_gets_its_line_with_the_equation_and_the_residuals():
     x, y = np.arange(1, 6), np.array([9, 7, 8, 4, 2])
     fit = kk.lm("y ~ x", {"x": x, "y": y})

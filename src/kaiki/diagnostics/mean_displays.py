@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ class _GridDisplay:
     A number without `at` takes values from the data: as the term a fine grid, and in `by` a few.
     """
 
-    def __init__(self, regression: Regression, request: MeansRequest) -> None:
+    def __init__(self, regression: Regression, request: MeansRequest, reference: object = None) -> None:
         design = regression.estimates.design
         others = [name for name in design.kinds if name not in model_columns(design, request.by)]
         if request.terms is None and len(others) != 1:
@@ -67,10 +68,12 @@ class _GridDisplay:
         self.is_number = len(self.terms) == 1 and self.terms[0] in grid.continuous
         self.is_trimmed, self.median = False, np.nan
         unset = [name for name in (*self.terms, *self.by) if name in grid.continuous and name not in self.at]
-        self._take_from_data(regression, list(dict.fromkeys([*self.terms * self.is_number, *unset])))
+        self._take_from_data(
+            regression, list(dict.fromkeys([*self.terms * self.is_number, *unset])), reference
+        )
         self._grid = grid
 
-    def _take_from_data(self, regression: Regression, names: list[str]) -> None:
+    def _take_from_data(self, regression: Regression, names: list[str], reference: object) -> None:
         if not names:
             return
         points = regression.rows.sum(partial(_sample, names, regression.rows.totals.rows))
@@ -88,6 +91,8 @@ class _GridDisplay:
             )
             if name not in self.at:
                 low, high = (low, high) if low < high else (values.min(), values.max())
+                if isinstance(reference, Real) and np.isfinite(value := float(reference)):
+                    low, high = min(low, value), max(high, value)
                 codes = few_values(values, weights)
                 self.is_trimmed = codes is None and (low, high) != (values.min(), values.max())
                 self.at[name] = np.linspace(low, high, _GRID) if codes is None else codes
@@ -157,7 +162,7 @@ class ContrastDisplay(_GridDisplay):
     def __init__(
         self, regression: Regression, request: MeansRequest, reference: object, adjust: str | None
     ) -> None:
-        super().__init__(regression, request)
+        super().__init__(regression, request, reference)
         model = regression.estimates
         reference = self.median if reference is None and self.is_number else reference
         is_number = self._grid.continuous.issuperset(self.terms)
@@ -192,8 +197,14 @@ class ContrastDisplay(_GridDisplay):
 
 
 def _rounded(values: Array) -> Array:
-    """To three digits of their spread, since they are named in a legend."""
-    return values.round(2 - int(np.floor(np.log10(np.ptp(values) or 1))))
+    """To three digits of their spread, since they are named in a legend. None becomes 0, for log()'s sake."""
+    sizes = np.minimum(np.ptp(values), 10 * np.abs(values))
+    return np.array(
+        [
+            round(x, 2 - int(np.floor(np.log10(size)))) if size else x
+            for x, size in zip(values, sizes, strict=True)
+        ]
+    )
 
 
 def _sample(names: list[str], rows: int, frame: Frame) -> RowSample:

@@ -121,7 +121,7 @@ class CategoryFitChart(FitChart):
         return [(look.handle(has_lines), look.name) for look in self.looks]
 
     def _caption(self) -> list[Message]:
-        said = [Message("Bands and bars are 95% confidence intervals.")]
+        said = [Message("Bands and bars are 95% confidence intervals.")] * self.has_intervals
         if self._has_shares:
             said.append(Message("Hollow marks are the observed shares in groups of rows."))
         return said + self._held_caption(self._has_shares) + _merging(self.data.groups)

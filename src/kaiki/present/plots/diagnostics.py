@@ -22,7 +22,7 @@ _NOTE: dict[str, Any] = {"textcoords": "offset points", "fontsize": SMALL, "colo
 
 
 class DiagnosticsChart(Chart):
-    """The four classic panels, with the most influential rows lettered."""
+    """The four classic panels, with letters at the largest Cook's distances, however small."""
 
     @staticmethod
     def applies(regression: Regression) -> bool:
@@ -50,12 +50,24 @@ class DiagnosticsChart(Chart):
         )
 
     def draw(self, canvas: Canvas) -> None:
-        first, second, third, fourth = canvas.open((8, 6.4), 4, 2)
+        first, *others = canvas.open((8, 6.4), 4, 2) if self._has_leverage else canvas.open((6.4, 4.2))
         residual, standard = self._names()
         fitted = Message("Expected category") if self.likelihood.is_ordered else Message("Fitted value")
         self._against_fitted(first, 1)
         first.axhline(0, **GUIDE)
         canvas.label(first, fitted, residual, Message("Residuals against fitted values"))
+        if others:
+            self._draw_standardized(canvas, others, fitted, standard)
+        canvas.finish(self._caption())
+
+    @property
+    def _has_leverage(self) -> bool:
+        return not np.isnan(self.data.points.values[3]).all()
+
+    def _draw_standardized(
+        self, canvas: Canvas, panels: list[Axes], fitted: Message, standard: Message
+    ) -> None:
+        second, third, fourth = panels
         self._quantiles(second)
         canvas.label(second, Message("Normal quantile"), standard, Message("Normal Q-Q"))
         self._against_fitted(third, 2, as_scale=True)
@@ -65,9 +77,10 @@ class DiagnosticsChart(Chart):
         is_same = self.likelihood.is_least_squares or not self.data.has_contours
         pearson = standard if is_same else Message("Std. Pearson residual")
         canvas.label(fourth, Message("Leverage"), pearson, Message("Residuals against leverage"))
-        canvas.finish(self._caption())
 
     def describe(self) -> list[Message]:
+        if not self._has_leverage:
+            return self._caption()
         opening = Message(
             "Four plots of the residuals: against the fitted values, against normal quantiles, their size "
             "against the fitted values, and against leverage. On the standard scale they run from {low} to "
@@ -132,6 +145,10 @@ class DiagnosticsChart(Chart):
 
     def _caption(self) -> list[Message]:
         data, said = self.data, []
+        if not self._has_leverage:
+            said.append(
+                Message("With so many absorbed effects there are no leverages, which the other panels need.")
+            )
         if data.is_quantile:
             said.append(Message("Randomized quantile residuals are standard normal if the model is right."))
         elif not self.likelihood.is_normal:
@@ -145,13 +162,13 @@ class DiagnosticsChart(Chart):
             ]
             said.append(
                 Message(
-                    "The most influential rows are {rows}; for A, Cook's distance D is {distance}.",
+                    "The rows with the largest Cook's distance are {rows}; for A it is {distance}.",
                     rows=rows,
                     distance=brief(data.marked[0].distance),
                 )
             )
         said += points_caption(data.points, data.rows)
-        if data.rows > MOST_POINTS:
+        if data.rows > MOST_POINTS and self._has_leverage:
             said.append(Message("The Q-Q plot uses every row."))
         return said
 

@@ -70,6 +70,7 @@ class FitChart(Chart):
         self.response, self.equation = response_label(model, labels), _equation(model, labels)
         self.outcomes = list(map(labels.category, model.outcomes or ("0", "1")))
         self.typical_group, self.has_residuals = typical_group(model), bool(options.residuals)
+        self.has_intervals = model.spec.has_tests
         if self.has_residuals and self.data.is_binary:
             raise KaikiError('A 0/1 response has no dots to draw residuals from. Use plot("diagnostics").')
 
@@ -93,6 +94,8 @@ class FitChart(Chart):
             "{response}: the data, and the fitted mean with its 95% confidence interval.",
             response=self.response,
         )
+        if not self.has_intervals:
+            opening = Message("{response}: the data, and the fitted mean.", response=self.response)
         return [opening, *(s for panel in self.data.panels for s in self._trends(panel)), *self._caption()]
 
     def _value(self, covariate: Covariate, value: float) -> str:
@@ -195,9 +198,13 @@ class FitChart(Chart):
         entries: list[tuple[Any, Message | str]] = []
         if not all(map(has_marks, self.data.panels)):
             entries.append((Line2D([], [], color=BLUE, lw=2), Message("Fitted mean")))
-            entries.append((Patch(color=BLUE, alpha=0.2, lw=0), Message("95% confidence interval")))
+            entries += [
+                (Patch(color=BLUE, alpha=0.2, lw=0), Message("95% confidence interval"))
+            ] * self.has_intervals
         if any(map(has_marks, self.data.panels)):
-            entries.append((estimate_handle(BLUE), Message("Fitted mean and 95% interval")))
+            bar, mark = estimate_handle(BLUE)
+            with_bar = (bar, mark), Message("Fitted mean and 95% interval")
+            entries.append(with_bar if self.has_intervals else (mark, Message("Fitted mean")))
         if not self.data.is_binary:
             dot = Line2D([], [], linestyle="", marker="o", color=GREY, alpha=0.65, mew=0, ms=5)
             entries.append((dot, Message("Adjusted data") if self.data.is_adjusted else Message("Data")))

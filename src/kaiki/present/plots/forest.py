@@ -143,7 +143,8 @@ class Forest:
     ) -> None:
         strongest = sorted(range(len(lines)), key=lambda place: -lines[place].strength)[:MOST_LINES]
         self.lines, self.count = [lines[place] for place in sorted(strongest)], len(lines)
-        self.measure = Message("{measure} ({level}% confidence interval)", measure=measure, level=level)
+        with_level = Message("{measure} ({level}% confidence interval)", measure=measure, level=level)
+        self.measure = with_level if any(not np.isnan(line.low) for line in lines) else measure
         self.is_ratio = is_ratio
 
     def draw(self, canvas: Canvas) -> None:

@@ -161,6 +161,10 @@ class _SeriesChart(Chart):
             said.append(Message("{name}: {values}.", name=name, values=values))
         return said
 
+    def _interval_caption(self) -> list[Message]:
+        has_any = any(np.isfinite(own.curve.low).any() for own in self.data.series)
+        return [Message("The intervals have {level}% confidence.", level=self._percent)] * has_any
+
     def _range_caption(self) -> list[Message]:
         said = Message("The axis covers the middle {share}% of the rows.", share=short(100 - 200 * TAIL))
         return [said] if self.data.is_trimmed else []
@@ -174,7 +178,8 @@ class MeansChart(_SeriesChart):
         model, self.data = regression.estimates, MeanDisplay(regression, self.request)
         self.measure = response_label(model, self.labels)
         self.caption = [
-            Message("Adjusted means, with {level}% confidence intervals.", level=self._percent),
+            Message("Adjusted means."),
+            *self._interval_caption(),
             *self._range_caption(),
             *typical_group(model),
         ]
@@ -280,15 +285,19 @@ class ContrastsChart(_SeriesChart):
         if self.is_along and data.baseline is not None:
             said.append(
                 Message(
-                    "Each value is compared with {name} = {value}, with {level}% confidence intervals.",
+                    "Each value is compared with {name} = {value}.",
                     name=shorten(self.labels.name(data.terms[0]), 40),
                     value=shorten(self._member(data.baseline), 30),
-                    level=self._percent,
                 )
             )
+            said += self._interval_caption()
         if data.series[0].category is not None:
             said.append(Message('Each category is set against "{name}".', name=shorten(self.against, 30)))
-        if data.adjust != "none" and any(len(own.places) > 1 for own in data.series):
+        if (
+            data.adjust != "none"
+            and self._interval_caption()
+            and any(len(own.places) > 1 for own in data.series)
+        ):
             method = "Bonferroni" if data.adjust == "holm" else data.adjust.capitalize()
             said.append(Message("The intervals allow for multiple comparisons ({method}).", method=method))
         if not np.isnan(data.interaction_p_value):
