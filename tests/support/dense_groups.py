@@ -138,7 +138,7 @@ def laplace(density, eta, loaded):
         step = vectors / np.abs(values) @ vectors.T @ (loaded.T @ slope - u)
         if np.abs(step).max() < 1e-9:
             break
-        while not joint(u + step) >= joint(u) - 1e-9:
+        while not joint(u + step) >= joint(u) - 1e-9 and np.abs(step).max() > 1e-9:
             step /= 2
         u = u + step
     return joint(u) - np.log(values).sum() / 2, u

@@ -16,6 +16,7 @@ from kaiki.estimation.groups.records import GroupEstimates, Satterthwaite
 from kaiki.estimation.groups.solution import AbsorbedSolution, GroupedSolution, MixedSolution
 from kaiki.estimation.problem import Problem
 from kaiki.estimation.records import Equation, Estimates
+from kaiki.estimation.solution import Solution
 from kaiki.estimation.spec import Spec
 from kaiki.likelihoods.links import Scale
 from kaiki.likelihoods.loss import Order
@@ -75,8 +76,9 @@ def require_suited(spec: Spec, rows: Rows) -> None:
             )
 
 
-def with_effects(equation: Equation, solution: GroupedSolution) -> Equation:
+def with_effects(equation: Equation, solution: Solution) -> Equation:
     """The equation with the groups' effects, on their columns as the user knows them."""
+    assert isinstance(solution, GroupedSolution)
     layout, shown = solution.effects.layout, equation.shown
     effects = GroupEffects(GroupLayout(layout.groupings), layout.uncentred(solution.effects.values))
     if isinstance(solution, AbsorbedSolution):
@@ -86,9 +88,10 @@ def with_effects(equation: Equation, solution: GroupedSolution) -> Equation:
     return replace(equation, effects=effects, shown=shown)
 
 
-def with_groups(model: Estimates, rows: Rows, solution: GroupedSolution) -> Estimates:
+def with_groups(model: Estimates, rows: Rows, solution: Solution) -> Estimates:
     """The model with its variances, or what its absorbed effects have taken."""
     assert model.equation.effects
+    assert isinstance(solution, GroupedSolution)
     layout = model.equation.effects.layout
     row_variances = None if model.spec.is_robust else partial(_row_variances, solution, model.dispersion)
     model.lazy.offer("effect_errors", partial(_effect_errors, model.spec, solution, model.dispersion))

@@ -47,7 +47,7 @@ class RandomTerm(NamedTuple):
 
 
 @dataclass
-class Slopes:
+class VarianceSlopes:
     """The gradient in G, and the columns F whose product F′PF with a `floor` is the average information."""
 
     gradient: Array
@@ -167,7 +167,7 @@ class VarianceParameters:
         effects: Array,
         spent: Array | None = None,
         shift: Array | None = None,
-    ) -> Slopes:
+    ) -> VarianceSlopes:
         """∂f/∂G = Λ′⁻¹ Σ (I - H⁻¹ - aa′ - uu′ + tu′) Λ⁻¹ over the groups, for the `effects` u over σ.
 
         REML has `spent` a on the coefficients, and a GLM's weights `shift` by t with the effects. F is scaled
@@ -175,7 +175,7 @@ class VarianceParameters:
         """
         layout, space = self.layout, self.space
         width = space.width - space.free
-        slopes = Slopes(np.empty(width), np.zeros((layout.size, width)), np.zeros((width, width)))
+        slopes = VarianceSlopes(np.empty(width), np.zeros((layout.size, width)), np.zeros((width, width)))
         parts, columns = layout.parts(effects), layout.parts(slopes.columns)
         for (k, span, _), factor, (size, places) in zip(self.terms, factors, space.matrices, strict=True):
             own, count, inverse = parts[k][span], parts[k].shape[1], np.linalg.inv(factor)
