@@ -25,7 +25,7 @@ from kaiki.estimation.fingerprint import fingerprint_of
 from kaiki.estimation.records import Columns, Regression
 from kaiki.formula.names import ColumnNames
 from kaiki.formula.parser import parse_expression, parse_formula
-from kaiki.formula.syntax import label, walk
+from kaiki.formula.syntax import columns_in, label, walk
 from kaiki.formula.updating import updated
 from kaiki.formula.values import Unusable
 from kaiki.likelihoods.choose import TWO_PARTS
@@ -61,19 +61,22 @@ def update(fit: Fit, formula: str, changes: Mapping[str, Any]) -> Fit:
 
 
 def validate(fit: Fit, folds: int | str, group: str | None, seed: int) -> Columns:
-    """The rows of a cluster are not independent, so by default they stay in one fold."""
+    """The rows of a cluster are not independent, so by default they stay in one fold.
+
+    Nor are neighbours in a series, whose folds are stretches of time.
+    """
     call, regression = _call_of(fit), fit.regression
     if not isinstance(group, str | None):
         raise KaikiError("group= takes the name of a column.")
     roles, formula = regression.estimates.spec.roles, call.screening.formula
     named = [name for name in (folds, group) if isinstance(name, str)]
-    if not set(named) <= {*formula.predictor_columns, *roles.columns}:
+    if not set(named) <= {*formula.predictor_columns, *columns_in(*formula.group_factors), *roles.columns}:
         binder = Binder(call.spec, named)
         regression = replace(regression, rows=_reopened(regression, binder, _data_of(fit)))
         matched = dict(zip(named, binder.groupings, strict=True))
         folds, group = matched[folds] if isinstance(folds, str) else folds, group and matched[group]
     with Arithmetic():
-        dealt = deal(regression.rows, folds, group if named else roles.cluster, seed)
+        dealt = deal(regression.rows, folds, group if named else roles.cluster, seed, roles.time)
     return cross_validate(regression, call.screening, dealt)
 
 
@@ -83,6 +86,10 @@ def _inherited(call: FitCall, formula: str, changes: dict[str, Any]) -> dict[str
     response, terms = parse_formula(formula)
     if "family" in changes:
         del options["link"]
+    if options.get("method") == "reml":  # the default, which another family does not have
+        del options["method"]
+    if call.spec.roles.time and (changes.get("cluster") or str(changes.get("vcov", "HAC")).upper() != "HAC"):
+        options |= dict.fromkeys(("vcov", "time", "lags"))
     if any(changes.get(name) for name in TWO_PARTS):
         options |= dict.fromkeys(TWO_PARTS)
     if response != parse_formula(call.spec.formula)[0]:

@@ -19,7 +19,7 @@ from kaiki.design.levels import Frequencies, Levels
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.formula.syntax import columns_in
-from kaiki.formula.values import as_factor
+from kaiki.formula.values import as_factor, as_times, exact
 
 MAX_FOLDS = 10_000
 #: Up to this many rows, with repeats counted, are shuffled. More draw their folds, which takes no memory.
@@ -66,8 +66,13 @@ class Folds(ABC):
                 yield place, _taken(frame, slice(start, start := start + size))
 
 
-def deal(rows: Rows, folds: int | str, group: str | None = None, seed: int = 0) -> Folds:
-    """`folds` is their number, or the column that names them. The rows of a `group` stay together."""
+def deal(
+    rows: Rows, folds: int | str, group: str | None = None, seed: int = 0, time: str | None = None
+) -> Folds:
+    """`folds` is their number, or the column that names them. The rows of a `group` stay together.
+
+    Without one, a column `time` makes each fold a stretch of it.
+    """
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
         raise KaikiError("The seed must be a whole number of 0 or more, not {value}.", value=seed)
     if isinstance(folds, str):
@@ -100,6 +105,9 @@ def deal(rows: Rows, folds: int | str, group: str | None = None, seed: int = 0) 
         return _ByColumn(folds, group, levels, _shuffled(len(levels), folds, seed))
     if (count := int(rows.totals.count)) < folds:
         raise KaikiError("There are only {count} rows, too few for {folds} folds.", count=count, folds=folds)
+    if time is not None:
+        times = np.sort(np.concatenate(rows.sum(lambda frame: [times_in(frame.table, time)])))
+        return _Stretches(folds, time, times[np.arange(1, folds) * count // folds])
     if count > _SHUFFLED_ROWS:
         return _Drawn(folds, seed, *_runs(rows))
     positions, repeats = map(np.concatenate, zip(*rows.sum(_listed), strict=True))
@@ -116,6 +124,18 @@ class _ByColumn(Folds):
     def shares(self, table: Table, frequency: Array | None) -> Shares:
         codes = self.levels.encode(as_factor(table.columns[self.column]))
         return Shares(np.arange(len(table)), self.of_level[codes], frequency)
+
+
+@dataclass(frozen=True, eq=False)
+class _Stretches(Folds):
+    count: int
+    column: str
+    #: The first time in each fold but the first.
+    starts: Array
+
+    def shares(self, table: Table, frequency: Array | None) -> Shares:
+        fold = np.searchsorted(self.starts, times_in(table, self.column), side="right")
+        return Shares(np.arange(len(table)), fold, frequency)
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +185,11 @@ class _Drawn(Folds):
     def _folds(self, numbers: Array) -> Array:
         high = _hashed(numbers, self.seed) >> np.uint64(32)
         return np.asarray(high * np.uint64(self.count) >> np.uint64(32)).view(np.int64)
+
+
+def times_in(table: Table, column: str) -> Array:
+    """Numbers in the order of a fit's `time=`."""
+    return np.array(exact(as_times(table.columns[column])))
 
 
 def _hashed(numbers: Array, seed: int) -> Array:
@@ -243,4 +268,5 @@ def _taken(frame: Frame, rows: slice | Array) -> Frame:
         for own in (frame.offset, frame.prior, frame.trials, frame.frequency, frame.weight)
     )
     table = Table({}, _positions(frame.table)[rows], frame.table.locator)
-    return Frame(table, values, offset, frame.y[rows], prior, trials, frequency, weight)
+    groups = [codes[rows] for codes in frame.groups]
+    return Frame(table, values, offset, frame.y[rows], prior, trials, frequency, weight, groups=groups)

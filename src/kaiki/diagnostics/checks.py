@@ -6,7 +6,6 @@ from typing import Any
 
 from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Frame
-from kaiki.design.rows import Rows
 from kaiki.diagnostics import free_checks
 from kaiki.diagnostics.diagnosis import Diagnosis
 from kaiki.diagnostics.findings import Checks, Finding
@@ -27,6 +26,7 @@ def run_checks(regression: Regression, lang: str | None = None) -> Checks:
     from kaiki.diagnostics import (
         curvature_checks,
         design_checks,
+        group_checks,
         residual_checks,
         response_checks,
         threshold_checks,
@@ -39,12 +39,13 @@ def run_checks(regression: Regression, lang: str | None = None) -> Checks:
         curvature_checks,
         residual_checks,
         design_checks,
+        group_checks,
         response_checks,
     )
     checks = [check for module in modules for check in module.CHECKS]
     findings = []
     measures: dict[str, float] = {}
-    for check, verdict in _verdicts(Diagnosis(regression), checks, regression.rows):
+    for check, verdict in _verdicts(Diagnosis(regression), checks):
         title = check.title if verdict.remedy else check.all_clear or check.title
         findings.append(Finding(check.code, title, verdict.evidence, verdict.remedy))
         measures |= {name: float(value) for name, value in verdict.measures.items()}
@@ -56,26 +57,21 @@ def free_notes(regression: Regression) -> list[Note]:
     suspected = [check for check in free_checks.CHECKS if check.screen and check.screen(regression)]
     if not suspected:
         return []
-    diagnosis = Diagnosis(regression)
     return [
         Note(check.code, Message("{evidence} {remedy}", evidence=verdict.evidence, remedy=verdict.remedy))
-        for check, verdict in _verdicts(diagnosis, suspected, None)
+        for check, verdict in _verdicts(Diagnosis(regression, by_sample=True), suspected)
         if verdict.remedy
     ]
 
 
-def _verdicts(
-    diagnosis: Diagnosis, checks: Sequence[Check], rows: Rows | None
-) -> Iterator[tuple[Check, Verdict]]:
-    """The checks' sums are taken in one pass, over `rows` or else over a sample."""
+def _verdicts(diagnosis: Diagnosis, checks: Sequence[Check]) -> Iterator[tuple[Check, Verdict]]:
+    """The checks' sums are taken in one pass."""
     summands = {
         place: summand
         for place, check in enumerate(checks)
         if check.summand and (summand := check.summand(diagnosis))
     }
-    sums = (
-        (rows or diagnosis.sample).sum(partial(_sum_each, diagnosis.influence, summands)) if summands else {}
-    )
+    sums = diagnosis.rows.sum(partial(_sum_each, diagnosis.influence, summands)) if summands else {}
     for place, check in enumerate(checks):
         if (not check.summand or place in sums) and (verdict := check.judge(diagnosis, sums.get(place))):
             yield check, verdict

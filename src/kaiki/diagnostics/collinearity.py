@@ -8,6 +8,7 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.estimation.problem import measure
 from kaiki.estimation.records import Columns, Estimates, Regression
+from kaiki.inference.reasons import aliased_spaces
 from kaiki.linalg.basis import Basis
 
 _MOST_JOINT_COEFFICIENTS = 2000
@@ -17,17 +18,19 @@ def variance_inflation(regression: Regression) -> Columns:
     """GVIF = |V_tt| |H_tt| for each term t, where V is the covariance of its formula's slopes and H = V⁻¹.
 
     For one column this is 1/(1 - R²) of it on the others. It is infinite for exactly collinear terms.
+    With groups, the columns are those less what the groups explain.
     """
     solution, equation = regression.solution, regression.estimates.equation
     finite = np.isfinite(equation.estimates)
     groups = [term.columns[finite[term.columns]] for term in equation.terms]
-    log_det = _joint(regression, groups) if equation.likelihood.has_margins else _single(regression)
+    is_joint = equation.likelihood.has_margins or equation.effects
+    log_det = _joint(regression, groups) if is_joint else _single(regression)
     covariance = solution.unscaled
     inflation = np.exp(
         [covariance.of_columns(own).log_det() + log_det(own) if len(own) else np.nan for own in groups]
     )
-    if solution.aliased:
-        collinear = np.abs(solution.aliased.vectors).sum(axis=0)
+    for space in aliased_spaces(regression):
+        collinear = np.abs(space.vectors).sum(axis=0)
         inflation[[bool(collinear[term.columns].any()) for term in equation.terms]] = np.inf
     return {
         "term": [term.label for term in equation.terms],

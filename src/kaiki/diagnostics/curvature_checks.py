@@ -5,12 +5,12 @@ a step u/√(1 + u²). They act like u² and u³ near the middle, without handin
 far-off rows. Each column z gets a score test of adding it.
 """
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from kaiki.data.sums import ByKey
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.diagnostics.diagnosis import Diagnosis
@@ -19,7 +19,8 @@ from kaiki.diagnostics.registry import CheckList, Summand
 from kaiki.diagnostics.regressors import AuxiliaryRegressors
 from kaiki.diagnostics.score_tests import Addition, ScoreTest, score_sums, score_tests
 from kaiki.diagnostics.verdict import ALPHA, Verdict, p_text, rounded
-from kaiki.formula.values import as_factor
+from kaiki.estimation.groups.solution import EffectCovariance
+from kaiki.inference.dependence import are_dependent, row_sums, series_df
 from kaiki.inference.distributions import two_sided_p
 from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
@@ -50,9 +51,9 @@ def _summand(diagnosis: Diagnosis) -> Summand | None:
     return partial(_score_sums, diagnosis.regressors) if applies else None
 
 
-def _score_sums(regressors: AuxiliaryRegressors, values: RowDiagnostics) -> tuple[Array, Array, Array, float]:
-    """X′Wz for each z and then X′s; z′Wz; z′s; and Σw."""
-    block, score, information = values.working
+def _score_sums(regressors: AuxiliaryRegressors, values: RowDiagnostics) -> tuple[Any, ...]:
+    """X′Wz for each z and then X′s; z′Wz; z′s; Σw; and Z′Wz for the columns Z of any groups' effects."""
+    (block, score, information), grouped = values.working, values.influence.grouped
     weighted = np.empty((2 * len(regressors) + 1, len(block)))
     weighted[-1] = score
     squares, scores = np.empty((2, 2 * len(regressors)))
@@ -62,19 +63,37 @@ def _score_sums(regressors: AuxiliaryRegressors, values: RowDiagnostics) -> tupl
         ):
             np.multiply(z, information, out=weighted[row])
             squares[row], scores[row] = np.dot(weighted[row], z), np.dot(z, score)
-    return block.transpose_times_each(weighted), squares, scores, information.sum()
+    loads = grouped.effects.layout.transpose_times(values.frame, weighted[:-1].T) if grouped else ()
+    return block.transpose_times_each(weighted), squares, scores, information.sum(), loads
+
+
+def _fits_of_groups(covariance: EffectCovariance, loads: Array) -> Array:
+    """CZ′Wz, where C = ΛH⁻¹Λ′."""
+
+    def times(roots: Iterable[Array], values: Array) -> Array:
+        pairs = zip(roots, covariance.layout.parts(values), strict=True)
+        return np.vstack([np.tensordot(root, part, 1).reshape(-1, values.shape[1]) for root, part in pairs])
+
+    if (roots := covariance.roots) is None:
+        return covariance.solver.solve(loads)
+    return times(roots, covariance.solver.solve(times((root.T for root in roots), loads)))
 
 
 @CHECKS.add("curvature", Message("Curvature"), Message("No curvature found"), _summand)
-def curvature(diagnosis: Diagnosis, sums: tuple[Array, Array, Array, float]) -> Verdict | None:
-    """With z̃ the part of z that X leaves, adding z gains (z̃′s)²/z̃′Wz̃.
+def curvature(diagnosis: Diagnosis, sums: tuple[Any, ...]) -> Verdict | None:
+    """With z̃ the part of z that X and any groups leave, adding z gains (z̃′s)²/z̃′Wz.
 
     The best z is judged, by Bonferroni.
     """
-    crossed, squares, scores, weight = sums
+    (crossed, squares, scores, weight, by_group), grouped = sums, diagnosis.influence.grouped
+    if diagnosis.model.design.absorbs:
+        crossed[:, 0] = 0  # the effects give the intercept
     fits = np.array([diagnosis.regression.solution.factorization.solve(row) for row in crossed[:-1]])
     information = squares - np.einsum("ij,ij->i", fits, crossed[:-1])
-    scores = scores - fits @ crossed[-1]
+    scores, effects = scores - fits @ crossed[-1], np.empty((0, len(fits)))
+    if grouped:
+        effects = _fits_of_groups(grouped.effect_covariance, loads := np.concatenate(by_group))
+        information -= np.einsum("ij,ij->j", effects, loads)
     usable = information > 1e-6 * squares
     if not usable.any():
         return None
@@ -83,14 +102,15 @@ def curvature(diagnosis: Diagnosis, sums: tuple[Array, Array, Array, float]) -> 
     best = int(
         np.argmax(gains * np.repeat([0.8 if p is None else 1 for p in diagnosis.regressors.places], 2))
     )
-    gain, df = gains[best], diagnosis.model.df_residual
+    gain, df = gains[best], diagnosis.df_residual
     share = min(gain / (diagnosis.scale * df), 1.0)
     scale = (
         max(diagnosis.scale * df - gain, 0) / (df - 1)
         if diagnosis.likelihood.has_dispersion
         else diagnosis.scale
     )
-    test_df = diagnosis.model.test_df - (not diagnosis.model.clusters)
+    model, rows = diagnosis.model, diagnosis.regression.rows
+    test_df = min(model.test_df - (not model.clusters), series_df(model.spec, rows))
 
     def p_value(variance: float) -> float:
         return min(float(usable.sum() * two_sided_p(scores[best] / np.sqrt(variance), test_df)), 1.0)
@@ -100,7 +120,10 @@ def curvature(diagnosis: Diagnosis, sums: tuple[Array, Array, Array, float]) -> 
     relative = (link.gives_probabilities or link.scale is Scale.LOG_MEAN) and gain > _BEND_IN_ETA**2 * weight
     is_large = share > _SHARE_OF_RESIDUALS or relative
     if p < ALPHA and is_large and not diagnosis.has_certain_variance:
-        p = max(p, p_value(_robust_variance(diagnosis, best, fits[best], scores[best], information[best])))
+        robust = _robust_variance(
+            diagnosis, best, fits[best], effects[:, best], scores[best], information[best]
+        )
+        p = max(p, p_value(robust))
     evidence, remedy = _words(
         diagnosis, diagnosis.regressors.places[best // 2], share, p_text(p, int(usable.sum()))
     )
@@ -109,27 +132,30 @@ def curvature(diagnosis: Diagnosis, sums: tuple[Array, Array, Array, float]) -> 
     )
 
 
-def _robust_variance(diagnosis: Diagnosis, probe: int, fit: Array, score: float, information: float) -> float:
-    """The variance of z̃′s as HC3 or clusters give it once z is added.
+def _robust_variance(
+    diagnosis: Diagnosis, probe: int, fit: Array, effects: Array, score: float, information: float
+) -> float:
+    """The variance of z̃′s as HC3, clusters or a series give it once z is added.
 
     This keeps uneven variance, one outlier or correlated rows from passing for a curve.
     """
-    regressors, influence = diagnosis.regressors, diagnosis.influence
-    clusters, column = diagnosis.regression.rows.clusters, diagnosis.model.spec.roles.cluster
+    regressors, influence, spec = diagnosis.regressors, diagnosis.influence, diagnosis.model.spec
 
-    def task(frame: Frame) -> Any:
+    def summands(frame: Frame) -> list[Array]:
         values = influence(frame)
         block, scores, weights = values.working
         z = _shapes(regressors.standardized(probe // 2, frame, values.eta))[probe % 2] - block.times(fit)
-        parts = z * (scores - weights * z * score / information)
-        if clusters and column:
-            return ByKey(clusters.encode(as_factor(frame.table.columns[column])).astype(np.intp), parts[None])
-        times = 1.0 if frame.frequency is None else frame.frequency
-        room = np.maximum(1 - values.leverage - weights / times * z * z / information, 1e-8)
-        return np.sum((parts / room) ** 2 / times)
+        if influence.grouped:
+            z -= influence.grouped.effects.layout.times(frame, effects)
+        parts, squares = z * (scores - weights * z * score / information), weights * z * z
+        if not are_dependent(spec):
+            own = squares / information / (1.0 if frame.frequency is None else frame.frequency)
+            parts /= np.maximum(1 - np.nan_to_num(values.leverage) - own, 1e-8)
+        return [parts[None], squares[None]]
 
-    total = diagnosis.regression.rows.sum(task)
-    return float(np.square(total.totals()[1]).sum() if isinstance(total, ByKey) else total)
+    scores, squares = row_sums(spec, diagnosis.regression.rows, summands)
+    # What the rows do not hold of the information lies in the random effects.
+    return float(scores.covariance[0, 0] + diagnosis.scale * max(information - squares.total[0], 0))
 
 
 def _formula_regressors(diagnosis: Diagnosis, formula: int) -> list[int]:
@@ -198,6 +224,8 @@ def _words(
 ) -> tuple[Message, Message]:
     if place is None:
         name: object = Message("the fitted values")
+        if diagnosis.regressors.echoing:
+            name = Message("the fitted values of a typical group")
         remedy = Message(
             "Add an interaction, let a numeric predictor curve with ns(), or change the scale with another "
             "link or a logarithm."

@@ -1,4 +1,4 @@
-"""Checks of what the estimates rest on: single rows, and predictors that overlap."""
+"""Checks of what the estimates rest on: separated and single rows, and predictors that overlap."""
 
 from collections import Counter
 from functools import partial
@@ -24,6 +24,19 @@ _VIF = 10
 _MOST_LEVELS = 20
 
 
+@CHECKS.add("separation", Message("Separation"))
+def separation(diagnosis: Diagnosis, _: None) -> Verdict | None:
+    """The other checks see only the remaining rows, in which all may be well."""
+    model = diagnosis.model
+    if not any(note.code == "separation" for note in model.notes):
+        return None
+    evidence = Message("The model predicts some rows without error, so not every estimate is finite.")
+    remedy = Message("Merge sparse levels, or leave out the term or the groups that the fit's warning names.")
+    if model.likelihood.has_jeffreys_prior and not model.groups:
+        remedy = Message('For finite estimates, use method="firth" or merge sparse levels.')
+    return Verdict(evidence, remedy, {})
+
+
 class _InfluenceLimits(NamedTuple):
     """A row is influential if it is an outlier with Cook's D above 0.5, or is remote with D above 1.
 
@@ -38,20 +51,21 @@ class _InfluenceLimits(NamedTuple):
 
 def _influence_summand(diagnosis: Diagnosis) -> Summand | None:
     model = diagnosis.model
-    if not diagnosis.has_residuals or not model.rank:
+    if not (diagnosis.has_residuals and diagnosis.influence.coefficients and diagnosis.has_leverages):
         return None
     df = model.df_residual
     residual = critical_value(1 - ALPHA, df - 1 if diagnosis.likelihood.has_dispersion else np.inf)
     if diagnosis.likelihood.has_dispersion:
         residual *= np.sqrt(df / (df - 1 + residual**2))  # as the row itself inflates the dispersion
-    lone_rows = all(len(variable.levels or ()) <= _MOST_LEVELS for variable in model.design.variables)
-    leverage = 3 * diagnosis.influence.rank / model.nobs
+    design = model.design
+    lone_rows = not design.absorbs and all(len(own.levels or ()) <= _MOST_LEVELS for own in design.variables)
+    leverage = 3 * diagnosis.influence.coefficients / model.nobs
     return partial(_influential, _InfluenceLimits(diagnosis.scale, residual, leverage, lone_rows))
 
 
 def _influential(limits: _InfluenceLimits, values: RowDiagnostics) -> tuple[Extent, float, MostInfluential]:
     adjustment = values.influence.dispersion / limits.scale
-    distances = np.nan_to_num(values.cooks_distance * adjustment)
+    distances = np.nan_to_num(values.coefficient_distance * adjustment)
     largest = Extent.of(distances)
     if limits.lone_rows:
         distances[values.is_lone] = np.inf
@@ -60,7 +74,7 @@ def _influential(limits: _InfluenceLimits, values: RowDiagnostics) -> tuple[Exte
     residuals, believed = values.outlyingness(rows)
     pull, residuals = distances[rows] * believed, residuals * np.sqrt(adjustment)
     outlying = (pull > 0.5) & (residuals > limits.residual)
-    remote = (pull > np.where(residuals > 2, 1, 4)) & (values.leverage[rows] > limits.leverage)
+    remote = (pull > np.where(residuals > 2, 1, 4)) & (values.coefficient_leverage[rows] > limits.leverage)
     rows = rows[outlying | remote | np.isinf(distances[rows])]
     worst = rows[np.argsort(-distances[rows], kind="stable")[:_NAMED_ROWS]]
     named = [InfluentialRow(distances[row], values.frame.table.locate(row)) for row in worst]
@@ -76,6 +90,8 @@ def influential_rows(diagnosis: Diagnosis, sums: tuple[Extent, float, MostInflue
     measures = {"max_cooks_distance": largest.high, "influential_rows": count}
 
     def shown(distance: float) -> float | Message:
+        if diagnosis.model.groups:
+            return Message("{distance} (for the coefficients alone)", distance=distance)
         adjusted = diagnosis.scale > 1.05 * diagnosis.model.dispersion
         return (
             Message("{distance} (allowing for overdispersion)", distance=distance) if adjusted else distance

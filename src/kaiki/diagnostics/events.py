@@ -65,9 +65,9 @@ def _size(regression: Regression) -> float:
 
 def _slopes(regression: Regression, predictor: int) -> int:
     """The coefficients of one linear predictor but its intercept; at least 1."""
-    aliased = regression.solution.aliased
+    aliased = regression.solution.aliased_columns
     basis, span = regression.solution.problem.predictors.parts[predictor]
-    lost = np.count_nonzero((span.start <= aliased.columns) & (aliased.columns < span.stop)) if aliased else 0
+    lost = np.count_nonzero((span.start <= aliased) & (aliased < span.stop))
     return max(int(span.stop - span.start - lost - basis.layout.design.intercept), 1)
 
 
@@ -85,7 +85,7 @@ def _of_one_mean(regression: Regression) -> Events:
             "advisable."
         )
     events = Events(mean * _size(regression), _slopes(regression, 0), sentence)
-    if spec.penalty or not spec.likelihood.has_jeffreys_prior:
+    if spec.penalty or regression.estimates.groups or not spec.likelihood.has_jeffreys_prior:
         return events
     return events._replace(
         remedy=Message('The estimates tend to be too extreme. Use fewer terms, or method="firth".')

@@ -86,6 +86,8 @@ def _fixes_dispersion(regression: Regression) -> bool:
 
 def _may_be_overdispersed(regression: Regression) -> bool:
     model = regression.estimates
+    if model.is_mixed and model.likelihood.models_events:
+        return False  # its remedy is not among the sentences that a saved note can hold
     return _fixes_dispersion(regression) and model.pearson > _DISPERSION_RATIO * model.df_residual
 
 
@@ -122,9 +124,9 @@ def overdispersion(diagnosis: Diagnosis, sums: Array) -> Verdict | None:
     model, (count, adjusted, third) = diagnosis.model, sums
     if not count:
         return None
-    df = model.df_residual * count / model.nobs
-    ratio = model.pearson / model.df_residual
-    spread = 1 + np.nan_to_num(1 / model.theta)
+    df = diagnosis.df_residual * count / model.nobs
+    ratio = model.pearson / diagnosis.df_residual
+    spread = (1 + np.nan_to_num(1 / model.theta)) * diagnosis.design_effects.squares
     p = _upper_tail(adjusted - df, 2 * df * spread, third * df / count * spread**2)
     measures = {"dispersion_ratio": ratio, "overdispersion_p": p}
     if not (min(ratio, adjusted / df) > _DISPERSION_RATIO and p < ALPHA):
@@ -155,10 +157,15 @@ def _upper_tail(total: float, variance: float, third_moment: float) -> float:
 def _dispersion_remedy(diagnosis: Diagnosis, ratio: float) -> Message:
     if diagnosis.is_robust:
         return Message("The robust standard errors allow for this, but AIC and prediction intervals do not.")
+    remedy = diagnosis.likelihood.overdispersion_remedy
+    if diagnosis.model.is_mixed and diagnosis.likelihood.models_counts:
+        remedy = Message('Use family="negbin", which estimates theta.')
+    elif diagnosis.model.is_mixed:
+        remedy = Message("Number the rows in a column, such as row, and add (1 | row) to the formula.")
     return Message(
         "The standard errors should be about {factor} times as large. {remedy}",
         factor=rounded(ratio**0.5, 2),
-        remedy=diagnosis.likelihood.overdispersion_remedy,
+        remedy=remedy,
     )
 
 
@@ -186,7 +193,8 @@ def overdispersion_above_zero(diagnosis: Diagnosis, spread: PositiveSpread) -> V
         return None
     share = df / spread.rows
     excess = spread.excess + (1 - share) * spread.weight
-    p = _upper_tail(excess, spread.variance * share, spread.third * share)
+    inflation = diagnosis.design_effects.squares
+    p = _upper_tail(excess, spread.variance * share * inflation, spread.third * share * inflation**2)
     evidence = Message(
         "Among the counts above 0, the variance is {ratio} times what the {family} family allows ({p}).",
         ratio=rounded(ratio),

@@ -11,6 +11,7 @@ from kaiki.design.block import Block
 from kaiki.design.frames import Frame
 from kaiki.diagnostics import deletion
 from kaiki.errors import KaikiError
+from kaiki.estimation.groups.solution import AbsorbedSolution, GroupedSolution
 from kaiki.estimation.problem import Problem, weighted
 from kaiki.estimation.records import Columns, Equation, Regression
 from kaiki.inference.prediction import categories_at, checked_seed
@@ -47,15 +48,23 @@ class Influence:
     inverse: Covariance
     dispersion: float
     rank: float
+    #: Where there are groups, whose effects have a part in a leverage.
+    grouped: GroupedSolution | None = None
 
     @classmethod
     def of(cls, regression: Regression) -> "Influence":
         model, solution = regression.estimates, regression.solution
         extra = solution.problem.predictors.extra
         inverse = deletion.holding_last(solution.inverse, extra)
+        grouped, rank = solution if isinstance(solution, GroupedSolution) else None, model.rank - extra
         return cls(
-            model.equation, solution.problem, solution.working, inverse, model.dispersion, model.rank - extra
+            model.equation, solution.problem, solution.working, inverse, model.dispersion, rank, grouped
         )
+
+    @property
+    def coefficients(self) -> float:
+        """`rank` without any absorbed effects."""
+        return self.rank - (self.grouped.absorbed_rank if isinstance(self.grouped, AbsorbedSolution) else 0)
 
     def __call__(self, frame: Frame) -> "RowDiagnostics":
         return (JointDiagnostics if self.equation.likelihood.has_margins else RowDiagnostics)(self, frame)
@@ -99,11 +108,25 @@ class RowDiagnostics:
 
     @_Once
     def leverage(self) -> Array:
-        """h = w x′(X′WX)⁻¹x."""
-        influence, frequency = self.influence, self.frame.frequency
-        stack, _, information = influence.problem.informations(self.frame, influence.working)
-        hat = influence.inverse.leverages(stack, information) / (1.0 if frequency is None else frequency)
+        """h = w x′(X′WX)⁻¹x, where X has any groups' columns too. NaN for very many absorbed effects."""
+        hat = self._leverages.sum(axis=0)
         return np.where(hat > 1 - 1e-10, 1.0, hat)
+
+    @property
+    def coefficient_leverage(self) -> Array:
+        """The part of the leverage that is not through the groups' effects."""
+        return np.asarray(self._leverages[0] if self.influence.grouped else self.leverage)
+
+    @_Once
+    def _leverages(self) -> Array:
+        influence, frame = self.influence, self.frame
+        stack, _, information = influence.problem.informations(frame, influence.working)
+        parts, weights = [influence.inverse.leverages(stack, information)], information[0, 0]
+        if influence.grouped:
+            # The intercept beside absorbed effects is only their average.
+            shared = weights * influence.inverse.variances()[0] * influence.equation.design.absorbs
+            parts = [parts[0] - shared, weights * influence.grouped.effect_variances(frame) + shared]
+        return np.array(parts) / (1.0 if frame.frequency is None else frame.frequency)
 
     @_Once
     def std_residual(self) -> Array:
@@ -120,6 +143,14 @@ class RowDiagnostics:
         """r² h / (φ p (1 - h)²), with Pearson's r."""
         scale = self.influence.dispersion * self.influence.rank
         return np.asarray((self.pearson / self._room) ** 2 * self.leverage / scale)
+
+    @property
+    def coefficient_distance(self) -> Array:
+        """Cook's distance for the coefficients alone, without the move in the groups' own effects."""
+        if not self.influence.grouped:
+            return self.cooks_distance
+        scale = self.influence.dispersion * self.influence.coefficients
+        return np.asarray((self.pearson / self._room) ** 2 * self.coefficient_leverage / scale)
 
     @property
     def is_lone(self) -> Array:

@@ -1,7 +1,7 @@
 """New rows with their responses, read as those of the fit were."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,16 +35,17 @@ def scored_columns(model: Estimates) -> list[str]:
 
 
 def recipe_with_response(design: Design, roles: Roles, outcomes: Levels | None) -> Recipe:
-    """It leaves out the rows that a fit would."""
+    """It leaves out the incomplete rows, as a fit would, but keeps those of groups that have no effect."""
     response = _response(design)
     trials = trials_node(response)
     nodes = [*(trials.arguments if trials else [response]), *design.nodes]
+    nodes += [node for grouping in design.groupings for node in grouping.factors]
     cases = CompleteCases(
         tuple(dict.fromkeys([*required_columns(nodes), *roles.columns])),
         (*map(Name, roles.columns), *([trials] if trials else [])),
         tuple(filter(may_be_missing, nodes)),
     )
-    return Recipe(design, cases, roles, outcomes)
+    return Recipe(replace(design, absorbs=False), cases, roles, outcomes)
 
 
 class ObservedRows:

@@ -3,28 +3,25 @@
 from functools import partial
 
 import numpy as np
-from scipy.special import chdtr, chdtrc
+from scipy.special import chdtrc
 
 from kaiki.data.table import Array
 from kaiki.diagnostics.diagnosis import Diagnosis
 from kaiki.diagnostics.influence import RowDiagnostics
+from kaiki.diagnostics.normality import LEAST_VALUES, Normality, power_sums
 from kaiki.diagnostics.registry import CheckList, Summand
 from kaiki.diagnostics.regressors import MOST_PREDICTORS, AuxiliaryRegressors
 from kaiki.diagnostics.verdict import ALPHA, Verdict, p_text, rounded
-from kaiki.inference.distributions import two_sided_p
 from kaiki.likelihoods.family import TINY
 from kaiki.messages import Message
 
 CHECKS = CheckList()
 
 _SPREAD_RATIO = 1.4
-_SKEWNESS = 0.9
-_EXCESS_KURTOSIS = 2.0
 # Cuts at ±0.6 standard deviations give the three groups that best show a trend in a normal predictor.
 _CUT = 0.6
 _MOST_LEVELS = 50
 _LEAST_GROUP_DF = 4
-_LEAST_SHAPE_DF = 10
 
 
 def _factors(diagnosis: Diagnosis) -> dict[int, int]:
@@ -35,23 +32,38 @@ def _factors(diagnosis: Diagnosis) -> dict[int, int]:
     )
 
 
+def _usual_room(diagnosis: Diagnosis) -> float:
+    return diagnosis.df_residual / diagnosis.model.nobs
+
+
+def _room(values: RowDiagnostics, usual: float) -> Array:
+    """1 - h, or its mean where the leverages are not known."""
+    return np.where(np.isnan(values.leverage), usual, 1 - values.leverage)
+
+
 def _spread_summand(diagnosis: Diagnosis) -> Summand | None:
     """A Poisson or binomial variance has no freedom, and is the business of the overdispersion check."""
     is_free = diagnosis.likelihood.has_dispersion or np.isfinite(diagnosis.model.theta)
     if not is_free or diagnosis.likelihood.models_zeros or not diagnosis.has_residuals or diagnosis.is_binary:
         return None
-    return partial(_spread_sums, diagnosis.regressors, _factors(diagnosis), diagnosis.scale)
+    return partial(
+        _spread_sums, diagnosis.regressors, _factors(diagnosis), diagnosis.scale, _usual_room(diagnosis)
+    )
 
 
 def _spread_sums(
-    regressors: AuxiliaryRegressors, factors: dict[int, int], scale: float, values: RowDiagnostics
+    regressors: AuxiliaryRegressors,
+    factors: dict[int, int],
+    scale: float,
+    usual: float,
+    values: RowDiagnostics,
 ) -> tuple[Array, ...]:
     """A table for each regressor and factor, with a column for each group of rows.
 
     Its rows are the sums of 1 - h, r², r⁴/(1 - h) and (1 - h) Var(r²), with r Pearson's over √φ.
     Var(r²) is about 2 + 1.5φV′²/(wV): exact for the normal and gamma, and a little more for counts.
     """
-    likelihood, frame, room = values.likelihood, values.frame, 1 - values.leverage
+    likelihood, frame, room = values.likelihood, values.frame, _room(values, usual)
     times, squares = values.repeats * (room > 0), values.pearson**2 / scale
     skew = likelihood.variance_slope(values.fitted) ** 2 / np.maximum(
         likelihood.variance(values.fitted), TINY
@@ -70,7 +82,7 @@ def _spread_sums(
     return tuple(tables)
 
 
-def _compare_groups(table: Array) -> tuple[float, float, int, int] | None:
+def _compare_groups(table: Array, design_effect: float) -> tuple[float, float, int, int] | None:
     """Bartlett's test allowing for kurtosis: p, the ratio of spreads, the widest group and the narrowest."""
     groups = np.flatnonzero(table[0] >= _LEAST_GROUP_DF - 1e-6)
     df, squares, fourths, wobble = table[:, groups]
@@ -78,7 +90,7 @@ def _compare_groups(table: Array) -> tuple[float, float, int, int] | None:
         return None
     variances = np.maximum(squares / df, 1e-12)
     kurtosis = (fourths / variances**2).sum() / df.sum()
-    weights = df / np.maximum(wobble / df, kurtosis - 1)
+    weights = df / np.maximum(wobble / df, kurtosis - 1) / design_effect
     statistic = -2 * weights @ np.log(variances * weights.sum() / (weights @ variances))
     p = float(chdtrc(len(groups) - 1, max(statistic, 0) / (1 + np.mean(1 / df) / 3)))
     # The groups are ranked with a standard error to spare, so that a small one cannot set the size alone.
@@ -98,7 +110,8 @@ def _compare_groups(table: Array) -> tuple[float, float, int, int] | None:
 def non_constant_variance(diagnosis: Diagnosis, tables: tuple[Array, ...]) -> Verdict | None:
     """Compares the spread among each regressor's low, middle and high parts, and among factors' levels."""
     places = [*diagnosis.regressors.places, *_factors(diagnosis)]
-    results = [(*r, place) for place, t in zip(places, tables, strict=True) if (r := _compare_groups(t))]
+    compared = (_compare_groups(table, diagnosis.design_effects.squares) for table in tables)
+    results = [(*r, place) for place, r in zip(places, compared, strict=True) if r]
     if not results:
         return None
     serious = [r for r in results if r[0] * len(results) < ALPHA and r[1] > _SPREAD_RATIO]
@@ -122,6 +135,8 @@ def non_constant_variance(diagnosis: Diagnosis, tables: tuple[Array, ...]) -> Ve
 def _group_name(diagnosis: Diagnosis, place: int | None, group: int) -> Message:
     if place is None:
         name: object = Message("the fitted value")
+        if diagnosis.regressors.echoing:
+            name = Message("the fitted value of a typical group")
         if diagnosis.likelihood.link.derivative(diagnosis.regressors.means[-1:])[0] < 0:
             group = 2 - group
     else:
@@ -139,6 +154,17 @@ def _group_name(diagnosis: Diagnosis, place: int | None, group: int) -> Message:
 def _spread_remedy(diagnosis: Diagnosis) -> Message:
     if diagnosis.is_robust:
         return Message("The robust standard errors allow for this, but AIC and prediction intervals do not.")
+    if diagnosis.model.is_mixed:
+        return Message(
+            "The standard errors are in doubt. "
+            "Add a random slope for a predictor whose effect differs between "
+            "groups, transform the response, or give weights= if you know each row's precision."
+        )
+    if groupings := diagnosis.model.design.written_groupings:
+        return Message(
+            'The standard errors are in doubt. Use vcov="HC1", or cluster= if {group} has many groups.',
+            group=groupings[0].label,
+        )
     if diagnosis.likelihood.is_normal and diagnosis.totals.y_range[0] > 0:
         return Message(
             'The standard errors are in doubt. Use vcov="HC3". If the spread grows with the mean, take the '
@@ -153,26 +179,23 @@ def _shape_summand(diagnosis: Diagnosis) -> Summand | None:
     continuous = not diagnosis.likelihood.discrete and diagnosis.likelihood.has_distribution
     if (
         not continuous
-        or diagnosis.model.df_residual < _LEAST_SHAPE_DF
+        or diagnosis.df_residual + 1 < LEAST_VALUES
         or not diagnosis.has_residuals
         or diagnosis.is_binary
     ):
         return None
-    return _power_sums
+    return partial(_power_sums, _usual_room(diagnosis))
 
 
-def _power_sums(values: RowDiagnostics) -> Array:
+def _power_sums(usual: float, values: RowDiagnostics) -> Array:
     """Σ 1, r, r², r³, r⁴ for standardized residuals: quantile residuals unless the family is normal."""
     if values.likelihood.is_normal:
         scores = values.pearson / np.sqrt(values.influence.dispersion)
     else:
         scores = values.quantile()
-    times = values.repeats * (values.leverage < 1)
-    scores = np.where(times > 0, scores / np.sqrt(1 - values.leverage), 0.0)
-    squares, weighted = scores * scores, times * scores
-    return np.array(
-        [times.sum(), weighted.sum(), times @ squares, weighted @ squares, (times * squares) @ squares]
-    )
+    room = _room(values, usual)
+    times = values.repeats * (room > 0)
+    return power_sums(np.where(times > 0, scores / np.sqrt(room), 0.0), times)
 
 
 @CHECKS.add(
@@ -182,50 +205,19 @@ def _power_sums(values: RowDiagnostics) -> Array:
     _shape_summand,
 )
 def non_normal_residuals(diagnosis: Diagnosis, sums: Array) -> Verdict | None:
-    """Skewness and heavy tails. Light tails do no harm."""
-    mean, second, third, fourth = sums[1:] / sums[0]
-    variance = second - mean**2
-    if not variance > 0:
+    """Skewness and heavy tails."""
+    size = max((diagnosis.df_residual + 1) / diagnosis.design_effects.squares, LEAST_VALUES)
+    if not (found := Normality.of(sums, size)):
         return None
-    skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
-    kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
-    size = diagnosis.model.df_residual + 1.0
-    skew_p, tail_p = (min(2 * p, 1.0) for p in (_skewness_p(skewness, size), _kurtosis_p(kurtosis, size)))
-    p = min(skew_p, tail_p)
     evidence = Message(
         "The residuals have skewness {skewness} and excess kurtosis {kurtosis}, where a normal distribution "
         "has 0 for both ({p}).",
-        skewness=round(skewness, 2) + 0.0,
-        kurtosis=round(kurtosis, 2) + 0.0,
-        p=p_text(p, 2),
+        p=p_text(found.p, 2),
+        **found.shown,
     )
-    remedy = None
-    if (abs(skewness) > _SKEWNESS and skew_p < ALPHA) or (kurtosis > _EXCESS_KURTOSIS and tail_p < ALPHA):
-        remedy = Message(
-            "Prediction intervals are in doubt, and with few rows so are the tests. Look for mistaken values "
-            "with augment(), transform the response, or choose another family."
-        )
-    measures = {"skewness": skewness, "excess_kurtosis": kurtosis, "normality_p": p}
-    return Verdict.tested(evidence, remedy, measures, p)
-
-
-def _skewness_p(skewness: float, n: float) -> float:
-    """Two-sided, from the t distribution that has the variance and kurtosis of a normal sample's skewness."""
-    variance = 6 * (n - 2) / ((n + 1) * (n + 3))
-    kurtosis = 36 * (n - 7) * (n * n + 2 * n - 5) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
-    df = 4 + 6 / kurtosis
-    return float(two_sided_p(skewness / np.sqrt(variance * (df - 2) / df), df))
-
-
-def _kurtosis_p(excess: float, n: float) -> float:
-    """The upper tail, from the reciprocal χ² with a normal sample's three moments (Anscombe and Glynn)."""
-    variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
-    skew = (
-        6
-        * (n * n - 5 * n + 2)
-        / ((n + 7) * (n + 9))
-        * np.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    remedy = Message(
+        "Prediction intervals are in doubt, and with few rows so are the tests. Look for mistaken values "
+        "with augment(), transform the response, or choose another family."
     )
-    df = 6 + 8 / skew * (2 / skew + np.sqrt(1 + 4 / skew**2))
-    divisor = 1 + (excess + 6 / (n + 1)) * np.sqrt(2 / ((df - 4) * variance))
-    return float(chdtr(df, (df - 2) / divisor)) if divisor > 0 else 1.0
+    measures = {"skewness": found.skewness, "excess_kurtosis": found.kurtosis, "normality_p": found.p}
+    return Verdict.tested(evidence, remedy if found.is_faulty else None, measures, found.p)

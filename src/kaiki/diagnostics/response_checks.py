@@ -56,6 +56,8 @@ def linear_on_counts(diagnosis: Diagnosis, sums: tuple[int, Extent, float]) -> V
 
 
 def _zeros_summand(diagnosis: Diagnosis) -> Summand | None:
+    if diagnosis.model.is_mixed and diagnosis.is_crowded:  # shrunken effects expect too few zeros
+        return None
     if diagnosis.likelihood.models_events:
         return (
             _zero_successes
@@ -83,7 +85,8 @@ def excess_zeros(diagnosis: Diagnosis, binomial_zeros: Array | None) -> Verdict:
         observed, expected = counts.observed_zeros * share, counts.expected_zeros * share
     else:
         observed, expected = binomial_zeros
-    p = float(betainc(observed, total - observed + 1, min(expected / total, 1))) if observed else 1.0
+    zeros, others = np.divide([observed, total - observed], diagnosis.design_effects.residuals)
+    p = float(betainc(zeros, others + 1, min(expected / total, 1))) if observed else 1.0
     evidence = Message(
         "The response is 0 in {observed} rows, and the model expects {expected} ({p}).",
         observed=round(observed),
@@ -98,16 +101,17 @@ def excess_zeros(diagnosis: Diagnosis, binomial_zeros: Array | None) -> Verdict:
 
 
 def _zeros_remedy(diagnosis: Diagnosis) -> Message:
-    if not diagnosis.likelihood.models_counts:
-        return Message(
-            "Some rows may be unable to have any event. Look for a predictor that tells them apart, or model "
-            'whether the response is 0 with family="binomial" and the other rows on their own.'
-        )
     remedy = Message(
-        'If some rows are unable to have any event, add zero="~ 1", or name the predictors that tell them '
-        "apart in place of the 1. If the first event comes about differently from the rest, use hurdle=."
+        "Some rows may be unable to have any event. Look for a predictor that tells them apart, or model "
+        'whether the response is 0 with family="binomial" and the other rows on their own.'
     )
-    if np.isnan(diagnosis.model.theta):
+    if diagnosis.likelihood.models_counts and not diagnosis.model.groups:
+        remedy = Message(
+            'If some rows are unable to have any event, add zero="~ 1", '
+            "or name the predictors that tell them "
+            "apart in place of the 1. If the first event comes about differently from the rest, use hurdle=."
+        )
+    if diagnosis.likelihood.models_counts and np.isnan(diagnosis.model.theta):
         return Message('Try family="negbin", which expects more zeros. {other}', other=remedy)
     return remedy
 
@@ -125,11 +129,9 @@ def _has_both_outcomes(diagnosis: Diagnosis) -> bool:
 
 
 def _calibration_summand(diagnosis: Diagnosis) -> Summand | None:
-    return (
-        _squared_weights
-        if _has_both_outcomes(diagnosis) and diagnosis.has_residuals and not diagnosis.is_crowded
-        else None
-    )
+    """The effect of a group has seen its rows' outcomes, so sorting by the fitted values sorts by those."""
+    applies = _has_both_outcomes(diagnosis) and diagnosis.has_residuals and not diagnosis.model.groups
+    return _squared_weights if applies and not diagnosis.is_crowded else None
 
 
 def _squared_weights(values: RowDiagnostics) -> float:
@@ -148,6 +150,7 @@ def calibration(diagnosis: Diagnosis, squared_weights: float) -> Verdict | None:
     )
     # Weights on single outcomes are not trials: they scale the variance by Σw²/Σw.
     scale = squared_weights / size.sum() if diagnosis.is_binary else diagnosis.scale
+    scale *= diagnosis.design_effects.residuals
     p = float(chdtrc(len(size) - 2, max(2 * deviance / scale, 0))) if scale else 1.0
     gaps = np.abs(observed - predicted)
     error, worst = size @ gaps / size.sum(), gaps.argmax()
@@ -174,4 +177,7 @@ def discrimination(diagnosis: Diagnosis, _: None) -> Verdict | None:
     evidence = Message(
         "The AUC on the fitted rows is {auc}, where 0.5 is chance and 1 is perfect.", auc=rounded(auc)
     )
+    if diagnosis.model.groups:
+        flattery = Message("The groups' own effects are part of that. validate() gives it for new rows.")
+        evidence = Message("{sentence} {next}", sentence=evidence, next=flattery)
     return Verdict(evidence, None, {"auc": auc})

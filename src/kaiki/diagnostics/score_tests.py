@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from kaiki.data.sums import ByKey
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.diagnostics.diagnosis import Diagnosis
 from kaiki.diagnostics.influence import Influence, RowDiagnostics
 from kaiki.diagnostics.verdict import ALPHA
-from kaiki.formula.values import as_factor
+from kaiki.inference.dependence import row_sums
 from kaiki.linalg.factorization import factorize_anyway
 from kaiki.linalg.predictors import Pairs, Stack
 
@@ -157,41 +156,26 @@ def _tests_of(
 
 
 def _robust(diagnosis: Diagnosis, additions: Sequence[Addition], tests: list[ScoreTest]) -> Iterator[float]:
-    """u′(Σ uᵢuᵢ′)⁻¹u, over the rows or the clusters."""
-    rows = diagnosis.regression.rows
-    task = partial(
-        _robust_sums, diagnosis.influence, additions, tests, rows.recipe.roles.cluster, rows.clusters
-    )
-    for sums in rows.sum(task):
-        if isinstance(sums, ByKey):
-            parts = sums.totals()[1]
-            sums = parts.sum(axis=1), parts @ parts.T
-        total, meat = sums
-        yield float(total @ np.linalg.pinv(meat, 1e-10, hermitian=True) @ total)
+    """u′Var(u)⁻¹u, with the variance that the rows, the clusters or a series show."""
+    task = partial(_robust_summands, diagnosis.influence, additions, tests)
+    for total, _, covariance in row_sums(diagnosis.model.spec, diagnosis.regression.rows, task):
+        yield float(total @ np.linalg.pinv(covariance, 1e-10, hermitian=True) @ total)
 
 
-def _robust_sums(
-    influence: Influence,
-    additions: Sequence[Addition],
-    tests: list[ScoreTest],
-    column: str | None,
-    clusters: Any,
-    frame: Frame,
-) -> tuple[Any, ...]:
+def _robust_summands(
+    influence: Influence, additions: Sequence[Addition], tests: list[ScoreTest], frame: Frame
+) -> list[Array]:
     values, (stack, _, (_, scores, _)) = (
         influence(frame),
         influence.problem.derivatives(frame, influence.working),
     )
     columns = {place: additions[place].columns(values) for place in {test.addition for test in tests}}
-    sums: list[Any] = []
+    summands = []
     for test in tests:
         directions, _, groups = additions[test.addition]
         new = (directions @ np.array(scores))[:, None] * columns[test.addition][groups[test.group]]
         parts = test.basis.T @ new.reshape(-1, len(frame))
         for own, moves in zip(scores, stack.times(test.fits), strict=True):
             parts -= (own[:, None] * moves).T
-        if column:
-            sums.append(ByKey(clusters.encode(as_factor(frame.table.columns[column])).astype(np.intp), parts))
-        else:
-            sums.append((parts.sum(axis=1), (parts / values.repeats) @ parts.T))
-    return tuple(sums)
+        summands.append(parts)
+    return summands

@@ -28,14 +28,15 @@ from kaiki.notes import Note, warn
 
 
 class _FoldScore(NamedTuple):
-    """`averaged` counts the rows with a level that the other folds lack, and `unsettled` those that the
-    other folds cannot estimate.
+    """`averaged` counts the rows with a level that the other folds lack, `unsettled` those that the
+    other folds cannot estimate, and `ungrouped` those for which they have no absorbed effect.
     """
 
     tally: Tally
     means: dict[str, float]
     averaged: float = 0.0
     unsettled: float = 0.0
+    ungrouped: float = 0.0
 
 
 @Arithmetic()
@@ -120,12 +121,12 @@ def _scored_afresh(
         assert found
         return found[0]
 
-    return _fold_score(total[0], again)._replace(averaged=total[1], unsettled=total[2])
+    return _fold_score(total[0], again)._replace(averaged=total[1], unsettled=total[2], ungrouped=total[3])
 
 
 def _held_out(
     equation: Equation, recipe: Recipe, folds: Folds, fold: int, scorer: Scorer, whole: Frame
-) -> tuple[Tally, float, float] | None:
+) -> tuple[Tally, float, float, float] | None:
     shares = folds.shares(whole.table, whole.frequency)
     own = np.flatnonzero(shares.fold == fold)
     repeats = np.ones(len(own)) if shares.repeats is None else shares.repeats[own]
@@ -133,9 +134,21 @@ def _held_out(
     if frame is None:
         return None
     stack, etas = equation.etas(frame)
-    averaged = weighted_sum(1.0 * averaged_rows(equation.design, frame), frame.frequency)
-    unsettled = 1.0 * equation.is_undetermined(stack, etas) if equation.undetermined else 0 * frame.y
-    return scorer(frame, etas), averaged, weighted_sum(unsettled, frame.frequency)
+    unsettled = ungrouped = np.zeros(len(frame), bool)
+    if equation.design.absorbs:
+        ungrouped = np.logical_or.reduce([codes < 0 for codes in frame.groups])
+    elif equation.undetermined:
+        unsettled = equation.is_undetermined(stack, etas)
+
+    def count(rows: Array) -> float:
+        return weighted_sum(1.0 * rows, frame.frequency)
+
+    return (
+        scorer(frame, etas),
+        count(averaged_rows(equation.design, frame)),
+        count(unsettled),
+        count(ungrouped),
+    )
 
 
 def _fold_score(tally: Tally, again: Callable[[float], Tally]) -> _FoldScore:
@@ -148,6 +161,13 @@ def _notes(scores: list[_FoldScore], unscored: float) -> list[Note]:
         message = Message(
             "{count} held-out {count:row has|rows have} a level that the other folds lack, and "
             "{count:was|were} predicted as the average of their levels. lump() merges rare levels.",
+            count=count,
+        )
+        notes.append(Note("unseen_level", message, warning=True))
+    if count := sum(own.ungrouped for own in scores):
+        message = Message(
+            "{count} held-out {count:row is|rows are} in a group for which the other folds give no absorbed "
+            "effect. The average of the known effects stood in for it.",
             count=count,
         )
         notes.append(Note("unseen_level", message, warning=True))

@@ -86,12 +86,16 @@ def afresh(regression: Regression, screening: Screening, folds: Folds, fold: int
 
 
 def _steps_will_do(regression: Regression, folds: Folds) -> bool:
-    """Whether the folds have the whole's columns, and one optimum that lies near the whole's."""
+    """Whether the folds have the whole's columns, and one optimum that lies near the whole's.
+
+    The steps would keep the groups' effects, which have seen the held-out rows.
+    """
     solution, model = regression.solution, regression.estimates
     likelihood, design = model.spec.likelihood, model.design
     partition = solution.problem.predictors.partition
     return (
         likelihood.is_convex
+        and not design.groupings
         and not (likelihood.edge or solution.penalty or solution.unbounded or solution.on_boundary)
         and not learners([*design.nodes, *filter(None, [design.response])])
         and folds.count * len(partition.rest) * partition.width <= _CURVATURE_CELLS
@@ -129,8 +133,10 @@ def _training_scores(
 
 def _training_repeats(recipe: Recipe, folds: Folds, fold: int, table: Table) -> Array:
     """How many times each row counts outside a fold: 0 if it takes no part in the whole fit."""
-    repeats = np.zeros(len(table))
-    if len(used := recipe.cases.apply(table, recipe.design.learned)[0]):
+    repeats, used = np.zeros(len(table)), recipe.cases.apply(table, recipe.design.learned)[0]
+    if recipe.design.absorbs:  # some groups may have been left out
+        used = frame.table if (frame := recipe.frame(table)) else used.take(np.empty(0, np.intp))
+    if len(used):
         frequency = recipe.roles.numbers(used)[1]
         places = slice(None) if used is table else np.asarray(used.positions) - table.positions[0]
         repeats[places] = folds.shares(used, frequency).training(fold, frequency)

@@ -1,16 +1,19 @@
 """Each variable without the others: its crude estimates, and the counts at each of its levels."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kaiki.data.table import Array
-from kaiki.design.design import Design
+from kaiki.design.design import Design, Term
 from kaiki.design.frames import Frame
+from kaiki.design.rows import Rows
 from kaiki.estimation.estimate import estimate
 from kaiki.estimation.records import Columns, Estimates, Regression
+from kaiki.inference.group_tables import slope_columns
 from kaiki.likelihoods.links import Scale
 
 
@@ -36,14 +39,15 @@ class LevelCounts(NamedTuple):
 
 
 def crude_estimates(regression: Regression, tabulate: Callable[[Regression], Columns]) -> CrudeEstimates:
-    """Fit each variable with an intercept, on the same rows, in each formula that has it.
+    """Fit each variable with an intercept, on the same rows and groups, in each formula that has it.
 
     `tabulate` gives a fit's coefficients.
     """
     model, terms = regression.estimates, regression.estimates.equation.terms
     models, coefficients = [], dict[str, Array]()
-    for group in _groups(model):
-        crude = estimate(model.spec.without(set(range(len(terms))) - set(group)), regression.rows)
+    for own_columns, group in _groups(model):
+        rows = _with_slopes_of(regression.rows, own_columns)
+        crude = estimate(model.spec.without(set(range(len(terms))) - set(group)), rows)
         models.append(crude.estimates)
         columns = np.concatenate([terms[place].columns for place in group])
         own = np.concatenate([term.columns for term in crude.estimates.equation.terms])
@@ -85,7 +89,25 @@ def _count(
     return counts
 
 
-def _groups(model: Estimates) -> list[list[int]]:
+def _with_slopes_of(rows: Rows, columns: set[str]) -> Rows:
+    """The rows without the random slopes of other columns, which would adjust for those."""
+    design, groupings = rows.recipe.design, []
+    if columns.issuperset(slope_columns(design)):
+        return rows
+
+    def is_kept(term: Term) -> bool:
+        return all(columns.issuperset(design.variables[place].columns) for place in term.variables)
+
+    for grouping in design.groupings:
+        narrowed = (replace(own, terms=tuple(filter(is_kept, own.terms))) for own in grouping.terms)
+        terms = tuple(own for own in narrowed if own.width)
+        groupings += [replace(grouping, terms=terms)] if terms else []
+    groupings.sort(key=lambda own: -len(own) * len(own.effects))
+    recipe = replace(rows.recipe, design=replace(design, groupings=tuple(groupings)))
+    return type(rows)(rows.source, recipe, rows.totals, rows.clusters)
+
+
+def _groups(model: Estimates) -> list[tuple[set[str], list[int]]]:
     """Terms that share a column of the data stay together, as a coefficient would else change its meaning."""
     groups: list[tuple[set[str], list[int]]] = []
     for place, own in enumerate(model.equation.terms):
@@ -94,4 +116,4 @@ def _groups(model: Estimates) -> list[list[int]]:
         groups = [group for group in groups if not group[0] & columns]
         places = sorted([place, *(other for _, others in joined for other in others)])
         groups.append((columns.union(*(own for own, _ in joined)), places))
-    return [places for _, places in groups]
+    return groups

@@ -45,9 +45,11 @@ def repeated(values: Array, frame: Frame) -> Array:
     return np.asarray(product(values, frame.frequency))
 
 
-def check_size(model: Estimates, count: float) -> None:
-    """Refuse more functions of the coefficients than there is room for."""
-    if count > (limit := min(MAX_RESULTS, MAX_GRADIENT_CELLS // max(len(model.equation.centred), 1))):
+def check_size(model: Estimates, count: float, effects: int = 0) -> None:
+    """Refuse more functions of the coefficients, and of any `effects`, than there is room for."""
+    if count > (
+        limit := min(MAX_RESULTS, MAX_GRADIENT_CELLS // max(len(model.equation.centred) + effects, 1))
+    ):
         raise KaikiError(
             "This needs {count} estimates, and for a model of this size the limit is {limit}. "
             "Ask for fewer terms, levels or groups.",

@@ -43,13 +43,14 @@ def effects(
         ]
     focals = _within_limit(focals_of(regression.rows, columns) if columns else [], asked=terms is not None)
     grid, groups = points_of(design, at or {}), grouping(regression.rows, model_columns(design, by))
-    if by:
+    absorbed = sum(map(len, design.groupings)) * Estimand(focals, {}, ratio).rests_on_absorbed(model.equation)
+    if by or absorbed:
         sums = sum(len(focal.names) if isinstance(focal, CategoricalFocal) else 2 for focal in focals)
-        check_size(model, sums * len(groups) * (len(model.likelihood.categories) or 1))
+        check_size(model, sums * len(groups) * (len(model.likelihood.categories) or 1), absorbed)
     found = [
         (effect, point)
         for point in grid
-        for effect in Estimand(focals, point, ratio, groups).estimate(model, regression.rows)
+        for effect in Estimand(focals, point, ratio, groups).estimate(regression)
     ]
     own, points = [effect for effect, _ in found], [point for _, point in found]
     estimates, errors, df = np.array([(e.estimate, e.error, e.df) for e in own]).reshape(-1, 3).T

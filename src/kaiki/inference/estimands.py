@@ -13,12 +13,15 @@ from kaiki.design.frames import Frame, offset_in
 from kaiki.design.layout import Layout
 from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
-from kaiki.estimation.records import Equation, Estimates
+from kaiki.estimation.records import Equation, Regression
 from kaiki.formula.syntax import Name, columns_in
 from kaiki.formula.values import numbers
+from kaiki.inference.absorbed_errors import AbsorbedGradients
 from kaiki.inference.delta import Total, degrees_of_freedom, repeated, total_of_means, with_errors
 from kaiki.inference.grid import CategoricalFocal, Focal, NumericFocal, held_at, with_values
+from kaiki.inference.group_tables import slope_columns
 from kaiki.inference.groups import EVERY_ROW, Grouping, RowGroups
+from kaiki.likelihoods.links import Scale
 
 
 class Effect(NamedTuple):
@@ -48,9 +51,11 @@ class Estimand:
     ratio: bool = False
     by: Grouping = EVERY_ROW
 
-    def estimate(self, model: Estimates, rows: Rows) -> list[Effect]:
+    def estimate(self, regression: Regression, sample: Rows | None = None) -> list[Effect]:
         """In one pass, group by group."""
-        counts, totals = rows.sum(partial(self._totals, model.equation))
+        model = regression.estimates
+        absorbed = AbsorbedGradients.of(regression) if self.rests_on_absorbed(model.equation) else None
+        counts, totals = (sample or regression.rows).sum(partial(self._totals, model.equation))
         found = [
             (focal, *contrast)
             for focal, own in zip(self.focals, totals, strict=True)
@@ -62,8 +67,10 @@ class Estimand:
         # By [contrast, mean, group].
         values, gradients = (np.array([row[place] for row in found]) for place in (2, 3))
         gradients = gradients.reshape(values.size, -1)
+        gradients, added = absorbed.split(gradients) if absorbed else (gradients, 0.0)
+        estimates, errors = with_errors(model, values.ravel(), gradients)
         fields = np.broadcast_arrays(
-            *with_errors(model, values.ravel(), gradients), degrees_of_freedom(model, gradients)
+            estimates, np.hypot(errors, np.sqrt(added)), degrees_of_freedom(model, gradients)
         )
         effects = [
             Effect(*found[contrast][:2], mean, group, *own)
@@ -73,8 +80,16 @@ class Estimand:
         ]
         return sorted(effects, key=attrgetter("group"))
 
+    def rests_on_absorbed(self, equation: Equation) -> bool:
+        """Whether its gradient has a part for each absorbed effect. They cancel in a difference of lines."""
+        return equation.design.absorbs and (self.ratio or equation.likelihood.link.scale is not Scale.MEAN)
+
     def _totals(self, equation: Equation, frame: Frame) -> tuple[Array, tuple[tuple[Total, ...], ...]]:
         design, groups = equation.design, self.by.of(frame)
+        if self.rests_on_absorbed(equation):
+            groups = replace(
+                groups, absorbed=list(zip(frame.groups, map(len, design.groupings), strict=True))
+            )
         frame = held_at(design, frame, self.at)
         slopes = cache(partial(_Slopes, equation, frame, groups))
 
@@ -147,7 +162,8 @@ class _Slopes:
         columns = [span.start + column for place in places for column in design.spans[place]]
         terms, centred = tuple(design.terms[place] for place in places), self.equation.centred[columns]
         nodes = [design.variables[place].node for term in terms for place in term.variables]
-        if len(nodes) == 1 and isinstance(nodes[0], Name) and focal.column not in columns_in(*design.offsets):
+        elsewhere = [*columns_in(*design.offsets), *slope_columns(design)]
+        if len(nodes) == 1 and isinstance(nodes[0], Name) and focal.column not in elsewhere:
             value, gradient = centred[0] * self.slope_sums[k], centred[0] * self.second_sums[k]
             gradient[..., columns[0]] += self.slope_sums[k]
         else:
@@ -158,7 +174,7 @@ class _Slopes:
                 [self.groups.gradients(self.stack, [s * rises for s in each]) for each in self.seconds[k]]
             )
             gradient[..., columns] += own
-        is_infinite = self.equation.limits and np.isinf(self.equation.estimates[columns]).any()
+        is_infinite = self.equation.shown and np.isinf(self.equation.estimates[columns]).any()
         return value * np.nan if is_infinite else value, gradient
 
     def _differences(
@@ -179,5 +195,7 @@ class _Slopes:
         rises = above.times(coefficients) - below.times(coefficients)
         if (offset := offset_in(layout.design, high)) is not None:
             rises += offset - offset_in(layout.design, low)
+        if effects := self.equation.effects:
+            rises += effects.layout.times(high, effects.values) - effects.layout.times(low, effects.values)
         weights, sums = (own / widths for own in slopes), self.groups.column_sums
         return rises / widths, [sums(above, own) - sums(below, own) for own in weights]

@@ -26,10 +26,14 @@ MAX_GROUPS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class RowGroups:
-    """The place of each row of a frame among `count` groups."""
+    """The place of each row of a frame among `count` groups.
+
+    With `absorbed`, the frame's codes and the size of some groupings, gradients go on to their effects.
+    """
 
     codes: Array
     count: int
+    absorbed: Sequence[tuple[Array, int]] = ()
 
     def sums(self, values: Array) -> Array:
         """Σ v, by group."""
@@ -45,11 +49,17 @@ class RowGroups:
 
     def gradients(self, stack: Stack, slopes: Sequence[Any]) -> Array:
         """Σ sₖxₖ for each linear predictor and then each extra parameter, by [group, parameter]."""
-        if self.count == 1:
+        if self.count == 1 and not self.absorbed:
             return stack.transpose_times(slopes)[None]
         each = [np.broadcast_to(own, len(stack)) for own in slopes]
         parts = [self.column_sums(block, own) for block, own in zip(stack.blocks, each, strict=False)]
-        return np.column_stack([*parts, *map(self.sums, each[len(parts) :])])
+        effects = [
+            np.bincount(self.codes.astype(np.intp) * size + codes, each[0], self.count * size).reshape(
+                -1, size
+            )
+            for codes, size in self.absorbed
+        ]
+        return np.column_stack([*parts, *map(self.sums, each[len(parts) :]), *effects])
 
     @cached_property
     def _dummies(self) -> Block:

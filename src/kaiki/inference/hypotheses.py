@@ -23,7 +23,8 @@ def wald_test(model: Estimates, hypotheses: Sequence[str]) -> Columns:
     if not hypotheses or not all(isinstance(text, str) for text in hypotheses):
         raise KaikiError('Give one or more hypotheses as text, such as "x = 0".')
     names, equation = model.names, model.equation
-    forms = np.array([_parse(text, names) for text in hypotheses])
+    hidden = int(model.design.absorbs)  # that intercept is no coefficient
+    forms = np.pad([_parse(text, names[hidden:]) for text in hypotheses], ((0, 0), (hidden, 0)))
     rows, constants = forms[:, :-1], forms[:, -1]
     if lacking := [names[c] for c in equation.shown if rows[:, c].any()]:
         raise KaikiError("There is no finite estimate to test for {names}.", names=lacking)

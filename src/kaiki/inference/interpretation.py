@@ -15,6 +15,7 @@ from kaiki.formula.syntax import Call, Constant, Name, Node, columns_in, plain_c
 from kaiki.inference.estimands import Effect, Estimand
 from kaiki.inference.grid import CategoricalFocal, Focal, NumericFocal, focals_of
 from kaiki.inference.linear_predictors import LinearPredictor, linear_predictors
+from kaiki.inference.reasons import aliased_spaces
 from kaiki.inference.tables import LEVEL, wald_columns, wald_rows
 from kaiki.likelihoods.links import LINKS, Scale
 
@@ -154,7 +155,7 @@ def interpret(regression: Regression) -> Interpretation:
 def means_at_intercept(model: Estimates) -> list[float]:
     """Each category's mean where all other columns are 0, if it is valid and no alias decides it."""
     equation, likelihood = model.equation, model.likelihood
-    if not all(design.intercept for design in equation.designs) or equation.undetermined:
+    if not all(own.intercept and not own.absorbs for own in equation.designs) or equation.undetermined:
         return []
     values = equation.estimates[[span.start for span in equation.predictors.spans]]
     low, high = likelihood.eta_range
@@ -271,7 +272,7 @@ def _averages(
     costly = regression.rows.totals.rows * means * sum(passes[column] for column in wanted) > _MOST_VISITS
     sample = regression.rows.sample(_SAMPLE_ROWS) if costly else None
     estimand = Estimand([focal for focal in focals if focal.column in wanted], {})
-    averages = _with_limits(estimand.estimate(model, sample or regression.rows))
+    averages = _with_limits(estimand.estimate(regression, sample))
     finite = [a for a in averages if np.isfinite([own.estimate for own in a.by_category]).all()]
     return finite, sample.totals.rows if sample else None
 
@@ -325,10 +326,10 @@ def _by_coefficients(
     alike = averages if _compare_alike(design, term.variables[0], focal) else []
     # A slope goes with the one coefficient, and the first level after the baseline with the first.
     by_column = {span.start + (average.level or 1) - 1: average for average in alike}
-    probe = regression.solution.aliased.probe() if regression.solution.aliased else None
+    probes = [space.probe() for space in aliased_spaces(regression)]
     intervals, found = _intervals(wald_rows(model, columns)), []
     for column, comparison, interval in zip(columns, comparisons, intervals, strict=True):
-        is_confounded = bool(probe and probe.moves(np.eye(1, len(model.names), column))[0])
+        is_confounded = any(own.moves(np.eye(1, len(model.names), column))[0] for own in probes)
         found.append(
             EstimatedComparison(comparison, interval.times(factor), is_confounded, by_column.get(column))
         )

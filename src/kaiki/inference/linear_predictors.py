@@ -9,7 +9,8 @@ from kaiki.estimation.records import Estimates
 class LinearPredictor(NamedTuple):
     """The columns of a formula's `design` are the parameters from `start` on.
 
-    An intercept that stands for a threshold is no coefficient, so then `has_intercept` is false.
+    An intercept that stands for a threshold or for absorbed effects is no coefficient.
+    Then `has_intercept` is false.
     """
 
     design: Design
@@ -33,7 +34,7 @@ def linear_predictors(model: Estimates) -> list[LinearPredictor]:
     likelihood, found, start = model.likelihood, [], 0
     for formula in likelihood.formulas:
         design = model.equation.designs[formula]
-        stands_for_another = not start and likelihood.intercept_name is not None
+        stands_for_another = design.absorbs or (not start and likelihood.intercept_name is not None)
         found.append(LinearPredictor(design, formula, start, design.intercept and not stands_for_another))
         start += design.width
     return found

@@ -3,7 +3,10 @@
 from math import isnan
 from typing import NamedTuple
 
+import numpy as np
+
 from kaiki.estimation.records import Estimates, Regression
+from kaiki.inference.delta import joint_reference, joint_wald
 from kaiki.inference.distributions import joint_test
 from kaiki.inference.tables import f_test_p_value
 
@@ -25,10 +28,20 @@ class SaturatedModel(NamedTuple):
 
 
 def null_test(model: Estimates) -> NullTest | None:
-    """All terms against none, by (D₀ - D)/φ. None where the fall in deviance gives no test."""
-    df = model.rank - model.null_rank
-    if model.likelihood.is_least_squares:
+    """All terms against none, by (D₀ - D)/φ. None where the fall in deviance gives no test.
+
+    With groups, whose effects stay in the null model, it is Wald's test.
+    """
+    df, denominator = model.df_model if model.groups else model.rank - model.null_rank, model.test_df
+    if model.likelihood.is_least_squares and not model.is_mixed:
         statistic, p = model.f_statistic, f_test_p_value(model)
+    elif model.groups:
+        estimates, first = model.equation.estimates, model.design.intercept
+        gradients = np.eye(len(estimates))[first:][np.isfinite(estimates[first:])]
+        if not 0 < len(gradients) == df:
+            return None
+        statistic, p = joint_wald(model, gradients @ model.equation.centred, gradients)
+        denominator = joint_reference(model, gradients)[1]
     elif not model.spec.penalty and not model.spec.is_robust and model.dispersion > 0:
         fall = model.null_deviance - model.deviance
         statistic, p = joint_test(fall / model.dispersion, df, model.test_df)
@@ -36,7 +49,7 @@ def null_test(model: Estimates) -> NullTest | None:
         return None
     if isnan(p) or any(note.code == "perfect_fit" for note in model.notes):
         return None
-    return NullTest(statistic, df, model.test_df, p)
+    return NullTest(statistic, df, denominator, p)
 
 
 def saturated_model(regression: Regression) -> SaturatedModel:

@@ -13,6 +13,9 @@ from kaiki.estimation.degrees_of_freedom import BarnardRubin
 from kaiki.estimation.records import Equation, Estimates, Lazy
 from kaiki.formula.declared import levels_key
 from kaiki.formula.evaluate import learners
+from kaiki.inference.group_tables import reported_effects
+from kaiki.inference.reasons import is_separated
+from kaiki.inference.tables import coefficient_table
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.linalg.covariance import Covariance, signed_sum
 from kaiki.messages import Message
@@ -37,9 +40,9 @@ def pooled(models: Sequence[Estimates]) -> Estimates:
         for change, model in zip(changes, models, strict=True)
         if model.covariance
     ]
-    complete = min(model.clusters - 1 if model.clusters else model.df_residual for model in models)
+    complete = min(map(_complete_df, models))
     unknown = dict.fromkeys(("null_deviance", "loglik", "theta_se", "wald_overall"), np.nan)
-    return replace(
+    model = replace(
         first,
         equation=replace(first.equation, centred=centred, likelihood=_likelihood(models)),
         covariance=reduce(_sum, [*within, between]),
@@ -51,15 +54,44 @@ def pooled(models: Sequence[Estimates]) -> Estimates:
         pearson=np.nan,
         dispersion=float(np.mean([model.dispersion for model in models])),
     )
+    return _with_groups(model, models) if first.groups else model
+
+
+def _complete_df(model: Estimates) -> float:
+    """The rule takes one number for all tests. The least of Satterthwaite's flatters no coefficient."""
+    if model.degrees_of_freedom:
+        return float(np.fmin.reduce(coefficient_table(model)["df"], initial=model.df_residual))
+    return model.clusters - 1 if model.clusters else model.df_residual
+
+
+def _with_groups(model: Estimates, models: Sequence[Estimates]) -> Estimates:
+    """The groups' effects follow Rubin's rules too, and the variances between groups are means."""
+    assert model.groups
+    assert model.equation.effects
+    each = [own.groups for own in models if own.groups]
+    groups = replace(
+        model.groups,
+        covariances=[np.mean(own, axis=0) for own in zip(*(own.covariances for own in each), strict=True)],
+        row_variance=float(np.mean([own.row_variance for own in each])),
+        within_r_squared=np.nan,
+        row_variances=None,
+    )
+    values = np.mean([own.equation.effects.values for own in models if own.equation.effects], axis=0)
+    within = np.mean([own.lazy["effect_errors"] ** 2 for own in models], axis=0)
+    between = np.var([reported_effects(own) for own in models], axis=0, ddof=1)
+    model.lazy.offer("effect_errors", partial(np.sqrt, within + (1 + 1 / len(models)) * between))
+    equation = replace(model.equation, effects=replace(model.equation.effects, values=values))
+    return replace(model, equation=equation, groups=groups)
 
 
 def _check_alone(model: Estimates, number: int) -> None:
-    if model.covariance is None or model.degrees_of_freedom or not model.df_residual > 0:
+    is_pooled = isinstance(model.degrees_of_freedom, BarnardRubin)
+    if model.covariance is None or is_pooled or not model.df_residual > 0:
         raise KaikiError(
             "Model {number} cannot be pooled: it must be fitted to one data set, and have standard errors.",
             number=number,
         )
-    if model.equation.limits:
+    if is_separated(model):
         raise KaikiError(
             "Model {number} has infinite estimates, which have no mean. See its notes, and change the model "
             "in every fit.",
@@ -80,6 +112,14 @@ def _check_alike(first: Estimates, model: Estimates, number: int) -> None:
             names=unlike,
         )
     design = first.design
+    pairs = zip(design.groupings, model.design.groupings, strict=True)
+    if unlike := [ours.label for ours, theirs in pairs if ours.names != theirs.names]:
+        raise KaikiError(
+            "Models 1 and {number} differ in the groups of {names}, whose effects then have no mean. "
+            "Fit them all on the groups that they share.",
+            number=number,
+            names=unlike,
+        )
     calls = learners([*design.nodes, *([design.response] if design.response else [])])
     if unlike := [
         c.text for c in calls if not _is_same(design.learned[c.text], model.design.learned[c.text])
@@ -117,7 +157,9 @@ def _call(model: Estimates) -> tuple[Any, ...]:
     columns = [
         ([d.term_label(t) for t in d.terms], d.intercept, [o.text for o in d.offsets]) for d in designs
     ]
-    return model.design.response_label, columns, type(spec.penalty), spec.roles, spec.vcov
+    groups = [(own.label, [term.names for term in own.terms]) for own in model.design.groupings]
+    options = type(spec.penalty), spec.roles, spec.vcov, spec.lags, spec.method
+    return model.design.response_label, columns, groups, model.design.absorbs, options
 
 
 def _levels(model: Estimates) -> dict[str, Any]:

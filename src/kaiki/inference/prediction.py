@@ -16,6 +16,7 @@ from kaiki.estimation.records import Columns, Equation, Estimates, Lazy, Regress
 from kaiki.formula.evaluate import evaluate
 from kaiki.formula.syntax import columns_in
 from kaiki.formula.values import numbers
+from kaiki.inference import new_groups
 from kaiki.inference.delta import mean_intervals, row_critical_values, unlinked
 from kaiki.inference.distributions import checked_level
 from kaiki.inference.group_tables import variances_of_new_groups
@@ -99,6 +100,11 @@ def predict_interval(model: Estimates, rows: NewRows, kind: str, level: float) -
             'A binomial model has no prediction interval. Use kind="confidence" for the probability.'
         )
     checked_level(level)
+    if model.groups and model.groups.absorbed_rank and model.clusters:
+        raise KaikiError(
+            "Under cluster=, absorbed effects have no standard errors, so a prediction has no interval. "
+            "Use means(), whose errors allow for the differences between the groups."
+        )
     known = model.groups and model.groups.row_variances
     if equation.effects and (not known or equation.design.is_open):
         raise KaikiError(
@@ -151,7 +157,10 @@ def _warn_of_lost_errors(table: Columns) -> None:
 
 
 def simulate(model: Estimates, rows: NewRows, seed: int | np.random.Generator | None) -> Array:
-    """A new response for each row: the successes for cbind(), else on the response's own scale."""
+    """A new response for each row: the successes for cbind(), else on the response's own scale.
+
+    A known group keeps its effect, and a new one draws a random effect.
+    """
     equation, weights = rows.opened(model.equation), model.spec.roles.weights
     likelihood, design = model.likelihood, equation.design
     trials = design.response and trials_node(design.response)
@@ -164,15 +173,22 @@ def simulate(model: Estimates, rows: NewRows, seed: int | np.random.Generator | 
             "To simulate counts of successes, the data needs {columns}.", columns=columns_in(trials)
         )
 
+    layout = equation.effects.layout if equation.effects and model.is_mixed else None
+
     def task(frame: Frame, _: Stack, etas: list[Any]) -> Array:
         sizes = (
             numbers(evaluate(trials, frame.table.columns, design.learned))
             if trials
             else _row_weights(frame, weights)
         )
-        return np.array(np.broadcast_arrays(sizes, *etas))
+        groups = new_groups.described(layout, design.learned, frame) if layout else []
+        return np.array(np.broadcast_arrays(sizes, *etas, *groups))
 
-    sizes, *etas = rows.map(equation, task, 1 + len(equation.predictors.spans))
+    width, random = 1 + len(equation.predictors.spans), np.random.default_rng(checked_seed(seed))
+    found = rows.map(equation, task, width + (new_groups.description_width(layout) if layout else 0))
+    sizes, *etas = found[:width]
+    if layout and model.groups:
+        etas[0] = etas[0] + new_groups.drawn_offsets(model.groups.covariances, found[width:], random)
     known = np.flatnonzero(~np.isnan(etas[0]) & (sizes > 0))
     drawn = np.where(sizes == 0, 0.0 if trials else np.nan, np.nan)
     if not len(known):
@@ -191,7 +207,7 @@ def simulate(model: Estimates, rows: NewRows, seed: int | np.random.Generator | 
     sizes = sizes[known]
     whole = np.where(sizes == np.rint(sizes), sizes, 1.0)
     distribution = likelihood.distribution(etas, model.dispersion / sizes, whole)
-    values = distribution.draw(np.random.default_rng(checked_seed(seed)))
+    values = distribution.draw(random)
     drawn[known] = np.rint(values * whole) if trials else values
     return categories_at(likelihood, drawn) if likelihood.categories else drawn
 

@@ -5,10 +5,16 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from kaiki.data.table import Array
-from kaiki.estimation.records import Columns, Estimates
+from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.linalg.covariance import MAX_MATRIX_ROWS
+from kaiki.linalg.null_space import NullSpace
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
+
+
+def aliased_spaces(regression: Regression) -> list[NullSpace]:
+    """What the columns, and any absorbed effects, leave open whatever the response."""
+    return [own for own in regression.solution.null_spaces if own is not regression.solution.unbounded]
 
 
 def by_reason(lead: Message, reasons: dict[str, Message]) -> Iterator[Message]:
@@ -32,14 +38,21 @@ def missing_estimates(
         yield from by_reason(own, dict(map(explain, rows.nonzero()[0].tolist())))
 
 
+def is_separated(model: Estimates) -> bool:
+    """Whether the fit is a limit. With absorbed effects, only its note tells."""
+    return bool(model.equation.limits) or any(note.code == "separation" for note in model.notes)
+
+
 def why_no_estimate(model: Estimates, estimate: float) -> Message:
     """For a function of the coefficients that is NaN, or has no standard error."""
-    if model.equation.limits:
+    if is_separated(model):
         return Message("separation leaves a coefficient without a finite estimate")
     if estimate == 0 and model.dispersion > 0:
         return Message("the formula makes it 0 whatever the coefficients")
     if not np.isnan(estimate):
         return why_no_variance(model)
+    if model.equation.undetermined and model.design.absorbs:
+        return Message("it needs a coefficient that is aliased, or that the absorbed effects already give")
     if model.equation.undetermined:
         return Message("it needs a coefficient that is aliased, or a combination of levels that no row has")
     return Message("the model gives some row no valid mean there")

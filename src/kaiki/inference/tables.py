@@ -42,9 +42,9 @@ def wald_rows(model: Estimates, columns: list[int], level: float = LEVEL) -> Col
     return table | {"df": np.where(np.isnan(table["std_error"]), np.nan, df)} if np.ndim(df) else table
 
 
-def wald_critical_value(model: Estimates) -> float:
-    """The t* of `wald_rows`."""
-    return float(critical_value(LEVEL, model.test_df))
+def wald_critical_value(df: float) -> float:
+    """The t* of one of `wald_rows`."""
+    return float(critical_value(LEVEL, df))
 
 
 def coefficient_table(model: Estimates, level: float = LEVEL) -> Columns:

@@ -38,9 +38,15 @@ def coefficient_parts(model: Estimates) -> list[Part]:
             remarks += [own.remark] if own.remark else []
     if left_out:
         remarks.insert(0, Message("... and {count} more. See tidy().", count=numerals.whole(left_out)))
-    if any(len(row) > 5 and row[5] for table in tables for row in table.rows):
+    if any(map(_has_stars, tables)):
         remarks.append(Message("Signif. codes: {key}", key=_STAR_KEY))
     return [*tables, *(Paragraph(remark, "aside") for remark in remarks), *_threshold_parts(model)]
+
+
+def _has_stars(table: Tabular) -> bool:
+    """Theirs is the one column but the first that has no heading."""
+    columns = [place for place, heading in enumerate(table.header) if place and not heading]
+    return any(row[place] for row in table.rows if len(row) > 1 for place in columns)
 
 
 def _table(model: Estimates, predictor: PredictorWords) -> Tabular:
@@ -108,6 +114,8 @@ def _columns(
     yield Message("Estimate"), numerals.column(table["estimate"]), ">"
     if model.covariance is not None:
         yield Message("Std. Error"), numerals.column(table["std_error"]), ">"
+        if "df" in table:
+            yield Message("df"), [numerals.fixed(df, 1) for df in table["df"]], ">"
         yield (
             Message("{letter} value", letter=letter),
             [numerals.fixed(t, 3) for t in table["statistic"]],

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from kaiki.design.design import INTERCEPT
 from kaiki.estimation.records import Estimates
 from kaiki.formula.syntax import Call, is_call, label
 from kaiki.likelihoods.links import Scale
@@ -18,6 +19,33 @@ class MeasureName(NamedTuple):
 
 COEFFICIENT = MeasureName(Message("Coefficient"), Message("coefficient"))
 ODDS_RATIO = MeasureName(Message("Odds ratio"), Message("odds ratio"))
+
+
+def model_title(model: Estimates) -> Message:
+    """The usual name of the model."""
+    is_linear = model.likelihood.is_least_squares
+    if model.is_mixed:
+        return Message("Linear mixed model") if is_linear else Message("Generalized linear mixed model")
+    if model.design.absorbs and is_linear:
+        return Message("Linear fixed-effects model")
+    return (
+        Message("Generalized linear fixed-effects model") if model.design.absorbs else model.likelihood.title
+    )
+
+
+def newey_west(model: Estimates) -> Message:
+    """HAC errors. Fits on different rows that were pooled may have had different lags."""
+    column = clip(model.spec.roles.time or "")
+    for note in model.notes:
+        if note.code == "hac":
+            lags = note.message.values["count"]
+            return Message("Newey–West, with {count} {count:lag|lags} of {column}", count=lags, column=column)
+    return Message("Newey–West, in the order of {column}", column=column)
+
+
+def effect_name(group: str, term: str) -> str:
+    """A random effect, as in `x | school`. An intercept goes by its grouping's name."""
+    return clip(group) if term == INTERCEPT else f"{clip(term)} | {clip(group)}"
 
 
 def predicts_risk(model: Estimates) -> bool:

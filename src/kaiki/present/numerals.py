@@ -39,6 +39,11 @@ def whole(value: float) -> str:
     return f"{value:,.0f}" if isfinite(value) else number(value)
 
 
+def degrees(df: float) -> str:
+    """Degrees of freedom, with a decimal where they are not whole."""
+    return f"{df:.1f}".removesuffix(".0") if isfinite(df) else number(df)
+
+
 def column(values: Iterable[float], digits: int = 4) -> list[str]:
     """Numbers with the same decimals, enough to give the smallest `digits` digits, if they can share them."""
     values = list(values)

@@ -12,12 +12,14 @@ from kaiki.notes import Note
 from kaiki.present import numerals
 from kaiki.present.coefficients import coefficient_parts
 from kaiki.present.document import Heading, Pairs, Paragraph, Part, Tabular, Text, clip, under_notes
-from kaiki.present.naming import level_name, plain_event
+from kaiki.present.groups import group_facts, intraclass_facts, variance_parts
+from kaiki.present.naming import level_name, model_title, newey_west, plain_event
 from kaiki.present.numerals import fixed, number, p_clause, whole
 from kaiki.present.printed import Printed
 from kaiki.present.wording import words_for
 
-_IN_THE_HEAD = ("event", "baseline", "categories", "rows_dropped")
+_DROPPED = ("rows_dropped", "exact_rows")
+_IN_THE_HEAD = ("event", "baseline", "categories", "hac", *_DROPPED)
 _MOST_NOTES = 20
 
 
@@ -28,7 +30,7 @@ class ModelSummary(Printed):
 def summarize(estimates: Estimates, lang: str | None = None) -> ModelSummary:
     """What was fitted, the coefficients, the model's numbers, and the notes."""
     parts: list[Part] = [
-        Heading(estimates.likelihood.title),
+        Heading(model_title(estimates)),
         Pairs(list(head(estimates))),
         *residual_parts(estimates),
         *coefficient_parts(estimates),
@@ -56,8 +58,9 @@ def head(model: Estimates) -> Iterator[tuple[Text, Text]]:
         return
     yield Message("Rows used"), _rows(model)
     for note in model.notes:
-        if note.code == "rows_dropped":
+        if note.code in _DROPPED:
             yield Message("Rows dropped"), note.message
+    yield from group_facts(model)
     if spec.roles.weights:
         yield Message("Weights"), clip(spec.roles.weights)
     if spec.penalty:
@@ -73,16 +76,25 @@ def formula_text(model: Estimates) -> str:
 
 def robust_errors(model: Estimates) -> Message | None:
     """The kind of standard errors, unless they are the model's own."""
-    spec = model.spec
+    spec, columns = model.spec, [clip(name) for name in model.spec.roles.clusters]
+    if spec.roles.time:
+        return newey_west(model)
     if model.clusters and model.degrees_of_freedom:
+        return Message("clustered by {column} ({kind})", column=columns, kind=spec.vcov)
+    if model.clusters and len(columns) > 1:
         return Message(
-            "clustered by {column} ({kind})", column=clip(spec.roles.cluster or ""), kind=spec.vcov
+            "clustered two ways, by {first} and {second} ({kind}), "
+            "with t tests on {df} {df:degree|degrees} of freedom",
+            first=columns[0],
+            second=columns[1],
+            kind=spec.vcov,
+            df=whole(model.test_df),
         )
     if model.clusters:
         return Message(
             "clustered by {column} ({count} clusters, {kind}), "
             "with t tests on {df} {df:degree|degrees} of freedom",
-            column=clip(spec.roles.cluster or ""),
+            column=columns[0],
             count=whole(model.clusters),
             kind=spec.vcov,
             df=whole(model.test_df),
@@ -106,20 +118,23 @@ def number_parts(model: Estimates) -> list[Part]:
     """The numbers that describe the fit as a whole."""
     if words_for(model).probability:
         rows = [*_theta(model), *_likelihood_ratio(model)]
+    elif model.is_mixed:
+        rows = [*intraclass_facts(model), *_theta(model), *_wald(model)]
     elif isnan(model.deviance):
         rows = list(_spread(model))
     else:
         rows = list(_least_squares(model) if model.likelihood.is_least_squares else _deviances(model))
     if not isnan(model.loglik):
-        rows.append((Message("Log-likelihood"), fixed(model.loglik)))
+        label = Message("REML log-likelihood") if model.spec.method == "reml" else Message("Log-likelihood")
+        rows.append((label, fixed(model.loglik)))
         rows.append(("AIC, BIC", f"{fixed(model.aic)}, {fixed(model.bic)}"))
-    return [Pairs(rows)] if rows else []
+    return [*variance_parts(model), *([Pairs(rows)] if rows else [])]
 
 
 def null_test_text(test: NullTest) -> str:
     """The statistic with its degrees of freedom, and the p-value."""
     is_f = isfinite(test.denominator_df)
-    symbol = f"F({test.df:.0f}, {test.denominator_df:.0f})" if is_f else f"χ²({test.df:.0f})"
+    symbol = f"F({test.df:.0f}, {numerals.degrees(test.denominator_df)})" if is_f else f"χ²({test.df:.0f})"
     return f"{symbol} = {number(test.statistic)}, {p_clause(test.p)}"
 
 
@@ -179,18 +194,20 @@ def _on(value: str, df: float) -> Message:
 
 def _least_squares(model: Estimates) -> Iterator[tuple[Text, Text]]:
     yield Message("Residual standard error"), _on(number(model.sigma), model.df_residual)
-    if not (df := model.rank - model.design.intercept):
+    if model.rank == model.design.intercept:
         return
     explained: Text = fixed(model.r_squared, 4)
     if not model.design.intercept:
         explained = Message("{value} (about zero, as there is no intercept)", value=explained)
     yield Message("Multiple R-squared"), explained
     yield Message("Adjusted R-squared"), fixed(model.adj_r_squared, 4)
+    if model.design.absorbs and model.df_model:
+        yield Message("Within R-squared"), fixed(model.within_r_squared, 4)
     if not isnan(model.f_statistic):
         test = Message(
             "{value} on {first} and {second} DF, p-value: {p}",
             value=number(model.f_statistic),
-            first=whole(df),
+            first=whole(model.df_model),
             second=whole(model.test_df),
             p=numerals.p_value(f_test_p_value(model)),
         )
@@ -201,6 +218,13 @@ def _deviances(model: Estimates) -> Iterator[tuple[Text, Text]]:
     yield from _spread(model)
     yield Message("Null deviance"), _on(number(model.null_deviance, 5), model.df_null)
     yield Message("Residual deviance"), _on(number(model.deviance, 5), model.df_residual)
+    if model.design.absorbs:
+        yield from _wald(model)
+
+
+def _wald(model: Estimates) -> Iterator[tuple[Text, Text]]:
+    if test := null_test(model):
+        yield Message("Wald test of the terms"), null_test_text(test)
 
 
 def _likelihood_ratio(model: Estimates) -> Iterator[tuple[Text, Text]]:

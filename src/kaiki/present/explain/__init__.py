@@ -4,10 +4,11 @@ from kaiki.estimation.records import Regression
 from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.present.document import Heading, Part
-from kaiki.present.explain import glm_working, likelihood_working, linear_working
+from kaiki.present.explain import glm_working, group_working, likelihood_working, linear_working
 from kaiki.present.explain.equation import equation_parts
 from kaiki.present.explain.meaning import meaning_parts
 from kaiki.present.explain.overall import overall_parts
+from kaiki.present.explain.variances import variance_meaning_parts
 from kaiki.present.printed import Printed
 from kaiki.present.summary import note_parts, warning_parts
 from kaiki.present.wording import words_for
@@ -33,11 +34,19 @@ def explain(regression: Regression, lang: str | None = None) -> Explanation:
 
 def finding_parts(regression: Regression) -> list[Part]:
     """What the fit says."""
-    return [*equation_parts(regression), *meaning_parts(regression), *overall_parts(regression.estimates)]
+    model = regression.estimates
+    return [
+        *equation_parts(regression),
+        *meaning_parts(regression),
+        *variance_meaning_parts(model),
+        *overall_parts(model),
+    ]
 
 
 def working_parts(regression: Regression) -> list[Part]:
     """How it was calculated, with this data's numbers."""
+    if regression.estimates.groups:
+        return list(group_working.steps(regression.estimates))
     if words_for(regression.estimates).probability:
         return list(likelihood_working.steps(regression))
     working = linear_working if regression.estimates.likelihood.is_least_squares else glm_working

@@ -5,11 +5,12 @@ from itertools import islice
 
 import numpy as np
 
-from kaiki.design.design import Design
+from kaiki.design.design import INTERCEPT, Design
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.syntax import Call, Name, label
 from kaiki.inference.interpretation import MOST_PREDICTORS
 from kaiki.inference.linear_predictors import LinearPredictor
+from kaiki.inference.reasons import is_separated
 from kaiki.messages import Message
 from kaiki.present.document import Heading, MathLines, Paragraph, Part, Text, clip, sentences
 from kaiki.present.naming import exposure
@@ -23,8 +24,7 @@ _MOST_TERMS = 12
 def estimable_columns(regression: Regression) -> list[int]:
     """The parameters that are not aliased."""
     kept = np.ones(len(regression.estimates.names), bool)
-    if regression.solution.aliased:
-        kept[regression.solution.aliased.columns] = False
+    kept[regression.solution.aliased_columns] = False
     return [int(column) for column in np.flatnonzero(kept)]
 
 
@@ -52,22 +52,43 @@ def _right_side(model: Estimates, predictor: LinearPredictor, columns: list[int]
         text += f" {'−' if estimates[column] < 0 else '+'} {short(abs(estimates[column]), digits)}"
         text += "" if design.intercept and not column else f" × {clip(design.names[column])}"
     text += " + …" if len(columns) > _MOST_TERMS else ""
-    text += "".join(f" + {offset}" for offset in _offset_names(design))
+    text += "".join(f" + {part}" for part in (*_group_terms(model), *_offset_names(design)))
     return (text[3:] if text.startswith(" +") else "−" + text[3:]) if text else "0"
+
+
+def _group_terms(model: Estimates) -> list[str]:
+    design, terms = model.design, []
+    for grouping in design.written_groupings:
+        for place, name in enumerate(grouping.effects):
+            symbol = "α" if design.absorbs else f"u{place}" if len(grouping.effects) > 1 else "u"
+            terms.append(f"{symbol}[{clip(grouping.label)}]" + f" × {clip(name)}" * (name != INTERCEPT))
+    return terms[:_MOST_TERMS] + ["…"] * (len(terms) > _MOST_TERMS)
 
 
 def _key(model: Estimates, words: ModelWords, known: int, has_aliases: bool) -> Iterator[Message]:
     design, designs = model.design, model.equation.designs
     yield from islice((sentence for own in designs for sentence in _dummies(own)), 1)
+    if design.absorbs:
+        yield Message(
+            "Each α is the effect of the row's own group, and together they take the place of the intercept. "
+            "group_effects() lists them."
+        )
+    if model.is_mixed:
+        yield Message(
+            "Each u is a random effect of the row's own group, which is 0 in a typical group. "
+            "group_effects() lists them."
+        )
     if known > _MOST_TERMS:
         yield Message(
             "Only the first {shown} of {count} terms are written.", shown=_MOST_TERMS, count=whole(known)
         )
-    if has_aliases:
+    if has_aliases and design.absorbs:
+        yield Message("Terms that the groups' effects or the other terms already give are left out.")
+    elif has_aliases:
         yield Message("Terms that depend on the others are left out.")
     if any(own.boundary for own in words.predictors):
         yield Message("Some coefficients are not finite, and the equation holds only as a limit.")
-    elif model.equation.limits:
+    elif is_separated(model):
         yield Message(
             "Under separation some coefficients are not finite, and the equation holds only as a limit."
         )

@@ -11,12 +11,19 @@ from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
 from kaiki.present.document import Heading, MathLines, Paragraph, Part, Tabular, Text, clip
+from kaiki.present.naming import newey_west
 from kaiki.present.numerals import number, p_clause, short, whole
 from kaiki.present.wording import words_for
 from kaiki.present.wording.records import PredictorWords
 
 #: The most columns of a matrix that is written out.
 MOST_IN_A_MATRIX = 7
+_MEATS = {
+    "HC2": ["M = Σ s s′ / (1 − h)"],
+    "HC3": ["M = Σ s s′ / (1 − h)²"],
+    "HAC": ["M = Σ (1 − |i − j| / (L + 1)) sᵢ sⱼ′"],
+    "two-way": ["M = G₁ / (G₁ − 1) M₁ + G₂ / (G₂ − 1) M₂ − G₁₂ / (G₁₂ − 1) M₁₂"],
+}
 
 
 def matrix_table(
@@ -41,15 +48,16 @@ def bracketed(value: float, digits: int = 5) -> str:
     return f"({short(value, digits)})" if value < 0 else short(value, digits)
 
 
-def product_symbol(model: Estimates, right: str) -> str:
-    """X′W times `right`. Only least squares without weights has no W."""
+def product_symbol(model: Estimates, right: str, left: str = "X") -> str:
+    """`left`′W times `right`. Only least squares without weights has no W."""
     is_plain = model.likelihood.is_least_squares and not model.spec.roles.weights
-    return f"X′{right}" if is_plain else f"X′W{right}"
+    return f"{left}′{right}" if is_plain else f"{left}′W{right}"
 
 
 def error_steps(model: Estimates, bread: str, information: Iterable[Part]) -> Iterator[Part]:
     """`information` leads to the model's own V, or to the `bread` of a sandwich. Nothing, with no errors."""
     known = model.standard_errors > 0
+    known[: model.design.absorbs] = False
     order = dict.fromkeys([*model.equation.listed, *range(len(known))])
     columns = [column for column in order if known[column]]
     if not columns or model.uncentred_covariance is None:
@@ -58,7 +66,7 @@ def error_steps(model: Estimates, bread: str, information: Iterable[Part]) -> It
     yield from information
     if model.spec.is_robust:
         yield from _sandwich(model, bread)
-    if 1 < len(known) <= MOST_IN_A_MATRIX:
+    if 1 < len(known) - model.design.absorbs <= MOST_IN_A_MATRIX:
         names = column_names(model, columns)
         matrix = model.uncentred_covariance.of_columns(np.array(columns)).matrix()
         yield matrix_table(Message("Covariance matrix of the coefficients, V"), names, names, matrix)
@@ -71,7 +79,18 @@ def error_steps(model: Estimates, bread: str, information: Iterable[Part]) -> It
 
 
 def _sandwich(model: Estimates, bread: str) -> Iterator[Part]:
-    if model.clusters:
+    roles = model.spec.roles
+    if roles.time:
+        meat = Message("the scores s of rows that are up to L places apart in time")
+    elif roles.second_cluster:
+        meat = Message(
+            "the scores summed within each of the G clusters: of {first} for M₁, of {second} for M₂, "
+            "and of their "
+            "combinations for M₁₂",
+            first=clip(roles.clusters[0]),
+            second=clip(roles.clusters[1]),
+        )
+    elif model.clusters:
         meat = Message("the scores summed within each of the {count} clusters", count=whole(model.clusters))
     else:
         meat = Message("each row's score")
@@ -80,26 +99,30 @@ def _sandwich(model: Estimates, bread: str) -> Iterator[Part]:
             "The coefficients' covariance V is a sandwich ({kind}), which does not rely on the model's "
             "variance. "
             "M adds up the squares and products of {meat}.",
-            kind=model.spec.vcov,
+            kind=newey_west(model) if roles.time else model.spec.vcov,
             meat=meat,
         )
     )
-    factors = ["G / (G − 1) "] if model.clusters else []
+    factors = ["G / (G − 1) "] if len(roles.clusters) == 1 else []
     if model.spec.vcov == "HC1":
         factors.append("(n − 1) / (n − p) " if model.clusters else "n / (n − p) ")
-    leverage = {"HC2": ["M = Σ s s′ / (1 − h)"], "HC3": ["M = Σ s s′ / (1 − h)²"]}.get(model.spec.vcov, [])
-    yield MathLines([*leverage, f"V = {'× '.join(factors)}{bread}⁻¹ M {bread}⁻¹"])
+    lines = _MEATS.get("two-way" if roles.second_cluster else model.spec.vcov, [])
+    yield MathLines([*lines, f"V = {'× '.join(factors)}{bread}⁻¹ M {bread}⁻¹"])
+    if model.clusters and model.design.absorbs:
+        yield Paragraph(
+            Message("Here p counts only one effect of a factor whose groups lie within the clusters.")
+        )
 
 
 def _example(model: Estimates, predictor: PredictorWords, column: int) -> Iterator[Part]:
     place = predictor.at.start + column
     row = {name: float(values[0]) for name, values in wald_rows(model, [place]).items()}
     b, error, low, high = (short(row[name], 5) for name in ("estimate", "std_error", "conf_low", "conf_high"))
-    normal = model.test_df == np.inf
+    normal, df = model.test_df == np.inf, numerals.degrees(row["df"]) if "df" in row else whole(model.test_df)
     reference = (
         Message("the standard normal distribution")
         if normal
-        else Message("the t distribution on {df} {df:degree|degrees} of freedom", df=whole(model.test_df))
+        else Message("the t distribution on {df} {df:degree|degrees} of freedom", df=df)
     )
     yield Paragraph(
         Message(
@@ -110,7 +133,7 @@ def _example(model: Estimates, predictor: PredictorWords, column: int) -> Iterat
             name=clip(model.names[place]),
         )
     )
-    margin = f"{b} ± {number(wald_critical_value(model))} × {error}"
+    margin = f"{b} ± {number(wald_critical_value(row.get('df', model.test_df)))} × {error}"
     statistic = f"{b} / {error} = {number(row['statistic'])}, {p_clause(row['p_value'])}"
     yield MathLines(
         [

@@ -20,6 +20,8 @@ def lone_intercept(model: Estimates) -> Iterator[Message]:
     for mean in means_at_intercept(model):
         shown = numerals.with_limits([mean], null=1)[0] if predicts_risk(model) else number(mean)
         values = {"quantity": rate_name(model), "value": shown}
+        if model.is_mixed:
+            values["quantity"] = Message("{quantity} in a typical group", quantity=rate_name(model))
         if not design.terms and (not design.offsets or exposure(model)):
             yield Message("With no predictors, {quantity} is {value}.", **values)
         elif all(v.levels for v in design.variables) and (not design.offsets or exposure(model)):

@@ -56,7 +56,7 @@ def _comparisons(model: Estimates, words: ModelWords, found: Interpretation, pla
         if variable.through:
             yield from by_averages(words.means[0], variable)
         else:
-            yield from _by_coefficients(words, predictor, variable)
+            yield from _by_coefficients(model, words, predictor, variable)
     yield from constant_part(model, predictor)
 
 
@@ -87,14 +87,14 @@ def _how_to_read(words: ModelWords, found: Interpretation) -> Iterator[Message]:
 
 
 def _by_coefficients(
-    words: ModelWords, predictor: PredictorWords, variable: VariableEffects
+    model: Estimates, words: ModelWords, predictor: PredictorWords, variable: VariableEffects
 ) -> Iterator[Message]:
     name = clip(variable.name)
     for estimated in variable.comparisons:
         assert estimated.change
         comparison, change, average = estimated.comparison, estimated.change, estimated.average
         if estimated.is_confounded or not isfinite(change.estimate):
-            yield _no_estimate(predictor, estimated)
+            yield _no_estimate(model, predictor, estimated)
             continue
         result = phrases.result(predictor.reading, change)
         yield sentences(
@@ -110,9 +110,15 @@ def _by_coefficients(
         )
 
 
-def _no_estimate(predictor: PredictorWords, estimated: EstimatedComparison) -> Message:
+def _no_estimate(model: Estimates, predictor: PredictorWords, estimated: EstimatedComparison) -> Message:
     assert estimated.change
     where, estimate = phrases.where(estimated.comparison), estimated.change.estimate
+    if estimated.is_confounded and model.design.absorbs:
+        return Message(
+            "{where}, the data cannot tell this difference apart from those of the groups and the other "
+            "terms.",
+            where=where,
+        )
     if estimated.is_confounded:
         return Message(
             "{where}, the data cannot tell this difference apart from those of other terms.", where=where

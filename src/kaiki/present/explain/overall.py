@@ -39,6 +39,13 @@ def _overall(model: Estimates) -> Iterator[Message]:
                 "This cannot be compared with the R² of a model that has an intercept.",
                 **values,
             )
+        if model.design.absorbs and model.df_model and not isnan(model.within_r_squared):
+            yield Message(
+                "That includes the groups' effects. Of the variation that they leave, the predictors account "
+                "for {percent}% (within R² = {value}).",
+                percent=fixed(100 * model.within_r_squared, 1),
+                value=fixed(model.within_r_squared, 3),
+            )
         if not isnan(model.sigma) and not model.spec.roles.weights:
             yield Message(
                 "A typical residual is about {sigma} in the units of {name}.",
@@ -54,12 +61,21 @@ def _overall(model: Estimates) -> Iterator[Message]:
             value=fixed(1 - model.deviance / model.null_deviance, 3),
         )
     elif model.null_deviance > model.deviance:
-        yield Message(
-            "With the predictors, the deviance falls from {null} to {deviance}, by {percent}%.",
-            null=number(model.null_deviance),
-            deviance=number(model.deviance),
-            percent=fixed(100 * (1 - model.deviance / model.null_deviance), 1),
-        )
+        fall = {
+            "null": number(model.null_deviance),
+            "deviance": number(model.deviance),
+            "percent": fixed(100 * (1 - model.deviance / model.null_deviance), 1),
+        }
+        if model.design.absorbs:
+            yield Message(
+                "With the groups' effects and any predictors, the deviance falls from {null} to {deviance}, "
+                "by {percent}%.",
+                **fall,
+            )
+        else:
+            yield Message(
+                "With the predictors, the deviance falls from {null} to {deviance}, by {percent}%.", **fall
+            )
     if test := null_test(model):
         if test.p < 0.05:
             yield Message(

@@ -8,14 +8,15 @@ from kaiki.estimation.records import Estimates
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Tabular, Text
+from kaiki.present.groups import mixed_method
 from kaiki.present.model_table.choice import TermChoice
 from kaiki.present.model_table.labels import TermLabels
 from kaiki.present.model_table.style import NumberStyle
-from kaiki.present.naming import MeasureName, plain_event, predicts_risk, ratio_name
+from kaiki.present.naming import MeasureName, newey_west, plain_event, predicts_risk, ratio_name
 from kaiki.present.wording import words_for
 
 INCLUDED = Message("Yes")
-_FOOTNOTED = ("aliased", "overdispersion", "pooled", "unlogged_offset")
+_FOOTNOTED = ("aliased", "exact_rows", "overdispersion", "pooled", "unlogged_offset")
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,13 @@ def settings(model: Estimates) -> Iterator[tuple[Text, Text]]:
         yield Message("Weights"), spec.roles.weights
     if spec.penalty:
         yield Message("Method"), spec.penalty.label
+    if model.is_mixed:
+        yield Message("Method"), mixed_method(model)
     if spec.is_robust:
-        yield Message("Standard errors"), spec.vcov
-    if spec.roles.cluster:
+        yield Message("Standard errors"), newey_west(model) if spec.roles.time else spec.vcov
+    if spec.roles.second_cluster:
+        yield Message("Clusters"), Message("{items} (two-way)", items=spec.roles.clusters)
+    elif spec.roles.cluster:
         yield Message("Clusters"), f"{spec.roles.cluster} ({numerals.whole(model.clusters or 0)})"
 
 

@@ -16,6 +16,7 @@ from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
 from kaiki.present.document import Tabular, Text
+from kaiki.present.groups import group_sizes
 from kaiki.present.model_table.choice import TermChoice
 from kaiki.present.model_table.content import (
     INCLUDED,
@@ -267,9 +268,14 @@ def _notes(
         *words_for(model).head,
         ("N", numerals.whole(model.nobs)),
         *settings(model),
+        *group_sizes(model),
     ]
     yield Message("{facts}.", facts=[Message("{label}: {value}", label=a, value=b) for a, b in facts])
     yield Message("Crude: each variable alone, on the same rows. Adjusted: all the variables together.")
+    if model.is_mixed:
+        yield Message("Each crude model has the groups too, and any random slope of its own variable.")
+    if model.design.absorbs:
+        yield Message("Each crude model has the absorbed effects too.")
     if model.likelihood.side_formulas:
         yield Message("A crude model has its variable in each part where the adjusted model has it.")
     if any(len(design.terms) > 1 for own in crude.models for design in own.equation.designs):

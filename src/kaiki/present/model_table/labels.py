@@ -33,6 +33,10 @@ class TermLabels:
         """The text for exactly this name."""
         return self._given.get(name)
 
+    def group(self, label: str) -> str:
+        """A grouping's text, else its name."""
+        return self._given.get(label, label)
+
     def variable(self, variable: Variable) -> str:
         """A column's text stands for factor(column) too. In log(column) it replaces the name alone."""
         if variable.label in self._given:
@@ -72,4 +76,5 @@ def _names_in(model: Estimates) -> list[str]:
     variables = [name for variable in model.design.variables for name in (variable.label, *variable.columns)]
     columns = [name for design in designs for name in design.names]
     coefficients = [model.names[place] for place in model.equation.listed]
-    return [*terms, *variables, model.design.response_label, *columns, *coefficients]
+    groups = [own.label for own in model.design.groupings]
+    return [*terms, *variables, model.design.response_label, *columns, *coefficients, *groups]

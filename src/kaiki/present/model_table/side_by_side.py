@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kaiki.design.design import INTERCEPT
 from kaiki.estimation.records import Columns, Estimates
+from kaiki.inference.group_tables import random_effects
 from kaiki.inference.linear_predictors import thresholds
 from kaiki.inference.tables import exponentiated
 from kaiki.messages import Message
@@ -26,9 +27,10 @@ from kaiki.present.model_table.content import (
     settings,
     within,
 )
-from kaiki.present.model_table.figures import figure, parenthesized
+from kaiki.present.model_table.figures import Figures, figure, parenthesized
 from kaiki.present.model_table.labels import TermLabels
 from kaiki.present.model_table.style import NumberStyle
+from kaiki.present.naming import effect_name
 from kaiki.present.wording import words_for
 
 _FIELDS = {
@@ -39,9 +41,9 @@ _FIELDS = {
     "conf_high": Message("Upper limit"),
 }
 _NUMBERS: dict[str, tuple[Text, int]] = {
-    "nobs": ("N", 0),
     "r_squared": (Message("R-squared"), 3),
     "adj_r_squared": (Message("Adjusted R-squared"), 3),
+    "within_r_squared": (Message("Within R-squared"), 3),
     "theta": (Message("Theta"), 3),
     "loglik": (Message("Log-likelihood"), 2),
     "aic": ("AIC", 2),
@@ -88,14 +90,19 @@ def side_by_side(entries: Sequence[ModelColumn], exponentiate: bool, options: Mo
         for facts in (partial(_included, options), partial(_facts, exponentiate, options), settings)
         for row in _fact_rows([dict(facts(entry.model)) for entry in entries])
     ]
-    numbers = {name: [float(getattr(entry.model, name)) for entry in entries] for name in _NUMBERS}
-    numbers = {name: values for name, values in numbers.items() if not all(map(isnan, values))}
-    for name, values in numbers.items():
-        label, decimals = _NUMBERS[name]
-        write = partial(numerals.fixed, decimals=decimals) if decimals else numerals.whole
-        footer.append([label, *("" if isnan(value) else figure(value, write(value)) for value in values)])
+    numbers: dict[Text, list[float]] = {}
+    for measures in (
+        partial(_variances, options),
+        partial(_residual, options.style),
+        partial(_sizes, options.labels),
+        _measures,
+    ):
+        for label, *cells in _fact_rows([dict(measures(entry.model)) for entry in entries]):
+            if any(cells):
+                numbers[label] = [own.numbers[0].value if isinstance(own, Figures) else nan for own in cells]
+                footer.append([label, *cells])
     table = Tabular(["", *(entry.name for entry in entries)], rows + footer, "<" + ">" * len(entries))
-    fields = [Message("Model"), Message("Term"), *_FIELDS.values(), *(_NUMBERS[name][0] for name in numbers)]
+    fields = [Message("Model"), Message("Term"), *_FIELDS.values(), *numbers]
     records: list[list[Text | float]] = [
         [entry.name, own.full_text, *own.values, *(column[place] for column in numbers.values())]
         for place, entry in enumerate(entries)
@@ -194,6 +201,45 @@ def _included(options: ModelOptions, model: Estimates) -> Iterator[tuple[Text, T
         design = model.equation.designs[own.formula]
         if (label := design.term_label(own.term)) in options.choice.folded_terms:
             yield own.label.removesuffix(label) + options.labels.term(design, own.term), INCLUDED
+    for grouping in model.design.written_groupings if model.design.absorbs else ():
+        yield Message("{name} fixed effects", name=options.labels.group(grouping.label)), INCLUDED
+
+
+def _variances(options: ModelOptions, model: Estimates) -> Iterator[tuple[Text, Text]]:
+    """As standard deviations, which are in the units of the coefficients."""
+    for group, term, std_dev, correlations in random_effects(model):
+        group, text = options.labels.group(group), options.labels.get(term) or term
+        yield Message("SD ({name})", name=effect_name(group, text)), _deviation(options.style, std_dev)
+        for other, value in correlations.items():
+            pair = f"{options.labels.get(other) or other}, {text}"
+            label = Message("Correlation ({name})", name=effect_name(group, pair))
+            yield label, _fixed(value, 2)
+
+
+def _residual(style: NumberStyle, model: Estimates) -> Iterator[tuple[Text, Text]]:
+    if model.is_mixed and model.likelihood.has_dispersion:
+        yield Message("SD ({name})", name=Message("Residual")), _deviation(style, model.sigma)
+
+
+def _deviation(style: NumberStyle, value: float) -> Figures:
+    return figure(value, *style.written([value], [numerals.number(value, 3)]))
+
+
+def _sizes(labels: TermLabels, model: Estimates) -> Iterator[tuple[Text, Text]]:
+    if not isnan(model.nobs):
+        yield "N", figure(float(model.nobs), numerals.whole(model.nobs))
+    for grouping in model.design.written_groupings:
+        label = Message("Groups ({name})", name=labels.group(grouping.label))
+        yield label, figure(float(len(grouping)), numerals.whole(len(grouping)))
+
+
+def _measures(model: Estimates) -> Iterator[tuple[Text, Text]]:
+    for name, (label, decimals) in _NUMBERS.items():
+        yield label, _fixed(float(getattr(model, name)), decimals)
+
+
+def _fixed(value: float, decimals: int) -> Text:
+    return "" if isnan(value) else figure(value, numerals.fixed(value, decimals))
 
 
 def _facts(exponentiate: bool, options: ModelOptions, model: Estimates) -> Iterator[tuple[Text, Text]]:

@@ -22,6 +22,7 @@ from kaiki.present.as_html import as_html
 from kaiki.present.coefficients import coefficient_parts
 from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Text, clip, say, sentences
 from kaiki.present.explain import finding_parts, working_parts
+from kaiki.present.naming import model_title
 from kaiki.present.numerals import whole
 from kaiki.present.report.folders import command_without_folders
 from kaiki.present.report.reproduce import python_call
@@ -102,10 +103,11 @@ def _sections(regression: Regression, lang: str, command: str | None) -> list[Re
 
 def _cautions(model: Estimates, checks: Checks) -> list[Part]:
     """What may undo the findings comes before them."""
-    if not checks:
+    warned = {note.code for note in model.notes if note.warning}
+    if not (evidence := [finding.evidence for finding in checks if finding.code not in warned]):
         return summary.warning_parts(model)
     found = sentences(
-        *(finding.evidence for finding in checks),
+        *evidence,
         Message("This may put the findings in doubt. The checks below say what to do."),
     )
     return [*summary.warning_parts(model), Paragraph(found, "warning")]
@@ -148,9 +150,7 @@ def _page(model: Estimates, sections: list[ReportSection], lang: str) -> str:
     rows = {"used": whole(model.rows), "total": whole(model.input_rows)}
     return environment.from_string((folder / "page.html").read_text("utf-8")).render(
         lang=lang,
-        title=Message(
-            "{model} of {name}", model=model.likelihood.title, name=clip(model.design.response_label)
-        ),
+        title=Message("{model} of {name}", model=model_title(model), name=clip(model.design.response_label)),
         formula=summary.formula_text(model),
         rows=Message("Fitted on {used} of {total} rows.", **rows),
         contents=Message("Contents"),

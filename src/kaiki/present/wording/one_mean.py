@@ -5,6 +5,7 @@ from math import log
 
 from kaiki.estimation.records import Estimates
 from kaiki.formula.syntax import label
+from kaiki.inference.group_tables import slope_columns
 from kaiki.inference.interpretation import log_base
 from kaiki.inference.linear_predictors import linear_predictors
 from kaiki.likelihoods.links import Scale
@@ -66,7 +67,32 @@ def _key(model: Estimates) -> Iterator[Message]:
         yield Message("Φ is the standard normal distribution function.")
 
 
+def _given_groups(model: Estimates) -> Iterator[Message]:
+    """Only under the identity and the log link do random intercepts leave a comparison the same overall."""
+    names, scale = [clip(own.label) for own in model.design.written_groupings], model.likelihood.link.scale
+    if model.design.absorbs:
+        yield Message(
+            "Rows are compared within the same {names}, so whatever is constant within a group cannot be the "
+            "reason for a difference.",
+            names=names,
+        )
+    if model.is_mixed:
+        yield Message(
+            "The comparisons are for groups of {names} that have the same random effects. They draw on the "
+            "differences between groups too, and assume that those effects are unrelated to the predictors.",
+            names=names,
+        )
+    if slopes := list(dict.fromkeys(map(clip, slope_columns(model.design)))):
+        yield Message("For {names}, the comparison is that of a typical group.", names=slopes)
+    if model.groups and model.likelihood.models_events and scale is Scale.LOG_ODDS:
+        yield Message(
+            "So the odds ratios are conditional on the group. Those for all the groups together tend to be "
+            "nearer to 1."
+        )
+
+
 def _cautions(model: Estimates) -> Iterator[Message]:
+    yield from _given_groups(model)
     if model.likelihood.models_events and model.likelihood.link.scale is Scale.LOG_ODDS:
         yield ODDS_CAUTION
     if model.likelihood.models_events and model.likelihood.link.scale is Scale.LATENT:

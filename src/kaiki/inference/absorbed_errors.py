@@ -1,0 +1,76 @@
+"""What the uncertainty of absorbed effects adds to the errors of means and of average effects."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from kaiki.data.table import Array
+from kaiki.design.frames import Frame
+from kaiki.estimation.groups.solution import AbsorbedSolution
+from kaiki.estimation.records import Estimates, Regression
+from kaiki.inference.dependence import row_sums
+from kaiki.linalg.basis import Basis
+from kaiki.linalg.covariance import Covariance
+
+# What is left of a difference below this share of its two sides is rounding error.
+_CANCELLED = 1e-7
+
+
+def with_sampled_level(regression: Regression) -> Estimates:
+    """The model whose intercept, the groups' average, has an error that clusters do not hide.
+
+    Within a cluster that has an effect of its own the residuals add up to 0, so the fit's sandwich finds no
+    variance in that average. But the clusters are a sample, and their effects α differ. So a row's part in
+    the average is (s + wα)/Σw, with its score s and its information w.
+    """
+    model, solution, covariance = regression.estimates, regression.solution, regression.estimates.covariance
+    if not (isinstance(solution, AbsorbedSolution) and model.clusters and covariance):
+        return model
+    (level,) = row_sums(model.spec, regression.rows, partial(_parts_in_level, solution))
+    variance = level.covariance[0, 0] * model.clusters / (model.clusters - 1)
+    factor = np.pad(solution.within.from_design(covariance.factor), ((0, 0), (1, 0)))
+    factor[0] = 0
+    factor[0, 0] = variance**0.5 * solution.inverse.variances()[0]
+    core = None if covariance.core is None else np.pad(covariance.core, (1, 0))
+    if core is not None:
+        core[0, 0] = 1
+    sampled = Covariance(solution.within.to_design(factor), core=core, noise=covariance.noise)
+    return replace(model, covariance=sampled)
+
+
+def _parts_in_level(solution: AbsorbedSolution, frame: Frame) -> list[Array]:
+    _, _, (_, scores, information) = solution.problem.derivatives(frame, solution.working)
+    effects = solution.effects.layout.times(frame, solution.effects.values)
+    return [(scores[0] + information[0, 0] * effects)[None]]
+
+
+@dataclass(frozen=True, eq=False)
+class AbsorbedGradients:
+    """For functions of both the coefficients and the effects, as an average probability is."""
+
+    solution: AbsorbedSolution
+    dispersion: float
+
+    @classmethod
+    def of(cls, regression: Regression) -> "AbsorbedGradients | None":
+        """Robust errors say nothing of the effects, whose variance is then scaled by Pearson's χ²."""
+        model, solution = regression.estimates, regression.solution
+        if not isinstance(solution, AbsorbedSolution):
+            return None
+        is_scaled = model.spec.is_robust and model.df_residual > 0
+        return cls(solution, model.pearson / model.df_residual if is_scaled else model.dispersion)
+
+    def split(self, gradients: Array) -> tuple[Array, Array]:
+        """From rows of [g, a] for the coefficients and the effects: g - M′a, and the variance φa′Ca.
+
+        The effects move with the coefficients by -M, and besides have an independent error of covariance φC.
+        """
+        basis, width = self.solution.within, len(self.solution.working)
+        own, of_effects = Basis.pull_back(basis, gradients[:, :width].T), gradients[:, width:].T
+        within = own - basis.explained.T @ of_effects
+        within[np.abs(within) < _CANCELLED * (np.abs(basis.explained.T) @ np.abs(of_effects))] = 0
+        within[0] = 0
+        solved = self.solution.effect_covariance.solver.solve(np.nan_to_num(of_effects))
+        variances = self.dispersion * np.einsum("ij,ij->j", of_effects, solved)
+        return within.T @ basis.from_design(np.eye(width)), variances
