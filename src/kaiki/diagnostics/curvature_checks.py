@@ -5,7 +5,6 @@ a step u/√(1 + u²). They act like u² and u³ near the middle, without handin
 far-off rows. Each column z gets a score test of adding it.
 """
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -13,13 +12,13 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
+from kaiki.diagnostics.beside_groups import fitted_on_groups, grouped_sums, weights_of
 from kaiki.diagnostics.diagnosis import Diagnosis
 from kaiki.diagnostics.influence import RowDiagnostics
 from kaiki.diagnostics.registry import CheckList, Summand
 from kaiki.diagnostics.regressors import AuxiliaryRegressors
 from kaiki.diagnostics.score_tests import Addition, ScoreTest, score_sums, score_tests
 from kaiki.diagnostics.verdict import ALPHA, Verdict, p_text, rounded
-from kaiki.estimation.groups.solution import EffectCovariance
 from kaiki.inference.dependence import are_dependent, row_sums, series_df
 from kaiki.inference.distributions import two_sided_p
 from kaiki.likelihoods.links import Scale
@@ -52,8 +51,9 @@ def _summand(diagnosis: Diagnosis) -> Summand | None:
 
 
 def _score_sums(regressors: AuxiliaryRegressors, values: RowDiagnostics) -> tuple[Any, ...]:
-    """X′Wz for each z and then X′s; z′Wz; z′s; Σw; and Z′Wz for the columns Z of any groups' effects."""
+    """X′Wz for each z and then X′s; z′Wz; z′s; Σw; and the sums of any groups."""
     (block, score, information), grouped = values.working, values.influence.grouped
+    information = weights_of(grouped, values.frame) if grouped else information
     weighted = np.empty((2 * len(regressors) + 1, len(block)))
     weighted[-1] = score
     squares, scores = np.empty((2, 2 * len(regressors)))
@@ -63,20 +63,8 @@ def _score_sums(regressors: AuxiliaryRegressors, values: RowDiagnostics) -> tupl
         ):
             np.multiply(z, information, out=weighted[row])
             squares[row], scores[row] = np.dot(weighted[row], z), np.dot(z, score)
-    loads = grouped.effects.layout.transpose_times(values.frame, weighted[:-1].T) if grouped else ()
-    return block.transpose_times_each(weighted), squares, scores, information.sum(), loads
-
-
-def _fits_of_groups(covariance: EffectCovariance, loads: Array) -> Array:
-    """CZ′Wz, where C = ΛH⁻¹Λ′."""
-
-    def times(roots: Iterable[Array], values: Array) -> Array:
-        pairs = zip(roots, covariance.layout.parts(values), strict=True)
-        return np.vstack([np.tensordot(root, part, 1).reshape(-1, values.shape[1]) for root, part in pairs])
-
-    if (roots := covariance.roots) is None:
-        return covariance.solver.solve(loads)
-    return times(roots, covariance.solver.solve(times((root.T for root in roots), loads)))
+    by_group = grouped and grouped_sums(grouped, values.frame, information, score, weighted[:-1])
+    return block.transpose_times_each(weighted), squares, scores, information.sum(), by_group
 
 
 @CHECKS.add("curvature", Message("Curvature"), Message("No curvature found"), _summand)
@@ -86,14 +74,13 @@ def curvature(diagnosis: Diagnosis, sums: tuple[Any, ...]) -> Verdict | None:
     The best z is judged, by Bonferroni.
     """
     (crossed, squares, scores, weight, by_group), grouped = sums, diagnosis.influence.grouped
-    if diagnosis.model.design.absorbs:
-        crossed[:, 0] = 0  # the effects give the intercept
-    fits = np.array([diagnosis.regression.solution.factorization.solve(row) for row in crossed[:-1]])
-    information = squares - np.einsum("ij,ij->i", fits, crossed[:-1])
-    scores, effects = scores - fits @ crossed[-1], np.empty((0, len(fits)))
     if grouped:
-        effects = _fits_of_groups(grouped.effect_covariance, loads := np.concatenate(by_group))
-        information -= np.einsum("ij,ij->j", effects, loads)
+        (fits, effects, taken), own = fitted_on_groups(grouped, by_group, crossed[:-1]), by_group.score
+    else:
+        fits = np.array([diagnosis.regression.solution.factorization.solve(row) for row in crossed[:-1]])
+        effects, taken, own = np.empty((0, len(fits))), np.zeros(len(fits)), crossed[-1]
+    information = squares - taken - np.einsum("ij,ij->i", fits, crossed[:-1])
+    scores = scores - fits @ own
     usable = information > 1e-6 * squares
     if not usable.any():
         return None
@@ -147,6 +134,7 @@ def _robust_variance(
         z = _shapes(regressors.standardized(probe // 2, frame, values.eta))[probe % 2] - block.times(fit)
         if influence.grouped:
             z -= influence.grouped.effects.layout.times(frame, effects)
+            weights = weights_of(influence.grouped, frame)
         parts, squares = z * (scores - weights * z * score / information), weights * z * z
         if not are_dependent(spec):
             own = squares / information / (1.0 if frame.frequency is None else frame.frequency)

@@ -126,7 +126,7 @@ class RowDiagnostics:
             # The intercept beside absorbed effects is only their average.
             shared = weights * influence.inverse.variances()[0] * influence.equation.design.absorbs
             parts = [parts[0] - shared, weights * influence.grouped.effect_variances(frame) + shared]
-        return np.array(parts) / (1.0 if frame.frequency is None else frame.frequency)
+        return np.asarray(np.array(parts) / (1.0 if frame.frequency is None else frame.frequency))
 
     @_Once
     def std_residual(self) -> Array:

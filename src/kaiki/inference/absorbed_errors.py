@@ -10,14 +10,34 @@ from kaiki.design.frames import Frame
 from kaiki.estimation.groups.solution import AbsorbedSolution
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.inference.dependence import row_sums
-from kaiki.linalg.basis import Basis
 from kaiki.linalg.covariance import Covariance
+from kaiki.linalg.null_space import Direction
 
 # What is left of a difference below this share of its two sides is rounding error.
 _CANCELLED = 1e-7
 
 
-def with_sampled_level(regression: Regression) -> Estimates:
+def at_the_average_group(regression: Regression) -> Estimates:
+    """The model for estimates that need the level of the intercept, as a mean does and a contrast does not."""
+    model, solution = _with_sampled_level(regression), regression.solution
+    if not (isinstance(solution, AbsorbedSolution) and solution.absorbed and model.equation.undetermined):
+        return model
+    # The effects can make up for an absorbed column only about its average. The rest moves the intercept.
+    vector, noise = model.equation.undetermined.vector.copy(), model.equation.undetermined.noise
+    weight, total, size = regression.rows.sum(partial(_moves, solution, vector))
+    vector[0] -= total / weight
+    probe = Direction(vector, noise + _CANCELLED * size / weight)
+    return replace(model, equation=replace(model.equation, undetermined=probe))
+
+
+def _moves(solution: AbsorbedSolution, direction: Array, frame: Frame) -> Array:
+    """Σ w, Σ w x′d and Σ w |x′d|."""
+    weights = solution.problem.information(solution.working, frame)
+    moves = solution.problem.layout.block(frame).times(direction)
+    return np.array([weights.sum(), weights @ moves, weights @ np.abs(moves)])
+
+
+def _with_sampled_level(regression: Regression) -> Estimates:
     """The model whose intercept, the groups' average, has an error that clusters do not hide.
 
     Within a cluster that has an effect of its own the residuals add up to 0, so the fit's sandwich finds no
@@ -67,7 +87,7 @@ class AbsorbedGradients:
         The effects move with the coefficients by -M, and besides have an independent error of covariance φC.
         """
         basis, width = self.solution.within, len(self.solution.working)
-        own, of_effects = Basis.pull_back(basis, gradients[:, :width].T), gradients[:, width:].T
+        own, of_effects = basis.whole.pull_back(gradients[:, :width].T), gradients[:, width:].T
         within = own - basis.explained.T @ of_effects
         within[np.abs(within) < _CANCELLED * (np.abs(basis.explained.T) @ np.abs(of_effects))] = 0
         within[0] = 0

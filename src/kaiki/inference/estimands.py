@@ -117,7 +117,10 @@ class Estimand:
             is_known = (other.at_limit == base.at_limit) & (base.at_limit < counts)
             trust = np.where(is_known, 1.0, np.nan)[..., None]
             if self.ratio:
-                gradient = other.gradient / other.value[..., None] - base.gradient / base.value[..., None]
+                first = base.gradient / base.value[..., None]
+                gradient = other.gradient / other.value[..., None] - first
+                # Under a log link nearly all of it cancels, and rounding might seem not to be estimable.
+                gradient[np.abs(gradient) < 1e-11 * np.abs(first)] = 0
                 yield level, np.log(other.value / base.value), gradient * trust
             else:
                 yield (

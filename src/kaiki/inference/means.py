@@ -7,7 +7,7 @@ import numpy as np
 from kaiki.design.design import Design
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Regression
-from kaiki.inference.absorbed_errors import with_sampled_level
+from kaiki.inference.absorbed_errors import at_the_average_group
 from kaiki.inference.averaging import GridMargins, has_one_link
 from kaiki.inference.balanced_grid import BalancedGrid, balanced_grid
 from kaiki.inference.delta import check_size, degrees_of_freedom, unlinked
@@ -38,7 +38,7 @@ def means(
     likelihood, count = model.likelihood, len(model.likelihood.categories) or 1
     check_size(model, len(margins) * count)
     linked = margins.of_predictors(equation) if has_one_link(equation) else margins.of_means(equation)
-    values, errors = linked.estimate(with_sampled_level(regression))
+    values, errors = linked.estimate(at_the_average_group(regression))
     if likelihood.is_bounded:
         low, high = likelihood.eta_range
         values = np.where((values < low) | (values > high), np.nan, values)
