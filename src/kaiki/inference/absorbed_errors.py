@@ -18,7 +18,7 @@ _CANCELLED = 1e-7
 
 
 def at_the_average_group(regression: Regression) -> Estimates:
-    """The model for estimates that need the level of the intercept, as a mean does and a contrast does not."""
+    """The model for estimates that need the intercept, as a mean does and a contrast does not."""
     model, solution = _with_sampled_level(regression), regression.solution
     if not (isinstance(solution, AbsorbedSolution) and solution.absorbed and model.equation.undetermined):
         return model
