@@ -1,6 +1,8 @@
 """From the words of a command to the library's arguments."""
 
+import re
 from argparse import Namespace
+from collections.abc import Collection
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -10,46 +12,110 @@ from kaiki.cli.assignments import baselines, declared_levels
 from kaiki.errors import KaikiError
 from kaiki.files.options import ReadOptions
 
+_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
+
 
 def read_options(arguments: Namespace) -> ReadOptions:
     """The reader's options."""
     return ReadOptions(**{field.name: getattr(arguments, field.name) for field in fields(ReadOptions)})
 
 
-def data_to_fit(arguments: Namespace, stream: bool = False) -> Any:
-    """The data, of which only a formula's columns will be typed."""
-    if stream or arguments.stream:
+def data_to_fit(arguments: Namespace, path: str | None = None, *, again: bool = False) -> Any:
+    """The command's data or another file, of which only a formula's columns will be typed.
+
+    It may be read `again`. A pipe can be read only once, and a scan keeps what came of it.
+    """
+    path = arguments.data if path is None else path
+    if arguments.stream or (again and (path == "-" or Path(path).is_fifo())):
         from kaiki.files.scan import Scan
 
-        return Scan(arguments.data, read_options(arguments))
+        return Scan(path, read_options(arguments))
     from kaiki.data.inputs import DataFile
 
-    return DataFile(arguments.data, read_options(arguments))
+    return DataFile(path, read_options(arguments))
+
+
+def saved_model(arguments: Namespace) -> "kaiki.Model":
+    """The model of `kaiki predict` or `kaiki score`."""
+    try:
+        return kaiki.load(arguments.model)
+    except KaikiError as error:
+        if arguments.data.lower().endswith(".json") and not arguments.model.lower().endswith(".json"):
+            raise KaikiError(
+                "The model comes first, then the data: kaiki {command} {model} {data}",
+                command=arguments.command,
+                model=arguments.data,
+                data=arguments.model,
+            ) from error
+        raise
 
 
 class Fitter:
     """`lm`, or `glm` if any of its own options is given. The options are checked before any data is read."""
 
-    def __init__(self, arguments: Namespace) -> None:
-        self._shared = {
-            name: getattr(arguments, name) for name in ("weights", "frequency", "vcov", "cluster")
-        }
-        self._shared["reference"] = baselines(arguments.reference)
+    def __init__(
+        self,
+        arguments: Namespace,
+        contrasted: Collection[str] = (),
+        penalty: "kaiki.ElasticNet | None" = None,
+    ) -> None:
+        shared = "weights", "frequency", "vcov", "cluster", "time", "lags", "where"
+        self._shared = {name: getattr(arguments, name) for name in shared}
+        self._shared["penalty"] = penalty
+        self._shared["reference"] = _baselines(arguments, contrasted)
         self._shared["levels"] = declared_levels(arguments.levels)
         own = {name: getattr(arguments, name) for name in ("link", "event", "zero", "hurdle", "method")}
         own["family"] = _family(arguments.family, arguments.power, arguments.theta)
         self._own = {name: value for name, value in own.items() if value is not None}
 
     def __call__(self, formula: str, data: Any) -> "kaiki.Fit":
-        if self._own:
-            return kaiki.glm(formula, data, **{"family": "gaussian", **self._own}, **self._shared)
-        return kaiki.lm(formula, data, **self._shared)
+        if self._own in ({}, {"method": "reml"}):
+            return kaiki.lm(formula, data, **self._shared)
+        return kaiki.glm(formula, data, **{"family": "gaussian", **self._own}, **self._shared)
 
     def each(self, arguments: Namespace) -> "list[kaiki.Fit]":
         """A fit for each of the command's formulas."""
-        # A pipe can be read only once, and a scan keeps what came of it.
-        data = data_to_fit(arguments, stream=arguments.data == "-" or Path(arguments.data).is_fifo())
+        data = data_to_fit(arguments, again=True)
         return [self(formula, data) for formula in arguments.formulas]
+
+
+def chosen_penalty(arguments: Namespace) -> "kaiki.ElasticNet | None":
+    """That of `kaiki fit`."""
+    if arguments.penalty and arguments.l1_ratio is not None:
+        raise KaikiError("Give --penalty or --l1-ratio, not both.")
+    l1_ratio = {"lasso": 1.0, "ridge": 0.0}.get(arguments.penalty, arguments.l1_ratio)
+    given = {name: value for name in ("strength", "rule", "keep") if (value := getattr(arguments, name))}
+    if l1_ratio is None:
+        if given:
+            raise needs(f"--{next(iter(given))}", "--penalty")
+        return None
+    if len(given.get("strength", ())) == 1:
+        (given["strength"],) = given["strength"]
+    return kaiki.ElasticNet(l1_ratio, folds=chosen_folds(arguments), seed=arguments.seed or 0, **given)
+
+
+def chosen_folds(arguments: Namespace) -> int | str:
+    """A count, or the name of a column."""
+    folds: str = "10" if arguments.folds is None else arguments.folds
+    return int(folds) if re.fullmatch(r"-?\d{1,9}", folds) else folds
+
+
+def _baselines(arguments: Namespace, contrasted: Collection[str]) -> dict[str, str]:
+    """A number that is contrasted has a reference, but no baseline unless it is made a factor."""
+
+    def is_number(column: str, level: str) -> bool:
+        as_factor = re.search(rf"factor\(\s*`?{re.escape(column)}`?\s*[,)]", arguments.formula)
+        return (
+            bool(_NUMBER.fullmatch(level))
+            and not as_factor
+            and column not in declared_levels(arguments.levels)
+        )
+
+    return {
+        column: level
+        for column, level in baselines(arguments.reference).items()
+        if not (column in contrasted and is_number(column, level))
+    }
 
 
 def _family(name: str | None, power: float | None, theta: float | None) -> "str | kaiki.Family | None":
