@@ -113,7 +113,7 @@ def test_frames_go_by_their_columns_names(frame):
 def test_anova_compare_and_a_named_index():
     breaks = data("warpbreaks")
     wool, tension = kk.lm("breaks ~ wool", breaks), kk.lm("breaks ~ tension", breaks)
-    assert lines(tension.anova(), labels={"tension": "Tension"})[1] == "Tension 2 2034 7.21 0.002"
+    assert lines(tension.anova(), labels={"tension": "Tension"})[1] == "Tension 2 2034 7.21 0.002 0.220"
     assert lines(kk.compare(wool, tension), lang="ja")[-1].endswith("他方に含まれていません。")
     assert lines(wool.tidy().set_index("term"))[2].startswith("wool[B] -5.8 (-12.9, 1.3)")
 

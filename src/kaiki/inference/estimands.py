@@ -20,7 +20,7 @@ from kaiki.inference.absorbed_errors import AbsorbedGradients
 from kaiki.inference.delta import Total, degrees_of_freedom, repeated, total_of_means, with_errors
 from kaiki.inference.grid import CategoricalFocal, Focal, NumericFocal, held_at, with_values
 from kaiki.inference.group_tables import slope_columns
-from kaiki.inference.groups import EVERY_ROW, Grouping, RowGroups
+from kaiki.inference.groups import EVERY_ROW, RowGroups, ValueGroups
 from kaiki.likelihoods.links import Scale
 
 
@@ -49,7 +49,7 @@ class Estimand:
     focals: Sequence[Focal]
     at: Mapping[str, Column]
     ratio: bool = False
-    by: Grouping = EVERY_ROW
+    by: ValueGroups = EVERY_ROW
 
     def estimate(self, regression: Regression, sample: Rows | None = None) -> list[Effect]:
         """In one pass, group by group."""
@@ -91,7 +91,7 @@ class Estimand:
                 groups, absorbed=list(zip(frame.groups, map(len, design.groupings), strict=True))
             )
         frame = held_at(design, frame, self.at)
-        slopes = cache(partial(_Slopes, equation, frame, groups))
+        slopes = cache(partial(_SlopeSums, equation, frame, groups))
 
         def totals(focal: Focal) -> tuple[Total, ...]:
             if isinstance(focal, CategoricalFocal):
@@ -130,7 +130,7 @@ class Estimand:
                 )
 
 
-class _Slopes:
+class _SlopeSums:
     """Σ ∂μ/∂v = Σₖ μₖ ∂ηₖ/∂v on one frame, for any column v, where μₖ is ∂μ/∂ηₖ.
 
     Its gradient in the coefficients of predictor l is Σₖ μₖₗ (∂ηₖ/∂v) xₗ + μₗ ∂xₗ/∂v.

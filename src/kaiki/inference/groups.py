@@ -72,7 +72,7 @@ class RowGroups:
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class ValueGroups:
     """The combinations of some columns' values that occur, by their sorted `keys`.
 
     A missing value, which a formula with is.na() keeps, comes after a column's `levels`.
@@ -100,10 +100,10 @@ class Grouping:
         return RowGroups(keys if self.keys[-1] < len(self) else np.searchsorted(self.keys, keys), len(self))
 
 
-EVERY_ROW = Grouping({}, {}, np.zeros(1, np.intp))
+EVERY_ROW = ValueGroups({}, {}, np.zeros(1, np.intp))
 
 
-def grouping(rows: Rows, columns: list[str]) -> Grouping:
+def grouping(rows: Rows, columns: list[str]) -> ValueGroups:
     """One pass for the columns' values, and one for their combinations if there are several columns."""
     if not columns:
         return EVERY_ROW
@@ -118,7 +118,7 @@ def grouping(rows: Rows, columns: list[str]) -> Grouping:
         keys = rows.sum(partial(_combinations, levels, learned)).totals()[0]
     if len(keys) > MAX_GROUPS:
         raise _too_many(columns)
-    return Grouping(levels, learned, keys)
+    return ValueGroups(levels, learned, keys)
 
 
 def cell_keys(places: Sequence[Array], sizes: Sequence[int], count: int) -> Array:
