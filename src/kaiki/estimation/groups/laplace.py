@@ -14,6 +14,7 @@ from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.design.group_effects import GroupEffects, GroupLayout
 from kaiki.design.rows import Rows
+from kaiki.errors import KaikiError
 from kaiki.estimation.deviance import Deviance
 from kaiki.estimation.failure import not_converged
 from kaiki.estimation.groups.common import (
@@ -26,13 +27,13 @@ from kaiki.estimation.groups.common import (
     within_problem,
 )
 from kaiki.estimation.groups.solution import EffectCovariance, MixedSolution
-from kaiki.estimation.groups.variances import VarianceParameters, sampling_moves
+from kaiki.estimation.groups.variances import VarianceParameters
 from kaiki.estimation.problem import Problem
 from kaiki.estimation.solution import Solution
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.likelihoods.loss import Etas, Order
 from kaiki.linalg.group_gram import GroupGram
-from kaiki.optimize.semidefinite import Trial, minimize
+from kaiki.optimize.semidefinite import Neighbourhood, Trial
 
 _GOAL, _GOAL_IF_LARGE = 1e-13, 1e-10
 # The effects are settled to this share of the fall that the search expects, and within these bounds.
@@ -64,13 +65,13 @@ def fit_laplace(
     objective = _Laplace(rows, problem, start, layout, edge)
     variances, columns, free = objective.variances, objective.columns, objective.free
     goal = _GOAL if rows.is_small else _GOAL_IF_LARGE
-    best = minimize(objective, variances.space, np.append(start[free], variances.start), goal)
+    best = variances.search(objective, start[free], goal, rows.totals.count)
     best = best and objective(best.parameters, best, 0.0)
-    moves = best and sampling_moves(partial(objective, last=best, fall=0.0), variances.space, best)
-    if not (best and moves):
+    if not best:
         raise not_converged(problem.likelihood)
-    trials, root = moves
-    spread = np.reshape([trial.parameters - best.parameters for trial in trials], (len(trials), -1)).T @ root
+    near = Neighbourhood(objective, variances.space, best, rows.is_small)
+    if np.isnan(spread := near.deviations(lambda trial: trial.parameters).T).any():
+        raise not_converged(problem.likelihood)
     mode, count = best.state, len(columns.places)
     exact_roots, ranks, values = variances.reported(best.parameters, mode.effects + mode.step)
     working, held = np.split(objective.working(best.parameters), [columns.count])
@@ -105,6 +106,11 @@ class _Laplace:
         self.first = self._pass(start, np.zeros(layout.size))
         sums = self.first[1].columns
         assert sums
+        if not sums.groups.blocks[0].any():
+            raise KaikiError(
+                "The fixed terms alone predict every row without error, so nothing is left to tell how the "
+                "groups differ. Fit the model without the groups to see which terms do."
+            )
         self.pattern = random_pattern(layout, sums.groups)
         self.variances = VarianceParameters(layout, GroupGram.of(self.pattern, sums.groups), len(self.free))
         self.variances.space.longest[len(self.columns.places) : len(self.free)] = _LONGEST_EXTRA_STEP
@@ -131,7 +137,9 @@ class _Laplace:
         if last is None:
             count = len(self.columns.places)
             values, vectors = np.linalg.eigh(information[:count, :count])
-            variances.require_identified(mode.covariance, solved[:, :count] @ vectors / np.sqrt(values))
+            variances.require_identified(
+                mode.covariance, solved[:, :count] @ vectors / np.sqrt(np.abs(values))
+            )
         direct, by_group = self.rows.sum(partial(_weight_slopes, mode.problem, working, mode.covariance))
         pull = variances.each([root.T for root in roots], np.concatenate(by_group)[:, 0])
         shift, effects = solver.solve(pull[:, None])[:, 0], mode.effects + mode.step
