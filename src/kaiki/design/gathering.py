@@ -44,14 +44,14 @@ class NotRepeated(Exception):
     """The rows have too many different values to be worth counting."""
 
 
-class Tally:
+class DistinctRows:
     """The distinct rows of some frames, each with its count and its total weight."""
 
     def __init__(self, frames: list[Frame]) -> None:
         self.frames = frames
 
     @classmethod
-    def of(cls, steps: Sequence[float], frame: Frame) -> "Tally":
+    def of(cls, steps: Sequence[float], frame: Frame) -> "DistinctRows":
         """Each row gets one integer key, from its values in multiples of each column's step.
 
         A key is only a guess that two rows are alike, so the numbers are compared too.
@@ -79,16 +79,16 @@ class Tally:
         present = np.flatnonzero(example >= 0)
         return cls([_counted(frame, keys, example[present], present)])
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "DistinctRows") -> "DistinctRows":
         frames = self.frames + other.frames
         if sum(map(len, frames[1:])) > max(len(frames[0]), _LEAST_MERGE):
             frames = [merged(joined(frames))]
         if len(frames[0]) > _MOST_DISTINCT:
             raise NotRepeated
-        return Tally(frames)
+        return DistinctRows(frames)
 
 
-def tally_steps(sample: Frame, rows: int) -> list[float] | None:
+def counting_steps(sample: Frame, rows: int) -> list[float] | None:
     """The least gap between each column's values, or None unless a sample shows that `rows` repeat."""
     steps, keys, distinct = [], 1.0, 1.0
     for column in _columns(sample):

@@ -15,7 +15,7 @@ from kaiki.data.table import Array, Coded, Column, Table
 from kaiki.data.threads import keep_freed_memory, sum_in_threads
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame, Recipe
-from kaiki.design.gathering import GOLDEN, NotRepeated, Tally, joined, merged, tally_steps, weighted
+from kaiki.design.gathering import GOLDEN, DistinctRows, NotRepeated, counting_steps, joined, merged, weighted
 from kaiki.design.levels import Levels
 from kaiki.design.panel import Panel, side_by_side, spacing
 from kaiki.design.shape import check_width
@@ -162,9 +162,9 @@ class Rows:
         if not self._was_counted:
             self._was_counted = True
             sample = self.sample(SPOT_ROWS) if self.totals.rows >= _COUNTED_FROM_ROWS else None
-            if sample and (steps := tally_steps(joined(sample.sum(_listed)), self.totals.rows)):
+            if sample and (steps := counting_steps(joined(sample.sum(_listed)), self.totals.rows)):
                 with suppress(NotRepeated):
-                    self._counted = self._gathered(self.sum(partial(Tally.of, steps)).frames)
+                    self._counted = self._gathered(self.sum(partial(DistinctRows.of, steps)).frames)
         return self._counted or self
 
     def _gathered(self, frames: list[Frame]) -> "Rows":

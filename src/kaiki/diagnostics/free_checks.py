@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+import scipy
 
 from kaiki.data.sums import Extent
 from kaiki.data.table import Array
@@ -149,9 +149,9 @@ def overdispersion(diagnosis: Diagnosis, sums: Array) -> Verdict | None:
 def _upper_tail(total: float, variance: float, third_moment: float) -> float:
     """P(T ≥ total) for a sum T of mean 0, from the shifted χ² that has the same three moments."""
     if third_moment <= 1e-4 * variance**1.5:
-        return float(ndtr(-total / np.sqrt(variance)))
+        return float(scipy.special.ndtr(-total / np.sqrt(variance)))
     df = 8 * variance**3 / third_moment**2
-    return float(chdtrc(df, max(df + total * np.sqrt(2 * df / variance), 0)))
+    return float(scipy.special.chdtrc(df, max(df + total * np.sqrt(2 * df / variance), 0)))
 
 
 def _dispersion_remedy(diagnosis: Diagnosis, ratio: float) -> Message:

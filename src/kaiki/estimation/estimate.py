@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from kaiki.estimation.spec import Spec
 from kaiki.linalg.covariance import Covariance
 from kaiki.linalg.null_space import Direction, NullSpace
 from kaiki.notes import Note
+
+if TYPE_CHECKING:
+    from kaiki.estimation.groups.solution import GroupedSolution
 
 #: Only the first linear predictor's largest factor is eliminated, so all the others are coupled.
 MAX_FURTHER_COEFFICIENTS = 3000
@@ -62,7 +65,7 @@ def estimate(spec: Spec, rows: Rows, notes: Sequence[Note] = ()) -> Regression:
     if equation.effects:
         from kaiki.estimation.groups.estimate import with_groups
 
-        estimates = with_groups(estimates, rows, solution)
+        estimates = with_groups(estimates, rows, cast("GroupedSolution", solution))
     return Regression(estimates.noting(findings.without_errors(estimates)), rows, solution)
 
 
@@ -127,7 +130,7 @@ def _equation(rows: Rows, solution: Solution) -> Equation:
     if problem.predictors.effects:
         from kaiki.estimation.groups.estimate import with_effects
 
-        return with_effects(equation, solution)
+        return with_effects(equation, cast("GroupedSolution", solution))
     return equation
 
 

@@ -3,19 +3,19 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from kaiki.errors import KaikiError
 
 
 def two_sided_p(statistic: Any, df: Any) -> Any:
     """P(|T| ≥ |t|), with one `df` for all or one for each."""
-    return 2 * _t_or_normal(special.stdtr, special.ndtr, df, -np.abs(statistic))
+    return 2 * _t_or_normal(scipy.special.stdtr, scipy.special.ndtr, df, -np.abs(statistic))
 
 
 def upper_quantile(tail: Any, df: Any) -> Any:
     """The t for which P(T > t) is `tail`."""
-    return -_t_or_normal(special.stdtrit, special.ndtri, df, tail)
+    return -_t_or_normal(scipy.special.stdtrit, scipy.special.ndtri, df, tail)
 
 
 def critical_value(level: float, df: Any) -> Any:
@@ -37,8 +37,8 @@ def joint_test(chi_squared: float, df: float, denominator_df: float) -> tuple[fl
         return np.nan, np.nan
     chi_squared = max(chi_squared, 0.0)
     if denominator_df == np.inf:
-        return chi_squared, float(special.chdtrc(df, chi_squared))
-    return chi_squared / df, float(special.fdtrc(df, denominator_df, chi_squared / df))
+        return chi_squared, float(scipy.special.chdtrc(df, chi_squared))
+    return chi_squared / df, float(scipy.special.fdtrc(df, denominator_df, chi_squared / df))
 
 
 def _t_or_normal(of_t: Any, of_normal: Any, df: Any, x: Any) -> Any:
