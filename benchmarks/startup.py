@@ -1,4 +1,4 @@
-"""Whole commands on a small CSV file, from the start of the process to its end."""
+"""Whole commands on a small CSV file, from the start of the process to its end; and a process's first fit."""
 
 import argparse
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import harness, workloads
 from benchmarks.harness import Result
-from benchmarks.tables import CONTEST_HEAD, Contest, print_failures, print_heading, print_table
+from benchmarks.tables import CONTEST_HEAD, Contest, print_failures, print_heading, print_table, seconds
 from benchmarks.worker import Job
 
 RUNS = 5
@@ -18,6 +18,15 @@ import sys
 import pandas as pd
 import statsmodels.formula.api as smf
 print(smf.logit(sys.argv[2], pd.read_csv(sys.argv[1])).fit().summary())
+"""
+FIRST_FIT = """
+import time
+from benchmarks import contestants, workloads
+w = workloads.ols()
+for _ in range(2):
+    start = time.perf_counter()
+    contestants.FITTERS[{name!r}](w, w.frame)
+    print(time.perf_counter() - start)
 """
 
 
@@ -44,6 +53,17 @@ def compare(options: argparse.Namespace) -> None:
     print_heading(options)
     print_table(["command", *CONTEST_HEAD], [[name, *Contest.of(name, results).cells()] for name in names])
     print_failures(results)
+    pythons = {"kaiki": sys.executable, "scikit-learn": options.peers_python}
+    due = [name for name in pythons if harness.is_due(name, options)]
+    print_table(["ols, with its imports", "first fit", "second fit"], [first_fit(n, pythons[n]) for n in due])
+
+
+def first_fit(name: str, python: str) -> list[str]:
+    """The best of a few processes. Making the data has already imported pandas and `scipy.special`."""
+    command = [python, "-c", FIRST_FIT.format(name=name)]
+    runs = [subprocess.run(command, capture_output=True, text=True, check=True).stdout for _ in range(RUNS)]
+    times = zip(*(map(float, run.split()) for run in runs), strict=True)
+    return [name, *(seconds(min(own)) for own in times)]
 
 
 def best_time(command: list[str]) -> Result:
