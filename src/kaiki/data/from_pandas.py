@@ -39,13 +39,18 @@ def series_of(frame: Any, key: Any) -> Any:
         return sys.modules["pandas"].Series(frame.index.get_level_values(place))
 
 
-def short_numbers(frame: Any, keys: list[Any]) -> dict[Any, Array]:
-    """Copies of a short frame's plain numeric columns. A Series of each would be a fifth of a small fit."""
+def short_columns(frame: Any, names: list[Any], keys: list[Any]) -> dict[Any, Sliceable]:
+    """Copies of a short frame's numbers and categories. A Series of each would be a fifth of a small fit."""
     if len(frame) > _SHORT_ROWS or not hasattr(frame, "_get_column_array"):
         return {}
-    places = {key: place for place, key in enumerate(frame.columns.tolist())}
-    arrays = ((key, frame._get_column_array(places[key])) for key in keys if key in places)
-    return {key: own.copy() for key, own in arrays if type(own) is np.ndarray and own.dtype.kind in "fiub"}
+    places, columns = {key: place for place, key in enumerate(names)}, dict[Any, Sliceable]()
+    for key in keys:
+        own = frame._get_column_array(places[key]) if key in places else None
+        if type(own) is np.ndarray and own.dtype.kind in "fiub":
+            columns[key] = column_from_array(str(key), own.copy())
+        elif type(own) is sys.modules["pandas"].Categorical:
+            columns[key] = _categories(str(key), own.codes.copy(), own.categories, own.ordered)
+    return columns
 
 
 def aligned(series: dict[str, Any], alone: bool) -> dict[str, Any]:
@@ -107,6 +112,8 @@ def _categories(name: str, codes: Array, categories: Any, ordered: bool) -> Code
         return Coded(codes, np.array(items, np.uint64 if categories.dtype == np.uint64 else None), origin)
     if categories.dtype.kind == "f":
         return Coded(codes, categories.to_numpy().astype(str).astype(float), origin)
+    if all(type(item) is str for item in items):
+        return Coded(codes, np.array(items, object), origin)
     if categories.inferred_type in ("datetime64", "datetime", "date"):
         times = column_from_pandas(name, categories.to_series())
         if isinstance(times, Days):

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from kaiki.data.forking import refuse_polars_after_fork
-from kaiki.data.from_numpy import column_from_array, column_from_values
+from kaiki.data.from_numpy import column_from_values
 from kaiki.data.from_pandas import (
     aligned,
     column_from_pandas,
     index_levels,
     series_of,
-    short_numbers,
+    short_columns,
     snapshot,
 )
 from kaiki.data.source import InMemory, Origin, Source
@@ -108,14 +108,11 @@ def _chosen_keys(keys: Any, choose: Chooser, unlisted: Sequence[str] = ()) -> li
 
 
 def _from_pandas(frame: Any, choose: Chooser) -> InMemory:
-    keys = _chosen_keys(frame.columns.tolist(), choose, index_levels(frame))
-    plain = short_numbers(frame, keys)
-    held = {key: snapshot(series_of(frame, key)) for key in keys if key not in plain}
+    keys = _chosen_keys(names := frame.columns.tolist(), choose, index_levels(frame))
+    short = short_columns(frame, names, keys)
+    held = {key: snapshot(series_of(frame, key)) for key in keys if key not in short}
     columns = {
-        str(key): column_from_array(str(key), plain[key])
-        if key in plain
-        else column_from_pandas(str(key), held[key])
-        for key in keys
+        str(key): short[key] if key in short else column_from_pandas(str(key), held[key]) for key in keys
     }
     return InMemory(columns, len(frame), Origin(pandas=True, index=frame.index), owners=held)
 
