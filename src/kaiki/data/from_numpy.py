@@ -32,6 +32,9 @@ class Deferred:
 
 def column_from_values(name: str, values: object, borrow: bool = False) -> Column:
     """A column that later edits to `values` cannot change, unless it may `borrow` their memory."""
+    if type(values) is np.ndarray and values.ndim == 1:
+        # Even a read-only array may be a view of one that is not.
+        return column_from_array(name, values if borrow else values.copy())
     if isinstance(values, np.ma.MaskedArray):
         if values.ndim == 1 and values.dtype.kind in "iu":
             return with_gaps(values.data.copy(), np.ma.getmaskarray(values))
@@ -49,7 +52,6 @@ def column_from_values(name: str, values: object, borrow: bool = False) -> Colum
         array.dtype.kind in "US" or (array.dtype.kind == "f" and has_long(array))
     ):
         array = np.atleast_1d(np.asarray(values, dtype=object))
-    # Even a read-only array may be a view of one that is not.
     shared = not borrow and not isinstance(values, list | tuple)
     return column_from_array(name, array.copy() if shared else array)
 

@@ -14,11 +14,15 @@ from kaiki.data.times import days, zone_name
 from kaiki.data.whole import has_long, with_gaps
 from kaiki.files.levels import few_levels
 
+_SHORT_ROWS = 1000
+
 
 def column_from_polars(series: pl.Series) -> Sliceable:
     """A column that views the series where it can. Polars never changes values that are shared."""
     refuse_polars_after_fork()
     dtype = series.dtype
+    if len(series) <= _SHORT_ROWS and type(dtype) in (pl.Float64, pl.String, pl.Categorical, pl.Enum):
+        return _short(series, dtype)
     if dtype in (pl.Null, pl.Int128, pl.UInt128) or dtype.is_decimal():
         values = series.cast(pl.Float64).to_numpy()
         return column_from_values(series.name, series.to_list()) if has_long(values) else values
@@ -41,6 +45,19 @@ def column_from_polars(series: pl.Series) -> Sliceable:
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         return _coded(series)
     raise unusable_type(series.name, dtype)
+
+
+def _short(series: pl.Series, dtype: pl.DataType) -> Sliceable:
+    """Each call into Polars takes longer than a few hundred rows do in Python."""
+    if isinstance(dtype, pl.Float64):
+        return series.to_numpy()
+    items = series.to_list()
+    origin: Any = {pl.Enum: "declared", pl.String: "text"}.get(type(dtype), "factor")
+    listed = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else dict.fromkeys(items)
+    labels = [item for item in listed if item is not None]
+    places = {None: -1} | {label: place for place, label in enumerate(labels)}
+    codes = smallest_codes(np.fromiter(map(places.__getitem__, items), np.intp, len(items)), len(labels))
+    return Coded(codes, np.array(labels, dtype=object), origin)
 
 
 class _Chunked:

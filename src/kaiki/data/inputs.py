@@ -22,7 +22,7 @@ from kaiki.data.source import InMemory, Origin, Source
 from kaiki.data.table import Coded, Sliceable
 from kaiki.data.times import days
 from kaiki.errors import KaikiError
-from kaiki.files.options import ReadOptions
+from kaiki.files.options import DEFAULTS, ReadOptions
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,7 +40,7 @@ class DataFile:
     """A path with the options to read it by. Only the columns that a formula needs are typed."""
 
     def __init__(self, path: str | os.PathLike[str], options: ReadOptions | None = None) -> None:
-        self.path, self.options = path, options or ReadOptions()
+        self.path, self.options = path, options or DEFAULTS
 
 
 class Borrowed(dict[Any, Any]):

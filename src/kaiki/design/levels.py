@@ -15,7 +15,6 @@ from kaiki.formula.names import fold
 from kaiki.formula.values import label_texts
 
 UNSEEN = -2
-_MANY_LEVELS = 200
 
 
 @dataclass(slots=True)
@@ -129,11 +128,11 @@ class Levels:
     def at(self, places: Array) -> "Levels":
         """Some of the levels. They know where they came from, so that codes need no label compared."""
         chosen = Levels(self.labels[places])
-        if len(self) >= _MANY_LEVELS:
-            source, recoding = self._last or (self.labels, None)
-            own = np.full(len(self) + 2, UNSEEN, np.min_scalar_type(-len(chosen) - 2))
-            own[places], own[-1] = np.arange(len(chosen)), -1
-            chosen._last = source, own if recoding is None else own[recoding]
+        source, recoding = self._last or (self.labels, None)
+        own = np.full(len(self) + 2, UNSEEN, np.min_scalar_type(-len(chosen) - 1))
+        own[places], own[-1] = np.arange(len(chosen)), -1
+        is_whole = len(chosen) == len(self) and (own[:-2] == np.arange(len(self))).all()
+        chosen._last = source, recoding if is_whole else own if recoding is None else own[recoding]
         return chosen
 
     def encode(self, factor: Coded) -> Array:

@@ -226,8 +226,8 @@ def _variable(
         return _numeric_variable(node, found)
     if found.labels.dtype == bool and len(found.labels) == 2:
         return Variable(node, _releveled(node, Levels(found.labels), rows))
-    seen = found.present()
-    if seen.origin == "text" and isinstance(node, Name):
+    if found.origin == "text" and isinstance(node, Name):
+        seen = found.present()
         text_checks.refuse_numbers_as_text(node, seen, rows.source)
         if not grouped and (refusal := text_checks.identifiers(node, seen)):
             raise rows.mentioning(refusal)

@@ -38,7 +38,7 @@ class TypedColumns:
                 if labels and dtype == pl.Enum:
                     column = column.replace_strict(labels, default=None, return_dtype=pl.String)
                 column = as_text(column) if dtype == pl.Enum and column.dtype != dtype else column
-                columns[name] = column.cast(dtype)
+                columns[name] = column if column.dtype == dtype else column.cast(dtype)
             yield frame_of(columns, len(batch[0]))
 
 

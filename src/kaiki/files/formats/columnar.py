@@ -23,6 +23,7 @@ _PLAIN = re.compile(
     "null|bool|u?int|float|double|date|duration|(large_)?(string|binary|list<)|struct<|decimal128.*, 0"
     f"|time(?!.*{_ODD_ZONE})"
 )
+_SHORT_ROWS = 5000
 _Arrays = Callable[[Sequence[int], int, int], Iterable[Sequence[Any]]]
 
 
@@ -91,10 +92,19 @@ def _table(name: str, schema: Any, height: int, arrays: _Arrays, parts: int = 1)
         if not pa.types.is_dictionary(field.type) and field.name not in factors:
             return Declared(_series(pa.nulls(0, field.type)).dtype)
         # Each part has categories of its own. Parquet keeps their order only if they are text.
-        ordered, found = field.name in factors or b"r" in metadata or field.type.ordered, [pl.Series()]
+        ordered, parts = field.name in factors or b"r" in metadata or field.type.ordered, []
         for [array] in arrays([position], 1 << 20, 0):
             ordered &= hasattr(array, "dictionary")
-            found.append(_series(getattr(array, "dictionary", array), True).unique(maintain_order=True))
+            parts.append(getattr(array, "dictionary", array))
+        if parts and all(_is_text(part.type) for part in parts):
+            names = [
+                name
+                for name in dict.fromkeys(n for part in parts for n in part.unique().to_pylist())
+                if name is not None
+            ]
+            is_sorted = not getattr(field.type, "ordered", False) and names == sorted(names)
+            return Declared(pl.Enum(names) if ordered and not is_sorted else pl.Categorical())
+        found = [pl.Series(), *(_series(part, True).unique(maintain_order=True) for part in parts)]
         values = pl.concat(found[1:] or found).drop_nulls().unique(maintain_order=True)
         if not getattr(field.type, "ordered", False) and values.is_sorted():
             ordered = False  # a library has sorted them, which declares nothing
@@ -119,6 +129,8 @@ def _opener(content: object) -> Callable[[], Any]:
 def _series(array: Any, flat: bool = False) -> pl.Series:
     """An array's values. Those of an odd type are spelled out, and so are categories such as intervals."""
     if pa.types.is_dictionary(array.type):
+        if len(array) <= _SHORT_ROWS and _is_text(array.type.value_type):
+            return pl.Series(array.dictionary_decode())
         values = _series(array.dictionary, flat=True)
         if values.dtype == pl.String:  # codes are far cheaper to gather than text
             values = values.cast(pl.Enum(values.drop_nulls().unique(maintain_order=True)))
@@ -131,6 +143,10 @@ def _series(array: Any, flat: bool = False) -> pl.Series:
     if _is_plain(array.type) and not (flat and array.type.num_fields):
         return pl.Series(array)
     return pl.Series([None if value is None else str(value) for value in array.to_pylist()], dtype=pl.String)
+
+
+def _is_text(kind: Any) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
 def _is_plain(kind: Any) -> bool:
