@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+import scipy
 
 from kaiki.data.sums import Extent
 from kaiki.data.table import Array
@@ -86,6 +86,8 @@ def _fixes_dispersion(regression: Regression) -> bool:
 
 def _may_be_overdispersed(regression: Regression) -> bool:
     model = regression.estimates
+    if model.is_mixed and model.likelihood.models_events:
+        return False  # its remedy is not among the sentences that a saved note can hold
     return _fixes_dispersion(regression) and model.pearson > _DISPERSION_RATIO * model.df_residual
 
 
@@ -122,9 +124,9 @@ def overdispersion(diagnosis: Diagnosis, sums: Array) -> Verdict | None:
     model, (count, adjusted, third) = diagnosis.model, sums
     if not count:
         return None
-    df = model.df_residual * count / model.nobs
-    ratio = model.pearson / model.df_residual
-    spread = 1 + np.nan_to_num(1 / model.theta)
+    df = diagnosis.df_residual * count / model.nobs
+    ratio = model.pearson / diagnosis.df_residual
+    spread = (1 + np.nan_to_num(1 / model.theta)) * diagnosis.design_effects.squares
     p = _upper_tail(adjusted - df, 2 * df * spread, third * df / count * spread**2)
     measures = {"dispersion_ratio": ratio, "overdispersion_p": p}
     if not (min(ratio, adjusted / df) > _DISPERSION_RATIO and p < ALPHA):
@@ -147,18 +149,23 @@ def overdispersion(diagnosis: Diagnosis, sums: Array) -> Verdict | None:
 def _upper_tail(total: float, variance: float, third_moment: float) -> float:
     """P(T ≥ total) for a sum T of mean 0, from the shifted χ² that has the same three moments."""
     if third_moment <= 1e-4 * variance**1.5:
-        return float(ndtr(-total / np.sqrt(variance)))
+        return float(scipy.special.ndtr(-total / np.sqrt(variance)))
     df = 8 * variance**3 / third_moment**2
-    return float(chdtrc(df, max(df + total * np.sqrt(2 * df / variance), 0)))
+    return float(scipy.special.chdtrc(df, max(df + total * np.sqrt(2 * df / variance), 0)))
 
 
 def _dispersion_remedy(diagnosis: Diagnosis, ratio: float) -> Message:
     if diagnosis.is_robust:
         return Message("The robust standard errors allow for this, but AIC and prediction intervals do not.")
+    remedy = diagnosis.likelihood.overdispersion_remedy
+    if diagnosis.model.is_mixed and diagnosis.likelihood.models_counts:
+        remedy = Message('Use family="negbin", which estimates theta.')
+    elif diagnosis.model.is_mixed:
+        remedy = Message("Number the rows in a column, such as row, and add (1 | row) to the formula.")
     return Message(
         "The standard errors should be about {factor} times as large. {remedy}",
         factor=rounded(ratio**0.5, 2),
-        remedy=diagnosis.likelihood.overdispersion_remedy,
+        remedy=remedy,
     )
 
 
@@ -186,7 +193,8 @@ def overdispersion_above_zero(diagnosis: Diagnosis, spread: PositiveSpread) -> V
         return None
     share = df / spread.rows
     excess = spread.excess + (1 - share) * spread.weight
-    p = _upper_tail(excess, spread.variance * share, spread.third * share)
+    inflation = diagnosis.design_effects.squares
+    p = _upper_tail(excess, spread.variance * share * inflation, spread.third * share * inflation**2)
     evidence = Message(
         "Among the counts above 0, the variance is {ratio} times what the {family} family allows ({p}).",
         ratio=rounded(ratio),

@@ -26,10 +26,14 @@ MAX_GROUPS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class RowGroups:
-    """The place of each row of a frame among `count` groups."""
+    """The place of each row of a frame among `count` groups.
+
+    With `absorbed`, the frame's codes and the size of some groupings, gradients go on to their effects.
+    """
 
     codes: Array
     count: int
+    absorbed: Sequence[tuple[Array, int]] = ()
 
     def sums(self, values: Array) -> Array:
         """Σ v, by group."""
@@ -45,11 +49,17 @@ class RowGroups:
 
     def gradients(self, stack: Stack, slopes: Sequence[Any]) -> Array:
         """Σ sₖxₖ for each linear predictor and then each extra parameter, by [group, parameter]."""
-        if self.count == 1:
+        if self.count == 1 and not self.absorbed:
             return stack.transpose_times(slopes)[None]
         each = [np.broadcast_to(own, len(stack)) for own in slopes]
         parts = [self.column_sums(block, own) for block, own in zip(stack.blocks, each, strict=False)]
-        return np.column_stack([*parts, *map(self.sums, each[len(parts) :])])
+        effects = [
+            np.bincount(self.codes.astype(np.intp) * size + codes, each[0], self.count * size).reshape(
+                -1, size
+            )
+            for codes, size in self.absorbed
+        ]
+        return np.column_stack([*parts, *map(self.sums, each[len(parts) :]), *effects])
 
     @cached_property
     def _dummies(self) -> Block:
@@ -62,7 +72,7 @@ class RowGroups:
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class ValueGroups:
     """The combinations of some columns' values that occur, by their sorted `keys`.
 
     A missing value, which a formula with is.na() keeps, comes after a column's `levels`.
@@ -90,10 +100,10 @@ class Grouping:
         return RowGroups(keys if self.keys[-1] < len(self) else np.searchsorted(self.keys, keys), len(self))
 
 
-EVERY_ROW = Grouping({}, {}, np.zeros(1, np.intp))
+EVERY_ROW = ValueGroups({}, {}, np.zeros(1, np.intp))
 
 
-def grouping(rows: Rows, columns: list[str]) -> Grouping:
+def grouping(rows: Rows, columns: list[str]) -> ValueGroups:
     """One pass for the columns' values, and one for their combinations if there are several columns."""
     if not columns:
         return EVERY_ROW
@@ -108,7 +118,7 @@ def grouping(rows: Rows, columns: list[str]) -> Grouping:
         keys = rows.sum(partial(_combinations, levels, learned)).totals()[0]
     if len(keys) > MAX_GROUPS:
         raise _too_many(columns)
-    return Grouping(levels, learned, keys)
+    return ValueGroups(levels, learned, keys)
 
 
 def cell_keys(places: Sequence[Array], sizes: Sequence[int], count: int) -> Array:
