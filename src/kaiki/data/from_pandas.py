@@ -45,7 +45,7 @@ def short_columns(frame: Any, names: list[Any], keys: list[Any]) -> dict[Any, Sl
         return {}
     places, columns = {key: place for place, key in enumerate(names)}, dict[Any, Sliceable]()
     for key in keys:
-        own = frame._get_column_array(places[key]) if key in places else None
+        own: Any = frame._get_column_array(places[key]) if key in places else None
         if type(own) is np.ndarray and own.dtype.kind in "fiub":
             columns[key] = column_from_array(str(key), own.copy())
         elif type(own) is sys.modules["pandas"].Categorical:

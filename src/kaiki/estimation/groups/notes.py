@@ -9,7 +9,7 @@ from kaiki.estimation.records import Estimates
 from kaiki.messages import Message
 from kaiki.notes import Note
 
-_FEW_GROUPS = 5
+_FEW_GROUPS, _FEW_FOR_NORMAL = 5, 20
 
 
 def of_absorbed(model: Estimates, solution: AbsorbedSolution) -> list[Note]:
@@ -87,6 +87,15 @@ def _few_groups(model: Estimates) -> Iterator[Note]:
                 count=len(grouping),
             )
             yield Note("few_groups", message, warning=True)
+        elif len(grouping) < _FEW_FOR_NORMAL and not model.degrees_of_freedom:
+            message = Message(
+                "With {count} groups of {group}, "
+                "the intervals of terms that differ only between those groups "
+                "tend to be too narrow, since they take the variances as known.",
+                group=grouping.label,
+                count=len(grouping),
+            )
+            yield Note("narrow_intervals", message)
 
 
 def _singular(model: Estimates) -> Iterator[Note]:

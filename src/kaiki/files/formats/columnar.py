@@ -92,7 +92,7 @@ def _table(name: str, schema: Any, height: int, arrays: _Arrays, parts: int = 1)
         if not pa.types.is_dictionary(field.type) and field.name not in factors:
             return Declared(_series(pa.nulls(0, field.type)).dtype)
         # Each part has categories of its own. Parquet keeps their order only if they are text.
-        ordered, parts = field.name in factors or b"r" in metadata or field.type.ordered, []
+        ordered, parts = field.name in factors or b"r" in metadata or field.type.ordered, list[Any]()
         for [array] in arrays([position], 1 << 20, 0):
             ordered &= hasattr(array, "dictionary")
             parts.append(getattr(array, "dictionary", array))

@@ -180,9 +180,11 @@ def _column(cells: Sequence[Any], decimal: str | None) -> pl.Series:
 
 
 def _text(cell: object) -> str | None:
+    if type(cell) is float:  # by far the commonest
+        return repr(cell).removesuffix(".0")
     if isinstance(cell, timedelta):
         hours, rest = divmod(abs(cell), timedelta(hours=1))
         return f"{'-' * (cell < timedelta())}{hours:02}{str(rest)[1:]}"
-    if isinstance(cell, bool | float):
-        return str(cell).lower().removesuffix(".0")
+    if isinstance(cell, bool):
+        return str(cell).lower()
     return None if cell is None else str(cell)
