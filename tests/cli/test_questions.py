@@ -244,3 +244,16 @@ def test_a_plot_follows_the_flags_that_it_can_use(record, monkeypatch, flags, ki
     assert calls == [((kind,), {"lang": "en", **options})]
     assert ("effects" in result) == has_effects
     assert "<svg" in Path("p.svg").read_text(encoding="utf-8")
+
+
+def test_step_selects_what_r_does(record, refusal):
+    found = record("fit", "mtcars.csv", "mpg ~ wt + drat + qsec + am", "--step")
+    assert [row["term"] for row in found["coefficients"]] == ["(Intercept)", "wt", "qsec", "am"]
+    assert "not both" in refusal("fit", "mtcars.csv", "mpg ~ wt", "--step", "--penalty", "lasso")
+
+
+def test_a_penalized_fit_speaks_of_no_intervals(kaiki):
+    words = "--penalty", "lasso", "--strength", "1", "--strength", "0.1", "--path", "--contrasts", "am"
+    out = kaiki("fit", "mtcars.csv", "mpg ~ wt + am", *words).out
+    assert "The strength that was used" in out
+    assert not any(word in out for word in ("95%", "Std. Error", "Tukey"))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from kaiki.api.frames import as_frame
+from kaiki.api.frames import DATA_FILES, as_frame
 from kaiki.data.inputs import open_source
 from kaiki.data.source import Origin, Source
 from kaiki.data.table import Table
@@ -41,6 +41,7 @@ def describe(
     """
     request = _DescribeRequest(columns, Census(checked_levels(levels), frequency, by))
     source = open_source(data, request)
+    DATA_FILES.update(source.origin.paths)
     # A frame has no notes, so as in `read` each is raised.
     warn(replace(note, warning=True) for note in source.origin.notes)
     warn(_stray_cells(source.origin))

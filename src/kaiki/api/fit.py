@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from kaiki.api.frames import as_frame
+from kaiki.api.frames import DATA_FILES, as_frame
 from kaiki.api.model import Model
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
@@ -36,6 +36,7 @@ class Fit(Model):
         super().__init__(regression.estimates, regression.rows.source.origin.pandas)
         self._regression, self._inputs = regression, regression.rows.source.origin.paths
         self._call = call
+        DATA_FILES.update(self._inputs)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the columns that were fitted, and none of the user's others."""
@@ -66,6 +67,7 @@ class Fit(Model):
         """A row for each input row: `fitted, residual, std_residual, leverage, cooks_distance`.
 
         With categories, `likeliest` and `probability` replace the first two. Only a GLM has `std_residual`.
+        A penalized fit has only the first two.
         """
         return as_frame(
             influence.augment(self.regression), self._pandas, self.regression.rows.source.origin.index
@@ -175,7 +177,7 @@ class Fit(Model):
         Args:
             folds: How many folds, or the column that names each row's.
             group: A column whose rows stay in one fold, such as a patient's visits. By default, the
-                fit's `cluster`.
+                fit's `cluster`, or its penalty's column of folds.
             seed: The same seed gives the same folds.
         """
         from kaiki.api.refitting import validate
@@ -203,54 +205,9 @@ class Fit(Model):
 
         return explain(self.regression, lang)
 
-    @Arithmetic()
-    def plot(
-        self,
-        kind: str = "fit",
-        *,
-        terms: str | Sequence[str] | None = None,
-        labels: Mapping[str, str] | None = None,
-        by: str | Sequence[str] | None = None,
-        at: Mapping[str, object] | None = None,
-        reference: object = None,
-        adjust: str | None = None,
-        exponentiate: bool | None = None,
-        level: float | None = None,
-        residuals: bool = False,
-        data: Any = None,
-        unseen: str = "refuse",
-        ax: Any = None,
-        lang: str | None = None,
-    ) -> Any:
-        """A Matplotlib figure. `by`, `at`, `reference`, `adjust` and `level` are those of `contrasts`.
-
-        Args:
-            kind: "fit", "coefficients", "diagnostics", "means", "contrasts", "groups", "roc",
-                "calibration", "lift" or "rootogram".
-            terms: The columns, coefficients or groupings to show.
-            labels: Text for columns and levels, such as `{"smoke": "Smoking", "smoke[1]": "yes"}`.
-            exponentiate: Whether contrasts are ratios. By default they are where the link gives ratios.
-            residuals: Join each point of "fit" to its fitted mean.
-            data: New rows for "roc", "calibration" and "lift". `unseen` is that of `predict`.
-            ax: Axes of your own to draw on: one, or one for each panel.
-        """
-        from kaiki.diagnostics.observed import scored_columns
-        from kaiki.present.plots import PlotOptions, plot
-
-        rows = None if data is None else self._new_rows(data, scored_columns(self.estimates), unseen)
-        options = PlotOptions(
-            terms=terms,
-            labels=labels,
-            by=by,
-            at=at,
-            reference=reference,
-            adjust=adjust,
-            exponentiate=exponentiate,
-            level=level,
-            residuals=residuals or None,
-            data=rows,
-        )
-        return plot(self.regression, kind, ax, lang, options)
+    @property
+    def _plotted(self) -> Regression:
+        return self.regression
 
     @Arithmetic()
     def report(

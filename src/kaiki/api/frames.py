@@ -7,6 +7,10 @@ from typing import Any
 from kaiki.data.forking import refuse_polars_after_fork
 from kaiki.estimation.records import Columns
 
+#: The files that have been fitted or described. A frame cannot say which it came from, so a table of one
+#: may replace none of them.
+DATA_FILES: set[str] = set()
+
 
 def as_frame(columns: Columns, pandas: bool, index: Any = None) -> Any:
     """A pandas frame, with `index` if given, where pandas went in; else a Polars frame."""

@@ -12,7 +12,7 @@ from kaiki.data.inputs import Borrowed, open_source
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
-from kaiki.estimation.records import Columns, Estimates
+from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.inference import prediction, tables
 from kaiki.inference.hypotheses import unknown_coefficient, wald_test
 from kaiki.inference.new_rows import Matcher, NewRows
@@ -186,7 +186,7 @@ class Model:
         return as_frame(group_effects(self.estimates), self._pandas)
 
     def glance(self) -> Any:
-        """The model's numbers as one row."""
+        """The model's numbers as one row. A penalized fit adds its row of `path`."""
         return as_frame(
             {name: [value] for name, value in tables.model_numbers(self.estimates).items()}, self._pandas
         )
@@ -260,12 +260,73 @@ class Model:
         """The joint Wald test of linear hypotheses, such as `test("x = 0", "a[q] = a[r]")`."""
         return as_frame(wald_test(self.estimates, hypotheses), self._pandas)
 
+    def explain(self, lang: str | None = None) -> Any:
+        """What the numbers mean in plain sentences, as far as that needs no rows."""
+        from kaiki.present.explain import explain_model
+
+        return explain_model(self.estimates, lang)
+
+    @Arithmetic()
+    def plot(
+        self,
+        kind: str = "fit",
+        *,
+        terms: str | Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        reference: object = None,
+        adjust: str | None = None,
+        exponentiate: bool | None = None,
+        level: float | None = None,
+        residuals: bool = False,
+        data: Any = None,
+        unseen: str = "refuse",
+        ax: Any = None,
+        lang: str | None = None,
+    ) -> Any:
+        """A Matplotlib figure. `by`, `at`, `reference`, `adjust` and `level` are those of `contrasts`.
+
+        A model without rows has "fit", over its saved ranges or `at`, "coefficients", "groups" and "path".
+
+        Args:
+            kind: "fit", "coefficients", "diagnostics", "means", "contrasts", "groups", "path", "roc",
+                "calibration", "lift" or "rootogram".
+            terms: The columns, coefficients or groupings to show.
+            labels: Text for columns and levels, such as `{"smoke": "Smoking", "smoke[1]": "yes"}`.
+            exponentiate: Whether contrasts are ratios. By default they are where the link gives ratios.
+            residuals: Join each point of "fit" to its fitted mean.
+            data: New rows for "roc", "calibration" and "lift". `unseen` is that of `predict`.
+            ax: Axes of your own to draw on: one, or one for each panel.
+        """
+        from kaiki.diagnostics.observed import scored_columns
+        from kaiki.present.plots import PlotOptions, plot
+
+        rows = None if data is None else self._new_rows(data, scored_columns(self.estimates), unseen)
+        options = PlotOptions(
+            terms=terms,
+            labels=labels,
+            by=by,
+            at=at,
+            reference=reference,
+            adjust=adjust,
+            exponentiate=exponentiate,
+            level=level,
+            residuals=residuals or None,
+            data=rows,
+        )
+        return plot(self._plotted, kind, ax, lang, options)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, with no data rows. The loaded model predicts bit for bit the same."""
         from kaiki.saved.document import write_document
         from kaiki.saved.writing import model_record
 
         write_document(model_record(self.estimates, self._pandas), path, self._inputs)
+
+    @property
+    def _plotted(self) -> Regression | Estimates:
+        return self.estimates
 
     def _profile_limits(self, level: float) -> Columns:
         raise KaikiError("Profile intervals need the data, which only a fit has.")

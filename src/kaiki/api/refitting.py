@@ -1,9 +1,10 @@
 """Fitting again on a fit's data: with another formula or other options, and without each fold."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ from kaiki.likelihoods.choose import TWO_PARTS
 def update(fit: Fit, formula: str, changes: Mapping[str, Any]) -> Fit:
     """The fit's own call again, with these changes."""
     call, changes = _call_of(fit), dict(changes)
-    known = [*list(signature(glm).parameters)[1:], *list(signature(call.fitter).parameters)[1:]]
+    known = [*_parameters(glm)[1:], *_parameters(call.fitter)[1:]]
     if unknown := [name for name in changes if name not in known]:
         raise KaikiError(
             "update() has no option {name}. It takes: {known}.",
@@ -54,7 +55,7 @@ def update(fit: Fit, formula: str, changes: Mapping[str, Any]) -> Fit:
         if value is not None
     }
     options: dict[str, Any] = {"family": "gaussian", **given}
-    own = signature(call.fitter).parameters
+    own = _parameters(call.fitter)
     if any(name in given and name not in own for name in changes):
         return glm(text, data, **options)
     return call.fitter(text, data, **{name: value for name, value in options.items() if name in own})
@@ -63,7 +64,8 @@ def update(fit: Fit, formula: str, changes: Mapping[str, Any]) -> Fit:
 def validate(fit: Fit, folds: int | str, group: str | None, seed: int) -> Columns:
     """The rows of a cluster are not independent, so by default they stay in one fold.
 
-    Nor are neighbours in a series, whose folds are stretches of time.
+    Nor are neighbours in a series, whose folds are stretches of time. A penalty knows of clusters by its
+    column of folds.
     """
     call, regression = _call_of(fit), fit.regression
     if not isinstance(group, str | None):
@@ -76,7 +78,11 @@ def validate(fit: Fit, folds: int | str, group: str | None, seed: int) -> Column
         matched = dict(zip(named, binder.groupings, strict=True))
         folds, group = matched[folds] if isinstance(folds, str) else folds, group and matched[group]
     with Arithmetic():
-        dealt = deal(regression.rows, folds, group if named else roles.cluster, seed, roles.time)
+        if roles.folds and not named and isinstance(folds, int):
+            folds = min(folds, deal(regression.rows, roles.folds).count)
+        dealt = deal(
+            regression.rows, folds, group if named else roles.folds or roles.cluster, seed, roles.time
+        )
     return cross_validate(regression, call.screening, dealt)
 
 
@@ -100,6 +106,11 @@ def _inherited(call: FitCall, formula: str, changes: dict[str, Any]) -> dict[str
     if "." not in used.names:
         options["reference"] = {k: v for k, v in options.get("reference", {}).items() if used.find(str(k))}
     return options
+
+
+@cache
+def _parameters(fitter: Callable[..., Fit]) -> list[str]:
+    return list(signature(fitter).parameters)
 
 
 def _call_of(fit: Fit) -> FitCall:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kaiki.api.fit import Fit
+from kaiki.api.frames import DATA_FILES
 from kaiki.api.model import Model
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
@@ -68,8 +69,10 @@ def table(
             )
         style = NumberStyle(False if stars is None else stars, digits)
         if is_description(columns):
-            return ModelTable.showing(first_table(columns, labels, keep, drop, style), lang, [])
-        return ModelTable.showing(result_table(columns, labels, keep, drop, level, style), lang, [])
+            return ModelTable.showing(first_table(columns, labels, keep, drop, style), lang, [*DATA_FILES])
+        return ModelTable.showing(
+            result_table(columns, labels, keep, drop, level, style), lang, [*DATA_FILES]
+        )
     if not fits or not all(isinstance(fit, Model) for fit in fits):
         raise KaikiError(
             "table() needs one or more models, each as an argument of its own, or one frame of results."

@@ -20,6 +20,7 @@ PLOT_OPTIONS: dict[str, tuple[str, ...]] = {
     "means": _SERIES,
     "contrasts": (*_SERIES, "reference", "adjust", "exponentiate"),
     "groups": ("terms",),
+    "path": (),
     "roc": _SCORED,
     "calibration": _SCORED,
     "lift": _SCORED,
@@ -275,6 +276,14 @@ def _penalty(parser: Parser) -> None:
     )
     option("--keep", "TERM", Message("Leave this term unpenalized. May be repeated."), action="append")
     section.switch("--path", Message("Give each strength that was tried, with its score."))
+    ArgumentGroup(parser, Message("Selection of terms")).option(
+        "--step",
+        "aic|bic",
+        Message("Drop and restore terms stepwise. The default is aic."),
+        nargs="?",
+        const="aic",
+        choices=("aic", "bic"),
+    )
 
 
 def _levels(section: ArgumentGroup) -> None:
@@ -454,7 +463,7 @@ def _files(parser: Parser) -> None:
         "KIND",
         Message(
             "fit (default), diagnostics, coefficients, means,\n"
-            "contrasts, groups, roc, calibration, lift, rootogram."
+            "contrasts, groups, path, roc, calibration, lift, rootogram."
         ),
         choices=list(PLOT_OPTIONS),
     )

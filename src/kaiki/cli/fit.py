@@ -24,8 +24,11 @@ def run(arguments: Namespace, console: Console) -> None:
         arguments, keys, [path for path in (arguments.data, arguments.score) if path is not None]
     )
     with showing_progress(console, Message("Reading and fitting")) as progress:
-        data = data_to_fit(arguments, again=bool(arguments.design or arguments.folds or arguments.group))
+        again = arguments.design or arguments.folds or arguments.group or arguments.step
+        data = data_to_fit(arguments, again=bool(again))
         fit = fitter(arguments.formula, data)
+        if arguments.step:
+            fit = fit.step(arguments.step)
         progress.start(Message("Working out the results"))
         results = questions.answers(keys, fit, data, arguments)
         shown = reporting.outcome(fit, results, arguments, console, _findings(fit, arguments, console))

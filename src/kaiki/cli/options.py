@@ -86,9 +86,11 @@ def chosen_penalty(arguments: Namespace) -> "kaiki.ElasticNet | None":
     l1_ratio = {"lasso": 1.0, "ridge": 0.0}.get(arguments.penalty, arguments.l1_ratio)
     given = {name: value for name in ("strength", "rule", "keep") if (value := getattr(arguments, name))}
     if l1_ratio is None:
-        if given:
-            raise needs(f"--{next(iter(given))}", "--penalty")
+        if given or arguments.path:
+            raise needs(f"--{next(iter(given), 'path')}", "--penalty")
         return None
+    if arguments.step:
+        raise KaikiError("Give a penalty or --step, not both.")
     if len(given.get("strength", ())) == 1:
         (given["strength"],) = given["strength"]
     return kaiki.ElasticNet(l1_ratio, folds=chosen_folds(arguments), seed=arguments.seed or 0, **given)

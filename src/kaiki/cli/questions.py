@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from kaiki.cli.spelling import flag_of
 from kaiki.data.inputs import open_source
 from kaiki.data.threads import Arithmetic
 from kaiki.messages import Message
+from kaiki.present.numerals import short
 
+_TESTS = "std_error", "statistic", "p_value", "conf_low", "conf_high", "interaction_p_value"
 _ADJUSTMENTS = {
     "tukey": Message("Tukey's method"),
     "dunnett": Message("Dunnett's method"),
@@ -48,7 +51,32 @@ def asked(arguments: Namespace, plot_kind: str | None = None) -> list[str]:
 
 def answers(keys: list[str], fit: Model, data: Any, arguments: Namespace) -> list[Result]:
     """The tables of those keys. `data` is what was fitted."""
-    return [_QUESTIONS[key](fit, Namespace(**vars(arguments), fitted_data=data)) for key in keys]
+    results = [_QUESTIONS[key](fit, Namespace(**vars(arguments), fitted_data=data)) for key in keys]
+    return [_without_intervals(own, fit, arguments) for own in results]
+
+
+def _without_intervals(result: Result, model: Model, arguments: Namespace) -> Result:
+    """The caption and notes of a penalized fit's table must not speak of them."""
+    if model.estimates.spec.has_tests or "conf_low" not in result.frame.columns:
+        return result
+    as_ratios = arguments.exponentiate
+    captions = {
+        "coefficients": Message("exp(coefficient)") if as_ratios else Message("Coefficients"),
+        "standardize": Message("Standardized coefficients"),
+        "effects": Message("Ratios of average predictions")
+        if arguments.ratio
+        else Message("Average marginal effects"),
+        "means": Message("Adjusted means"),
+        "contrasts": Message("Contrasts as ratios")
+        if as_ratios
+        else Message("Contrasts on the {link} scale", link=model.link.name),
+    }
+    return replace(
+        result,
+        caption=captions[result.key],
+        notes=(),
+        frame=result.frame if arguments.json else result.frame.drop(_TESTS, strict=False),
+    )
 
 
 def coefficients(model: Model, arguments: Namespace) -> Result:
@@ -65,7 +93,7 @@ def coefficients(model: Model, arguments: Namespace) -> Result:
         )
     else:
         caption = Message("Coefficients, with {level}% {kind} intervals", **values)
-    return Result("coefficients", caption, frame)
+    return _without_intervals(Result("coefficients", caption, frame), model, arguments)
 
 
 def score(model: Model, path: str, arguments: Namespace) -> Result:
@@ -158,7 +186,8 @@ def _vif(fit: Fit, _: Namespace) -> Result:
 
 
 def _path(fit: Fit, _: Namespace) -> Result:
-    return Result("path", Message("The penalty's strengths"), fit.path())
+    note = Message("The strength that was used is {strength}.", strength=short(fit.strength))
+    return Result("path", Message("The penalty's strengths"), fit.path(), [note])
 
 
 def _variances(fit: Fit, _: Namespace) -> Result:

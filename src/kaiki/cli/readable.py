@@ -14,7 +14,7 @@ _HEADINGS |= {f"{name}_se": Message("SE") for name in NUMBER_HEADINGS}
 _FORMATS: dict[str, Callable[[float], str]] = {
     **dict.fromkeys(("p_value", "interaction_p_value"), numerals.p_value),
     "statistic": lambda value: numerals.fixed(value, 3),
-    **dict.fromkeys(("df", "df_residual", "nobs"), numerals.short),
+    **dict.fromkeys(("df", "df_residual", "df_denominator", "nobs", "nonzero"), numerals.short),
     **dict.fromkeys(("loglik", "aic", "bic", "vif"), numerals.fixed),
 }
 _MEASURED = (
@@ -24,9 +24,6 @@ _MEASURED = (
     "std_residual",
     "leverage",
     "cooks_distance",
-    "strength",
-    "cv_deviance",
-    "cv_error",
 )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.estimation.problem import measure
 from kaiki.estimation.records import Columns, Estimates, Regression
-from kaiki.inference.reasons import aliased_spaces
+from kaiki.inference.reasons import aliased_spaces, require_tests
 from kaiki.linalg.basis import Basis
 
 _MOST_JOINT_COEFFICIENTS = 2000
@@ -20,6 +20,7 @@ def variance_inflation(regression: Regression) -> Columns:
     For one column this is 1/(1 - R²) of it on the others. It is infinite for exactly collinear terms.
     With groups, the columns are those less what the groups explain.
     """
+    require_tests(regression.estimates)
     solution, equation = regression.solution, regression.estimates.equation
     finite = np.isfinite(equation.estimates)
     groups = [term.columns[finite[term.columns]] for term in equation.terms]

@@ -1,6 +1,6 @@
 """Effect displays: for each covariate, the fitted mean along it and the adjusted data around that."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
@@ -10,13 +10,14 @@ import numpy as np
 from kaiki.data.table import Array, label_text
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame
-from kaiki.diagnostics.level_order import in_reading_order
 from kaiki.diagnostics.row_sample import RowSample
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Equation, Estimates, Regression
 from kaiki.formula.syntax import Call, columns_in, walk
 from kaiki.inference.grid import CategoricalFocal, model_columns
+from kaiki.inference.level_order import in_reading_order
 from kaiki.inference.reference_grid import Covariate, MeanIntervals, Mixture, ReferenceGrid, covariates_of
+from kaiki.inference.shrinkage import chosen_place, dropped, standardized_path
 from kaiki.likelihoods.likelihood import Likelihood
 
 MOST_PANELS = 12
@@ -81,9 +82,12 @@ class EffectDisplays:
             name: replace(own, levels=own.levels and in_reading_order(design, own.levels))
             for name, own in covariates_of(regression).items()
         }
-        self._terms = _columns_by_term(model.equation)
+        self._terms = columns_by_term(model.equation)
         self._logged = _logged_columns(design)
-        shown = [self.covariates[name] for name in _chosen(model, terms) or _strongest(model, MOST_PANELS)]
+        names = chosen_covariates(model, terms) or strongest(
+            model, MOST_PANELS, standardized_path(regression)
+        )
+        shown = [self.covariates[name] for name in names]
         self.points = regression.rows.sum(partial(_points, model.equation, self.covariates, shown, self.rows))
         self._y, self._fitted, self._repeats, *columns = self.points.values
         self._columns = dict(zip(self.covariates, columns, strict=True))
@@ -330,34 +334,45 @@ def _bin_sums(equation: Equation, binned: list[tuple[Covariate, Array]], frame: 
     return tuple(sums)
 
 
-def _columns_by_term(equation: Equation) -> list[list[str]]:
+def columns_by_term(equation: Equation) -> list[list[str]]:
     """The data's columns that each term of each formula is made from."""
     variables = equation.design.variables
     return [columns_in(*(variables[place].node for place in own.term.variables)) for own in equation.terms]
 
 
-def _chosen(model: Estimates, terms: str | Sequence[str] | None) -> list[str]:
+def chosen_covariates(model: Estimates, terms: str | Sequence[str] | None) -> list[str]:
     """The columns that `terms=` names. An interaction stands for all of its own."""
     labels = (own.label for own in model.equation.terms)
-    by_term = dict(zip(labels, _columns_by_term(model.equation), strict=True))
+    by_term = dict(zip(labels, columns_by_term(model.equation), strict=True))
     given = [] if terms is None else terms if isinstance(terms, list | tuple) else [terms]
     return model_columns(model.design, [name for own in given for name in by_term.get(str(own), [own])])
 
 
-def _strongest(model: Estimates, most: int) -> list[str]:
-    """The columns that have an estimate, or the `most` whose terms have the largest Σ(z² - 1)."""
+def strongest(
+    model: Estimates, most: int, standardized: Array | None = None, among: Collection[str] | None = None
+) -> list[str]:
+    """The columns that have an estimate, or the `most` whose terms have the largest Σ(z² - 1).
+
+    Under a penalty they are those that were kept, by their `standardized` coefficients along the path.
+    """
     estimates = model.equation.estimates
     excess = np.where(
         np.isinf(estimates), np.inf, np.nan_to_num((estimates / model.standard_errors) ** 2 - 1)
     )
+    if model.path and standardized is not None:
+        excess = standardized[chosen_place(model.path)] ** 2
     strength: dict[str, float] = {}
     # Either of two parts may take a level to its limit, which leaves the coefficients of both unsettled.
     may_be_at_limit = model.likelihood.has_margins and bool(model.equation.limits)
     spans = (term.columns for term in model.equation.terms)
-    for columns, span in zip(_columns_by_term(model.equation), spans, strict=True):
+    for columns, span in zip(columns_by_term(model.equation), spans, strict=True):
         if may_be_at_limit or not np.isnan(estimates[span]).all():
             strength |= {column: strength.get(column, 0.0) + excess[span].sum() for column in columns}
-    chosen = set(sorted(strength, key=strength.__getitem__, reverse=True)[:most])
+    is_dropped, kept = dropped(model), set[str]()
+    for columns, term in zip(columns_by_term(model.equation), model.equation.terms, strict=True):
+        kept.update(() if is_dropped[term.columns].all() else columns)
+    wanted = [name for name in strength if (name in kept or not kept) and (among is None or name in among)]
+    chosen = set(sorted(wanted, key=strength.__getitem__, reverse=True)[:most])
     offsets = (node for design in model.equation.designs for node in design.offsets)
     return [column for column in strength if column in chosen] or columns_in(*offsets)[:most]
 

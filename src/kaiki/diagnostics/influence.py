@@ -343,12 +343,14 @@ def _require_defined(kind: str, likelihood: Likelihood) -> None:
 def augment(regression: Regression) -> Columns:
     """The diagnostics of each input row, as far as the model defines them."""
     influence, likelihood = Influence.of(regression), regression.estimates.likelihood
-    names = (
+    names: tuple[str, ...] = (
         *(("likeliest", "probability") if likelihood.models_categories else ("fitted", "residual")),
         *(() if likelihood.has_margins else ("std_residual",)),
         "leverage",
         "cooks_distance",
     )
+    if not regression.estimates.spec.has_tests:  # the others rest on the covariance
+        names = names[:2]
 
     def task(frame: Frame) -> Array:
         values = influence(frame)

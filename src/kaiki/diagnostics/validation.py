@@ -60,6 +60,12 @@ def cross_validate(regression: Regression, screening: Screening, folds: Folds) -
             mean, error = mean**0.5, error / (2 * mean**0.5) if mean else error
         table |= {name: [mean], f"{name}_se": [error]}
     warn(_notes(scores, rows.totals.count - count))
+    if any(note.code == "selected" for note in regression.estimates.notes):
+        message = Message(
+            "The terms were selected on all the rows, the held-out ones too, so these scores are optimistic. "
+            'Use score() on new rows, or penalty="lasso", which chooses again in each fold.'
+        )
+        warn([Note("selected", message, warning=True)])
     return table
 
 

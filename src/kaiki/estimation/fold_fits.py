@@ -77,9 +77,9 @@ def from_the_whole(regression: Regression, folds: Folds) -> dict[int, Array]:
 
 
 def afresh(regression: Regression, screening: Screening, folds: Folds, fold: int) -> Estimates:
-    """The fit of the other folds' rows, which learn their own knots, scales and levels."""
+    """The fit of the other folds' rows, which learn their own knots, scales, levels and penalty strength."""
     rows, spec = regression.rows, regression.estimates.spec
-    roles = Roles(spec.roles.weights, REPEATS)
+    roles = Roles(spec.roles.weights, REPEATS, folds=spec.roles.folds)
     source = _with_repeats(rows, partial(_training_repeats, rows.recipe, folds, fold))
     part = prepare_part(replace(screening, roles=roles), source, rows.recipe)
     return estimate(replace(spec, roles=roles, vcov="model"), part).estimates

@@ -19,7 +19,7 @@ from kaiki.inference.constrained import value_without
 from kaiki.inference.delta import joint_reference
 from kaiki.inference.distributions import joint_test
 from kaiki.inference.grid import CategoricalFocal, focals_of
-from kaiki.inference.reasons import warn_of_missing_tests, why_no_variance, why_no_wald_test
+from kaiki.inference.reasons import require_tests, warn_of_missing_tests, why_no_variance, why_no_wald_test
 from kaiki.linalg.covariance import MAX_MATRIX_ROWS
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
@@ -35,6 +35,7 @@ def anova(regression: Regression, kind: int) -> Columns:
     Type 1 tests a term after the earlier ones, type 2 after all that do not contain it, and type 3
     after all others, under sum-to-zero contrasts.
     """
+    require_tests(regression.estimates)
     if kind not in (1, 2, 3):
         raise KaikiError("type= must be 1, 2 or 3, not {value}.", value=kind)
     if kind == 3:

@@ -18,7 +18,7 @@ from kaiki.estimation.records import Columns, Equation, Estimates, Regression
 from kaiki.inference.anova import wald_after
 from kaiki.inference.constrained import value_without
 from kaiki.inference.distributions import joint_test
-from kaiki.inference.reasons import why_no_variance
+from kaiki.inference.reasons import require_tests, why_no_variance
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.linalg.rank import find_rank
 from kaiki.messages import Message
@@ -34,6 +34,8 @@ def compare(regressions: Sequence[Regression]) -> Columns:
     """
     if len(regressions) < 2:
         raise KaikiError("A comparison needs at least two fits.")
+    for regression in regressions:
+        require_tests(regression.estimates)
     for first, second in pairwise(regressions):
         _require_same_rows(first, second)
     regressions = _with_comparable_likelihoods(regressions)

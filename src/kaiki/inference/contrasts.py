@@ -73,7 +73,7 @@ def contrasts(
         name = f"{labels[pair]} ({within[later[pair]]})" if groups else labels[pair]
         return name, why_no_estimate(model, table["estimate"][row])
 
-    missing = missing_estimates(Message("No contrast"), table, explain)
+    missing = missing_estimates(model, Message("No contrast"), table, explain)
     warn(Note("contrast_undefined", message, warning=True) for message in missing)
     head: Columns = {"contrast": labels * count}
     if model.likelihood.categories and not model.likelihood.is_ordered:

@@ -14,6 +14,7 @@ from kaiki.design.rows import Rows
 from kaiki.estimation.estimate import estimate
 from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.inference.group_tables import slope_columns
+from kaiki.inference.reasons import require_tests
 from kaiki.likelihoods.links import Scale
 
 
@@ -44,6 +45,7 @@ def crude_estimates(regression: Regression, tabulate: Callable[[Regression], Col
     `tabulate` gives a fit's coefficients.
     """
     model, terms = regression.estimates, regression.estimates.equation.terms
+    require_tests(model)
     models, coefficients = [], dict[str, Array]()
     for own_columns, group in _groups(model):
         rows = _with_slopes_of(regression.rows, own_columns)

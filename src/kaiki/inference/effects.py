@@ -62,6 +62,7 @@ def effects(
         **wald_columns(estimates, errors, df, level),
     }
     missing = missing_estimates(
+        model,
         Message("No effect"),
         table,
         lambda place: (own[place].focal.column, _reason(model, own[place])),

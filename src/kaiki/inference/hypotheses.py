@@ -10,7 +10,7 @@ from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Estimates
 from kaiki.formula.names import nearest
 from kaiki.inference.delta import joint_wald
-from kaiki.inference.reasons import warn_of_missing_tests, why_no_variance, why_no_wald_test
+from kaiki.inference.reasons import require_tests, warn_of_missing_tests, why_no_variance, why_no_wald_test
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _SIGNS = re.compile(r"[-+\s]*")
@@ -18,6 +18,7 @@ _SIGNS = re.compile(r"[-+\s]*")
 
 def wald_test(model: Estimates, hypotheses: Sequence[str]) -> Columns:
     """(Lb - r)′(LVL′)⁻¹(Lb - r), as χ² or F. A single hypothesis gets its estimate Lb - r too."""
+    require_tests(model)
     if model.uncentred_covariance is None or model.covariance is None:
         raise KaikiError("A model made from coefficients has no covariance, so it gives no tests.")
     if not hypotheses or not all(isinstance(text, str) for text in hypotheses):

@@ -20,9 +20,11 @@ def interaction_p_value(regression: Regression, linked: Linearized, members: Arr
     """The Wald test that each mean is a part for its member plus a part for its family.
 
     It takes all such restrictions that the data can estimate. It is NaN, with no warning, where the
-    formula leaves none.
+    formula leaves none, and under a penalty.
     """
     model, equation = regression.estimates, regression.estimates.equation
+    if not model.spec.has_tests:
+        return np.nan
     within = linked.differences(np.arange(len(families)), np.searchsorted(families, families))
     if not np.isfinite(within.constants).all():
         return _no_test(why_no_estimate(model, np.nan))

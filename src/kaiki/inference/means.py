@@ -47,6 +47,7 @@ def means(
     table: Columns = dict(zip(("estimate", "std_error", "conf_low", "conf_high"), fields, strict=True))
     names = margins.names(margins.named)
     missing = missing_estimates(
+        model,
         Message("No mean"),
         table,
         lambda row: (names[row % len(names)], why_no_estimate(model, values[row])),

@@ -7,6 +7,7 @@ import numpy as np
 
 from kaiki.data.source import InMemory
 from kaiki.data.table import Array
+from kaiki.design.block import Block
 from kaiki.design.frames import Frame
 from kaiki.design.layout import Layout
 from kaiki.design.rows import block_rows
@@ -46,4 +47,14 @@ def model_matrix(model: Estimates, rows: NewRows) -> Columns:
 
 
 def _columns(layouts: list[tuple[Layout, int]], frame: Frame, *_: Any) -> Array:
-    return np.vstack([layout.block(frame).sparse().T.toarray()[first:] for layout, first in layouts])
+    return np.vstack([_written_out(layout.block(frame))[first:] for layout, first in layouts])
+
+
+def _written_out(block: Block) -> Array:
+    """By [column, row]."""
+    matrix = np.zeros((block.shape.width, len(block)))
+    matrix[block.shape.dense_columns] = block.dense
+    for group, codes, multiplier in block.coded():
+        own = np.equal.outer(group.cells, codes) if group.cells is not None else group.matrix[:, codes]
+        matrix[group.columns] += own if multiplier is None else own * multiplier
+    return matrix

@@ -14,7 +14,7 @@ from kaiki.estimation.records import Equation, Estimates, Lazy
 from kaiki.formula.declared import levels_key
 from kaiki.formula.evaluate import learners
 from kaiki.inference.group_tables import reported_effects
-from kaiki.inference.reasons import is_separated
+from kaiki.inference.reasons import is_separated, require_tests
 from kaiki.inference.tables import coefficient_table
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.linalg.covariance import Covariance, signed_sum
@@ -85,6 +85,7 @@ def _with_groups(model: Estimates, models: Sequence[Estimates]) -> Estimates:
 
 
 def _check_alone(model: Estimates, number: int) -> None:
+    require_tests(model)
     is_pooled = isinstance(model.degrees_of_freedom, BarnardRubin)
     if model.covariance is None or is_pooled or not model.df_residual > 0:
         raise KaikiError(

@@ -21,6 +21,7 @@ from kaiki.inference.delta import mean_intervals, row_critical_values, unlinked
 from kaiki.inference.distributions import checked_level
 from kaiki.inference.group_tables import variances_of_new_groups
 from kaiki.inference.new_rows import NewRows
+from kaiki.inference.reasons import require_tests
 from kaiki.likelihoods.likelihood import FAR, Likelihood
 from kaiki.linalg.predictors import Stack
 from kaiki.messages import Message
@@ -89,6 +90,7 @@ def predict_interval(model: Estimates, rows: NewRows, kind: str, level: float) -
 
     With categories, each row of the data gives a row for each.
     """
+    require_tests(model)
     if kind not in ("confidence", "prediction"):
         raise KaikiError('kind= must be "confidence" or "prediction", not "{value}".', value=kind)
     model = open_model(model, open_factors(model.design, rows.unseen))

@@ -7,6 +7,7 @@ from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Regression
 from kaiki.inference.constrained import hold, working_rows
 from kaiki.inference.distributions import critical_value
+from kaiki.inference.reasons import require_tests
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
 
@@ -21,6 +22,7 @@ def profile_limits(regression: Regression, level: float) -> Columns:
     Under Firth's method the deviance is the penalized one. For least squares these are the t limits.
     """
     model = regression.estimates
+    require_tests(model)
     if model.spec.is_robust:
         raise KaikiError(
             "Profile intervals rest on the likelihood, so they cannot use a robust or clustered covariance."

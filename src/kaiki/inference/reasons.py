@@ -6,10 +6,16 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.estimation.records import Columns, Estimates, Regression
+from kaiki.estimation.shrinkage.elastic_net import no_tests
 from kaiki.linalg.covariance import MAX_MATRIX_ROWS
 from kaiki.linalg.null_space import NullSpace
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
+
+PENALIZED = Message(
+    "A penalized fit has no standard errors, p-values or intervals: "
+    "the penalty pulls its estimates toward 0, by an amount that is not known."
+)
 
 
 def aliased_spaces(regression: Regression) -> list[NullSpace]:
@@ -29,12 +35,21 @@ def warn_of_missing_tests(reasons: dict[str, Message]) -> None:
     warn(Note("no_test", message, warning=True) for message in by_reason(Message("No test"), reasons))
 
 
+def require_tests(model: Estimates) -> None:
+    """Refuse a penalized fit."""
+    if not model.spec.has_tests:
+        raise no_tests()
+
+
 def missing_estimates(
-    lead: Message, table: Columns, explain: Callable[[int], tuple[str, Message]]
+    model: Estimates, lead: Message, table: Columns, explain: Callable[[int], tuple[str, Message]]
 ) -> Iterator[Message]:
     """Why a table's estimates or errors are NaN. `explain` gives a row's name and the reason."""
     lost = np.isnan(table["estimate"])
-    for own, rows in ((lead, lost), (Message("No standard error"), np.isnan(table["std_error"]) & ~lost)):
+    untested = np.isnan(table["std_error"]) & ~lost & model.spec.has_tests
+    if not model.spec.has_tests:
+        yield PENALIZED
+    for own, rows in ((lead, lost), (Message("No standard error"), untested)):
         yield from by_reason(own, dict(map(explain, rows.nonzero()[0].tolist())))
 
 

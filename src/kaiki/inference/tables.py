@@ -9,6 +9,7 @@ from kaiki.data.table import Array
 from kaiki.estimation.records import Columns, Estimates
 from kaiki.inference.delta import df_by_variances
 from kaiki.inference.distributions import critical_value, joint_test, two_sided_p
+from kaiki.inference.shrinkage import chosen_point
 
 #: The confidence level of summaries, explanations and plots.
 LEVEL = 0.95
@@ -79,4 +80,6 @@ def model_numbers(model: Estimates) -> dict[str, float]:
     numbers = {name: getattr(model, name) for name in names.split()}
     if model.design.absorbs:
         numbers["within_r_squared"] = model.within_r_squared
+    if model.path:
+        numbers |= chosen_point(model.path)._asdict()
     return numbers | {"f_p_value": f_test_p_value(model), "theta": model.theta, "theta_se": model.theta_se}

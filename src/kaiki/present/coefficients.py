@@ -5,17 +5,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kaiki.data.table import Array
 from kaiki.design.design import Design
 from kaiki.estimation.records import Estimates
 from kaiki.inference.linear_predictors import LinearPredictor, thresholds
+from kaiki.inference.shrinkage import dropped
 from kaiki.inference.tables import exponentiated, wald_rows
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Paragraph, Part, Tabular, Text, clip
+from kaiki.present.penalty import zeros_remark
 from kaiki.present.wording import words_for
 from kaiki.present.wording.records import PredictorWords
 
 MOST_ROWS = 100
+#: A longer table leaves out what a penalty has dropped.
+MOST_ROWS_WITH_ZEROS = 20
 THRESHOLDS = Message("Thresholds")
 THRESHOLD_REMARK = Message(
     "Thresholds are the cuts between categories. They are not effects, and are not tested."
@@ -38,9 +43,16 @@ def coefficient_parts(model: Estimates) -> list[Part]:
             remarks += [own.remark] if own.remark else []
     if left_out:
         remarks.insert(0, Message("... and {count} more. See tidy().", count=numerals.whole(left_out)))
+    if hidden := int(_hidden(model).sum()):
+        remarks.append(zeros_remark(hidden))
     if any(map(_has_stars, tables)):
         remarks.append(Message("Signif. codes: {key}", key=_STAR_KEY))
     return [*tables, *(Paragraph(remark, "aside") for remark in remarks), *_threshold_parts(model)]
+
+
+def _hidden(model: Estimates) -> Array:
+    """For each parameter, whether it is one of many that a penalty has dropped."""
+    return dropped(model) & (model.design.width > MOST_ROWS_WITH_ZEROS)
 
 
 def _has_stars(table: Tabular) -> bool:
@@ -51,7 +63,9 @@ def _has_stars(table: Tabular) -> bool:
 
 def _table(model: Estimates, predictor: PredictorWords) -> Tabular:
     """R's four columns and stars, then the interval: that of the ratio where the link gives one."""
-    layout = list(_layout(predictor.at))
+    at = predictor.at
+    hidden = _hidden(model)[at.start : at.start + at.design.width]
+    layout = list(_kept_layout(hidden) if hidden.any() else _layout(at))
     shown = [entry for entry in layout if isinstance(entry, int)]
     header, cells, align = zip(*_columns(model, predictor, shown), strict=True)
     body = zip(*cells, strict=True)
@@ -78,6 +92,13 @@ def _threshold_parts(model: Estimates) -> list[Part]:
 
 def _interval(low: str, high: str) -> str:
     return "" if low == "NA" else f"[{low}, {high}]"
+
+
+def _kept_layout(hidden: Array) -> Iterator[int | Message]:
+    kept = np.flatnonzero(~hidden).tolist()
+    yield from kept[:MOST_ROWS]
+    if len(kept) > MOST_ROWS:
+        yield Message("... and {count} more. See tidy().", count=numerals.whole(len(kept) - MOST_ROWS))
 
 
 def _layout(predictor: LinearPredictor) -> Iterator[int | Message]:
@@ -111,8 +132,9 @@ def _columns(
     places = [predictor.at.start + column for column in shown]
     table, letter = wald_rows(model, places), "z" if model.test_df == np.inf else "t"
     yield "", [clip(model.names[place]) for place in places], "<"
-    yield Message("Estimate"), numerals.column(table["estimate"]), ">"
-    if model.covariance is not None:
+    texts = zip(numerals.column(table["estimate"]), dropped(model)[places], strict=True)
+    yield Message("Estimate"), ["0" if is_dropped else text for text, is_dropped in texts], ">"
+    if model.covariance is not None and model.spec.has_tests:
         yield Message("Std. Error"), numerals.column(table["std_error"]), ">"
         if "df" in table:
             yield Message("df"), [numerals.fixed(df, 1) for df in table["df"]], ">"

@@ -5,6 +5,7 @@ from math import isfinite, isnan
 
 from kaiki.estimation.records import Estimates
 from kaiki.inference.overall import NullTest, null_test
+from kaiki.inference.reasons import PENALIZED
 from kaiki.inference.tables import f_test_p_value
 from kaiki.language import choose_language
 from kaiki.messages import Message
@@ -15,6 +16,7 @@ from kaiki.present.document import Heading, Pairs, Paragraph, Part, Tabular, Tex
 from kaiki.present.groups import group_facts, intraclass_facts, variance_parts
 from kaiki.present.naming import level_name, model_title, newey_west, plain_event
 from kaiki.present.numerals import fixed, number, p_clause, whole
+from kaiki.present.penalty import CHOICE_REMARK, penalty_facts
 from kaiki.present.printed import Printed
 from kaiki.present.wording import words_for
 
@@ -116,6 +118,8 @@ def residual_parts(model: Estimates) -> list[Part]:
 
 def number_parts(model: Estimates) -> list[Part]:
     """The numbers that describe the fit as a whole."""
+    if model.path:
+        return _penalized_parts(model)
     if words_for(model).probability:
         rows = [*_theta(model), *_likelihood_ratio(model)]
     elif model.is_mixed:
@@ -129,6 +133,15 @@ def number_parts(model: Estimates) -> list[Part]:
         rows.append((label, fixed(model.loglik)))
         rows.append(("AIC, BIC", f"{fixed(model.aic)}, {fixed(model.bic)}"))
     return [*variance_parts(model), *([Pairs(rows)] if rows else [])]
+
+
+def _penalized_parts(model: Estimates) -> list[Part]:
+    """No degrees of freedom, nor what rests on them: they do not count the choice of the strength."""
+    rows = [*penalty_facts(model), *_theta(model)]
+    if model.likelihood.is_least_squares and model.design.intercept and not isnan(model.r_squared):
+        rows.append((Message("R-squared on the fitted rows"), fixed(model.r_squared, 4)))
+    remarks = [PENALIZED, CHOICE_REMARK] if model.path and len(model.path.strengths) > 1 else [PENALIZED]
+    return [Pairs(rows), *(Paragraph(remark, "aside") for remark in remarks)]
 
 
 def null_test_text(test: NullTest) -> str:
@@ -233,7 +246,7 @@ def _likelihood_ratio(model: Estimates) -> Iterator[tuple[Text, Text]]:
 
 
 def _theta(model: Estimates) -> Iterator[tuple[Text, Text]]:
-    if not isnan(model.theta_se):
+    if not isnan(model.theta_se) and model.spec.has_tests:
         theta = Message("{value} (standard error {se})", value=number(model.theta), se=number(model.theta_se))
         yield Message("Theta"), theta
     elif not isnan(model.theta):

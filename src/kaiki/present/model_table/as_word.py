@@ -17,7 +17,7 @@ from docx.shared import Pt
 from kaiki.errors import KaikiError
 from kaiki.present.document import Text, say
 from kaiki.present.model_table.content import TableContent
-from kaiki.present.model_table.figures import Figures
+from kaiki.present.model_table.figures import ContrastName, Figures
 
 MOST_COLUMNS = 63
 # Lengths are in points, and the paper is A4.
@@ -28,6 +28,7 @@ _EMS = {" ": 0.25, ".": 0.25, ",": 0.25, "(": 0.333, ")": 0.333, "/": 0.278, "%"
 _EMS |= dict.fromkeys("−<>+", 0.564) | dict.fromkeys("0123456789*", 0.5) | dict.fromkeys("fijlrt:-[]", 0.34)
 _WHOLE_PART = re.compile(r"\D*[\d,]*\d|.*")
 _LAST_PARENTHESIS = re.compile(r"(?<=\S)(?: (?=\([^(]*\)$)|(?=（[^（]*）$))")
+_MINUS = re.compile(r"(?<!\S)-(?=[ \d])")
 _NOT_XML = str.maketrans({"\ufffe": r"\ufffe", "\uffff": r"\uffff"})
 
 
@@ -105,6 +106,8 @@ class _WordColumn:
 def _text(cell: Text, lang: str) -> str:
     if isinstance(cell, Figures):
         cell = Figures.of(*(own._replace(text=own.text.replace("-", "−")) for own in cell.numbers))
+    elif isinstance(cell, ContrastName):
+        cell = _MINUS.sub("−", cell)
     return say(cell, lang).strip().translate(_NOT_XML)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Estimates
+from kaiki.inference.reasons import PENALIZED
+from kaiki.inference.shrinkage import dropped
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Tabular, Text
@@ -16,7 +18,7 @@ from kaiki.present.naming import MeasureName, newey_west, plain_event, predicts_
 from kaiki.present.wording import words_for
 
 INCLUDED = Message("Yes")
-_FOOTNOTED = ("aliased", "exact_rows", "overdispersion", "pooled", "unlogged_offset")
+_FOOTNOTED = ("aliased", "exact_rows", "overdispersion", "pooled", "selected", "unlogged_offset")
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def settings(model: Estimates) -> Iterator[tuple[Text, Text]]:
     if spec.roles.weights:
         yield Message("Weights"), spec.roles.weights
     if spec.penalty:
-        yield Message("Method"), spec.penalty.label
+        yield Message("Method"), spec.penalty.title if model.path else spec.penalty.label
     if model.is_mixed:
         yield Message("Method"), mixed_method(model)
     if spec.is_robust:
@@ -92,8 +94,13 @@ def within(part: Message | None, text: Text) -> Text:
 
 
 def remarks(model: Estimates) -> list[Message]:
-    """How to read the signs, where the family and link do not tell."""
-    return [own.remark for own in words_for(model).predictors if own.remark and own.at.columns]
+    """How to read the signs, where the family and link do not tell, and a penalty's gaps."""
+    said = [own.remark for own in words_for(model).predictors if own.remark and own.at.columns]
+    if not model.spec.has_tests:
+        said.append(PENALIZED)
+    if dropped(model).any():
+        said.append(Message("A coefficient that the penalty set to 0 is left blank, or has no row."))
+    return said
 
 
 def doubts(model: Estimates) -> list[Message]:

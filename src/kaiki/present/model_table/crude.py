@@ -95,10 +95,15 @@ def crude_and_adjusted(
         *doubts(model),
         *_crude_warnings(model, crude.models, options.choice),
     ]
-    if as_ratios and not all(is_ratio(design, span[0]) for design in designs for span in design.spans):
+    if as_ratios and any(_shows_a_curve(model, own.at, options.choice) for own in predictors):
         notes.append(Message("A spline or polynomial has no single ratio. See its curve with plot()."))
     fields = [Message("Part"), *fields] if predictors[0].title else fields
     return TableContent(Tabular(header, rows, "<<>>>>>"), notes, fields, records)
+
+
+def _shows_a_curve(model: Estimates, at: LinearPredictor, choice: TermChoice) -> bool:
+    curves = (span for span in at.design.spans if not is_ratio(at.design, span[0]))
+    return any(choice.shows(model.names[at.start + column]) for span in curves for column in span)
 
 
 def _section(

@@ -25,6 +25,10 @@ class Figures(str):
         return cell
 
 
+class ContrastName(str):
+    """Such as `1 - 0.5`, in which a hyphen that starts a word is a minus sign."""
+
+
 def figure(value: float, text: str, after: str = "") -> Figures:
     """A cell with one number."""
     return Figures.of(WrittenNumber(value, text, after=after))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from kaiki.design.design import Design, Term, Variable
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Estimates
-from kaiki.formula.syntax import plain_column
+from kaiki.formula.syntax import Call, plain_column
 
 
 def checked_labels(given: Mapping[str, str] | None, names: Iterable[str]) -> dict[str, str]:
@@ -46,6 +46,14 @@ class TermLabels:
             return variable.label
         if column := plain_column(variable.node):
             return own.get(column, variable.label)
+        # Among a spline's arguments, the text would read as more of them.
+        node = variable.node
+        if (
+            variable.width > 1
+            and isinstance(node, Call)
+            and (column := plain_column(node.arguments[0])) in own
+        ):
+            return f"{own[column]} ({node.function})"
         names = "|".join(map(re.escape, sorted(own, key=len, reverse=True)))
         return re.sub(rf"(?<![\w.])`?({names})`?(?![\w.(])", lambda found: own[found[1]], variable.label)
 

@@ -12,9 +12,10 @@ from kaiki.present import numerals
 from kaiki.present.document import Tabular, Text
 from kaiki.present.model_table.choice import Patterns, as_patterns, chosen_rows
 from kaiki.present.model_table.content import TableContent
-from kaiki.present.model_table.figures import figure, parenthesized
+from kaiki.present.model_table.figures import ContrastName, Figures, figure, parenthesized
 from kaiki.present.model_table.labels import checked_labels
 from kaiki.present.model_table.style import NumberStyle
+from kaiki.present.penalty import COLUMNS_KEPT, HELD_OUT, STRENGTH
 
 LABEL_HEADINGS: dict[str, Text] = {
     "term": Message("Term"),
@@ -38,6 +39,7 @@ NUMBER_HEADINGS: dict[str, Text] = {
     "conf_high": Message("Upper"),
     "df": Message("Df"),
     "df_residual": Message("Resid. Df"),
+    "df_denominator": Message("Denom. Df"),
     "sum_sq": Message("Sum Sq"),
     "partial_eta_squared": Message("Partial η²"),
     "nobs": "N",
@@ -53,12 +55,16 @@ NUMBER_HEADINGS: dict[str, Text] = {
     "auc": "AUC",
     "brier": Message("Brier score"),
     "accuracy": Message("Accuracy"),
+    "strength": STRENGTH,
+    "nonzero": COLUMNS_KEPT,
+    "cv_deviance": HELD_OUT,
+    "cv_error": Message("SE"),
 }
 _DECIMALS = {
     **dict.fromkeys(("statistic", "loglik", "aic", "bic", "vif"), 2),
     **dict.fromkeys(("partial_eta_squared", "r_squared", "adj_r_squared", "auc", "brier", "accuracy"), 3),
 }
-_COUNTS = "nobs", "df", "df_residual"
+_COUNTS = "nobs", "nonzero", "df", "df_residual", "df_denominator"
 _INTERVAL = "estimate", "conf_low", "conf_high"
 # Kaiki's own words among the labels.
 _WORDS: dict[str, Mapping[str, Text]] = {
@@ -141,6 +147,7 @@ def _chosen(
 ) -> tuple[list[str], list[int]]:
     """The columns and the rows. A column's name chooses among the columns, and any other among the rows."""
     kept = [name for name in keep if name in numeric]
+    kept += [f"{name}_se" for name in kept]
     if "estimate" in kept:
         kept += _INTERVAL
     ranks = chosen_rows(
@@ -160,6 +167,8 @@ def _label_column(name: str, cells: list[str], given: Mapping[str, str]) -> _Res
         cells = [
             c if c in given else _PIECES.sub(lambda piece: given.get(piece[0], piece[0]), c) for c in cells
         ]
+    if name == "contrast":
+        cells = list(map(ContrastName, cells))
     heading = given.get(name) or LABEL_HEADINGS.get(name, name)
     return _ResultColumn(heading, [words.get(cell, cell) for cell in cells], "<")
 
@@ -170,8 +179,9 @@ def _number_columns(
     """An estimate shares its column with its limits, and a score with its error. Empty ones are left out."""
     has_limits = numbers.keys() >= set(_INTERVAL) and not all(map(isnan, numbers["conf_low"]))
     joined = {f"{name}_se" for name in numbers} | set(_INTERVAL[1:] if has_limits else ())
+    estimates: Sequence[str] = ()
     for name, values in numbers.items():
-        if name in joined or all(isnan(v) or (name == "df" and not isfinite(v)) for v in values):
+        if name in joined or all(isnan(v) or (name in _COUNTS and not isfinite(v)) for v in values):
             continue
         heading, cells = given.get(name) or NUMBER_HEADINGS.get(name, name), _cells(name, values, style)
         if name == "estimate" and has_limits:
@@ -181,7 +191,22 @@ def _number_columns(
         elif errors := numbers.get(f"{name}_se"):
             heading = Message("{heading} ({inside})", heading=heading, inside=Message("SE"))
             cells = _with_spread(list(zip(values, errors, strict=True)), style)
+        if name == "estimate":
+            estimates = cells
+        elif name == "std_error" and estimates:
+            cells = list(map(_as_finely, cells, estimates))
         yield name, _ResultColumn(heading, cells)
+
+
+def _as_finely(error: str, estimate: str) -> str:
+    """An error has no fewer decimals than the estimate beside it."""
+    if not (isinstance(error, Figures) and isinstance(estimate, Figures)):
+        return error
+    (value, text, *_), beside = error.numbers[0], estimate.numbers[0].text
+    own, wanted = (len(number.partition(".")[2]) for number in (text, beside))
+    return (
+        figure(value, numerals.fixed(value, wanted)) if own < wanted and "e" not in text + beside else error
+    )
 
 
 def _with_spread(rows: Sequence[Sequence[float]], style: NumberStyle) -> list[str]:

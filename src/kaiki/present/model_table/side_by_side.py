@@ -10,10 +10,11 @@ from kaiki.design.design import INTERCEPT
 from kaiki.estimation.records import Columns, Estimates
 from kaiki.inference.group_tables import random_effects
 from kaiki.inference.linear_predictors import thresholds
+from kaiki.inference.shrinkage import chosen_point, dropped
 from kaiki.inference.tables import exponentiated
 from kaiki.messages import Message
 from kaiki.present import numerals
-from kaiki.present.coefficients import THRESHOLD_REMARK, THRESHOLDS
+from kaiki.present.coefficients import MOST_ROWS_WITH_ZEROS, THRESHOLD_REMARK, THRESHOLDS
 from kaiki.present.document import Tabular, Text, sentences
 from kaiki.present.model_table.content import (
     INCLUDED,
@@ -31,6 +32,7 @@ from kaiki.present.model_table.figures import Figures, figure, parenthesized
 from kaiki.present.model_table.labels import TermLabels
 from kaiki.present.model_table.style import NumberStyle
 from kaiki.present.naming import effect_name
+from kaiki.present.penalty import COLUMNS_KEPT, HELD_OUT, STRENGTH
 from kaiki.present.wording import words_for
 
 _FIELDS = {
@@ -73,6 +75,7 @@ class _TableEntry(NamedTuple):
     full_text: str
     values: list[float]
     is_exponentiated: bool
+    is_dropped: bool = False
 
 
 def side_by_side(entries: Sequence[ModelColumn], exponentiate: bool, options: ModelOptions) -> TableContent:
@@ -83,6 +86,9 @@ def side_by_side(entries: Sequence[ModelColumn], exponentiate: bool, options: Mo
         for entry in entries
     ]
     shown = [[own for own in column if choice.shows(own.full_name)] for column in coefficients]
+    # A long table has no row for what every model has dropped.
+    if max(map(len, shown)) > MOST_ROWS_WITH_ZEROS:
+        shown = [[own for own in column if not own.is_dropped] for column in shown]
     rows = list(_body(shown, _main_title(entries), with_limits, options))
     # Each function gives a model's rows below the coefficients, as labels and cells. Add any more here.
     footer = [
@@ -108,7 +114,8 @@ def side_by_side(entries: Sequence[ModelColumn], exponentiate: bool, options: Mo
         for place, entry in enumerate(entries)
         for own in sorted(coefficients[place], key=lambda own: choice.rank([own.full_name]))
     ]
-    notes = [_key(options, with_limits), *interval_notes(options.ci), *_notes(entries, exponentiate, options)]
+    key = [_key(options, with_limits)] if any(entry.model.spec.has_tests for entry in entries) else []
+    notes = [*key, *interval_notes(options.ci), *_notes(entries, exponentiate, options)]
     return TableContent(table, notes, fields, records, len(footer))
 
 
@@ -120,7 +127,7 @@ def _coefficients(entry: ModelColumn, exponentiate: bool, labels: TermLabels) ->
         columns = (table[field].tolist() for field in _FIELDS)
         return {place: values for place, *values in zip(model.equation.listed, *columns, strict=True)}
 
-    plain = by_place(entry.coefficients)
+    plain, is_dropped = by_place(entry.coefficients), dropped(model).tolist()
     shown = by_place(exponentiated(entry.coefficients)) if exponentiate else plain
     for own, prefix in zip(words_for(model).predictors, model.likelihood.prefixes, strict=True):
         texts = labels.coefficients(own.at.design)
@@ -128,7 +135,16 @@ def _coefficients(entry: ModelColumn, exponentiate: bool, labels: TermLabels) ->
             name = own.at.design.names[column]
             text = labels.get(model.names[place]) or texts[name]
             section, full_text = (own.title, f"{prefix}~{text}") if prefix else (None, text)
-            yield _TableEntry(section, name, model.names[place], text, full_text, shown[place], exponentiate)
+            yield _TableEntry(
+                section,
+                name,
+                model.names[place],
+                text,
+                full_text,
+                shown[place],
+                exponentiate,
+                is_dropped[place],
+            )
     for place in thresholds(model):
         name, (estimate, error, _, low, high) = model.names[place], plain[place]
         text = labels.get(name) or name
@@ -174,7 +190,9 @@ def _column(
     cells: dict[tuple[Message | None, str], tuple[str, str]] = {}
     padding = " " * (style.mark_width - 1)
     for is_exponentiated in (False, True):
-        alike = [own for own in coefficients if own.is_exponentiated == is_exponentiated]
+        alike = [
+            own for own in coefficients if own.is_exponentiated == is_exponentiated and not own.is_dropped
+        ]
         rows = [[own.values[0], *own.values[3:]] if with_limits else own.values[:2] for own in alike]
         if with_limits:
             written = numerals.column_with_limits(rows, null=float(is_exponentiated))
@@ -235,7 +253,13 @@ def _sizes(labels: TermLabels, model: Estimates) -> Iterator[tuple[Text, Text]]:
 
 def _measures(model: Estimates) -> Iterator[tuple[Text, Text]]:
     for name, (label, decimals) in _NUMBERS.items():
-        yield label, _fixed(float(getattr(model, name)), decimals)
+        holds = not model.path or name in ("r_squared", "theta")
+        yield label, _fixed(float(getattr(model, name)) if holds else nan, decimals)
+    if model.path:
+        strength, kept, deviance, _ = chosen_point(model.path)
+        yield STRENGTH, figure(strength, numerals.short(strength, 3))
+        yield COLUMNS_KEPT, figure(float(kept), numerals.whole(kept))
+        yield HELD_OUT, "" if isnan(deviance) else figure(deviance, numerals.number(deviance))
 
 
 def _fixed(value: float, decimals: int) -> Text:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from io import BytesIO
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 from matplotlib import ticker
@@ -15,7 +15,7 @@ from matplotlib.text import Text
 from rich.cells import cell_len
 
 from kaiki.errors import KaikiError
-from kaiki.estimation.records import Regression
+from kaiki.estimation.records import Estimates, Regression
 from kaiki.messages import Message
 from kaiki.present.document import sentences
 from kaiki.present.plots.lettering import dress, font_families, wrap
@@ -34,6 +34,13 @@ DASHES = ("-", "--", "-.", ":", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (2, 2)
 MARKERS = "osD^vPX"
 
 _CELLS_PER_INCH = 15
+
+#: What is plotted: a fit, or a model without its rows.
+Subject: TypeAlias = Regression | Estimates
+
+
+def model_of(subject: Subject) -> Estimates:
+    return subject.estimates if isinstance(subject, Regression) else subject
 
 
 class NotebookFigure(Figure):
@@ -142,14 +149,16 @@ class Chart(ABC):
     takes: ClassVar[tuple[str, ...]] = ()
     #: Whether a report shows it unasked.
     is_routine: ClassVar[bool] = True
+    #: If not, its methods take any `Subject`.
+    needs_rows: ClassVar[bool] = True
 
     @staticmethod
     @abstractmethod
-    def applies(regression: Regression) -> bool:
+    def applies(regression: Regression, /) -> bool:
         """Whether the plot makes sense for this fit."""
 
     @staticmethod
-    def obstacle(regression: Regression) -> Message | None:
+    def obstacle(regression: Regression, /) -> Message | None:
         """Why statistics does not define the plot, where a user might expect it."""
         return None
 

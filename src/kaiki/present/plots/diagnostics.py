@@ -35,6 +35,11 @@ class DiagnosticsChart(Chart):
         likelihood = regression.estimates.likelihood
         if likelihood.models_categories and not likelihood.is_ordered:
             return Message("Categories without an order have no single residual to plot.")
+        if not regression.estimates.spec.has_tests:
+            return Message(
+                "The diagnostics need each row's leverage, which a penalized fit does not have. "
+                "For its residuals, use augment()."
+            )
         return None
 
     def __init__(self, regression: Regression, options: PlotOptions, labels: PlotLabels) -> None:

@@ -124,7 +124,7 @@ class FitChart(Chart):
             )
         if panel.moderator:
             keys = [self._key(panel, curve) for curve in panel.curves]
-            _key_above(axes, keys, self.labels.name(panel.moderator.name), room)
+            key_above(axes, keys, self.labels.name(panel.moderator.name), room)
         return name
 
     def _draw_curves(self, axes: Axes, panel: EffectDisplay, origin: float) -> None:
@@ -249,7 +249,16 @@ class FitChart(Chart):
         said += self.typical_group
         if said and shows_data:
             said.append(Message("The data is adjusted to match."))
-        if len(data.covariates) > len(data.panels) == MOST_PANELS and not self.is_chosen:
+        is_selection = len(data.covariates) > len(data.panels) and not self.is_chosen
+        if is_selection and not self.has_intervals:
+            said.append(
+                Message(
+                    "Shown are the {shown} of {count} variables with the largest standardized coefficients.",
+                    shown=len(data.panels),
+                    count=len(data.covariates),
+                )
+            )
+        elif is_selection and len(data.panels) == MOST_PANELS:
             said.append(
                 Message(
                     "Shown are the {shown} of {count} variables with the largest test statistics.",
@@ -394,7 +403,7 @@ def places_of(panel: EffectDisplay, x: Array) -> Array:
     return np.asarray(np.interp(x, panel.grid, np.arange(len(panel.grid))))
 
 
-def _key_above(axes: Axes, keys: list[str], title: str, room: int) -> None:
+def key_above(axes: Axes, keys: list[str], title: str, room: int) -> None:
     """The key to the curves of an interaction, where it hides no data."""
     widest = max(map(cell_len, keys))
     axes.legend(

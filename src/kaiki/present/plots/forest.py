@@ -8,16 +8,18 @@ from matplotlib.axes import Axes
 
 from kaiki.data.table import Array
 from kaiki.design.design import Design, Term
-from kaiki.diagnostics.level_order import natural_order
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.inference.interpretation import larger_units
+from kaiki.inference.level_order import natural_order
+from kaiki.inference.shrinkage import dropped
 from kaiki.inference.tables import wald_rows
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
 from kaiki.present.model_table.choice import TermChoice
 from kaiki.present.naming import COEFFICIENT
+from kaiki.present.penalty import zeros_remark
 from kaiki.present.plots.canvas import (
     BLUE,
     FAINT,
@@ -27,7 +29,9 @@ from kaiki.present.plots.canvas import (
     VERMILION,
     Canvas,
     Chart,
+    Subject,
     log_axis,
+    model_of,
 )
 from kaiki.present.plots.lettering import shorten
 from kaiki.present.plots.marks import ENDS, MARKER
@@ -84,14 +88,19 @@ class ForestChart(Chart):
     """Intercepts and thresholds would set the scale, so they are left out unless alone or asked for."""
 
     takes = ("terms",)
+    needs_rows = False
 
     @staticmethod
-    def applies(regression: Regression) -> bool:
-        return regression.estimates.rank > 0 and bool(regression.estimates.equation.listed)
+    def applies(subject: Subject) -> bool:
+        model = model_of(subject)
+        return model.rank != 0 and bool(model.equation.listed)
 
-    def __init__(self, regression: Regression, options: PlotOptions, labels: PlotLabels) -> None:
-        model = regression.estimates
+    def __init__(self, subject: Subject, options: PlotOptions, labels: PlotLabels) -> None:
+        model = model_of(subject)
         ranks = _chosen(model, options.terms)
+        zeros = set(np.flatnonzero(dropped(model)).tolist()) if options.terms is None else set()
+        ranks = {place: rank for place, rank in ranks.items() if place not in zeros} or ranks
+        self.zeros = len(zeros - ranks.keys())
         groups = [_group(predictor, ranks) for predictor in words_for(model).predictors]
         measures = {group.measure.template: group.measure for group in groups if group.ratios}
         others = ((g.design, own[0]) for g in groups for own in g.terms if measures and own not in g.ratios)
@@ -99,12 +108,12 @@ class ForestChart(Chart):
         table = wald_rows(model, list(range(len(model.names)))) | {"term": labels.coefficients(model.names)}
         in_terms = {place for term in model.equation.terms for place in term.columns.tolist()}
         constants = [place for place in ranks if place not in in_terms]
-        lines, folds = [], options.terms is None and len(in_terms) > MOST_LINES
+        lines, folds = [], options.terms is None and len(in_terms) - self.zeros > MOST_LINES
         for group in groups:
             title = group.title if len(groups) > 1 else None
             if len(measures) > 1:
                 title = Message("{name}: {figures}", name=title, figures=group.measure)
-            steps = larger_units(regression, group.ratios)
+            steps = larger_units(subject, group.ratios) if isinstance(subject, Regression) else {}
             for term, span in group.ratios if measures else group.terms:
                 if folds and len(span) > _LARGE_TERM:
                     name = labels.terms.term(group.design, term)
@@ -132,7 +141,9 @@ class ForestChart(Chart):
 
     def _caption(self) -> list[Message]:
         said = Message("Not shown, as their coefficients are not ratios: {terms}.", terms=self.left_out)
-        return [said] * bool(self.left_out) + self.forest.caption
+        return (
+            [said] * bool(self.left_out) + [zeros_remark(self.zeros)] * bool(self.zeros) + self.forest.caption
+        )
 
 
 class Forest:
@@ -237,7 +248,12 @@ class Forest:
         said = []
         if any(line.members is not None for line in self.lines):
             said.append(Message("A term with many coefficients has a tick for each estimate."))
-        if self.count > len(self.lines):
+        if self.count > len(self.lines) and all(np.isnan(line.low) for line in self.lines):
+            shown = len(self.lines)
+            said.append(
+                Message("Shown are the {shown} largest of {count} estimates.", shown=shown, count=self.count)
+            )
+        elif self.count > len(self.lines):
             said.append(
                 Message(
                     "Shown are the {shown} of {count} estimates with the largest test statistics.",
@@ -288,5 +304,6 @@ def _group(predictor: PredictorWords, ranks: dict[int, float]) -> ForestGroup:
 
 def _line(table: Columns, place: int, per: float = 1.0) -> ForestRow:
     estimate, low, high = (per * table[field][place] for field in ("estimate", "conf_low", "conf_high"))
-    strength = np.inf if np.isinf(estimate) else float(np.nan_to_num(abs(table["statistic"][place])))
+    size = estimate if np.isnan(table["statistic"][place]) else table["statistic"][place]
+    strength = np.inf if np.isinf(estimate) else float(np.nan_to_num(abs(size)))
     return ForestRow(table["term"][place], estimate, low, high, strength, per=per)

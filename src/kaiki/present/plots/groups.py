@@ -7,10 +7,9 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from kaiki.design.design import INTERCEPT
 from kaiki.diagnostics.group_displays import MOST_GROUPS_SHOWN, RankedEffects, ranked_effects
 from kaiki.errors import KaikiError
-from kaiki.estimation.records import Regression
 from kaiki.messages import Message
 from kaiki.present.numerals import whole
-from kaiki.present.plots.canvas import BLUE, GUIDE, INK, Canvas, Chart
+from kaiki.present.plots.canvas import BLUE, GUIDE, INK, Canvas, Chart, Subject, model_of
 from kaiki.present.plots.lettering import brief, shorten
 from kaiki.present.plots.marks import ENDS, MARKER, columns_for
 from kaiki.present.plots.options import PlotLabels, PlotOptions
@@ -22,17 +21,18 @@ class GroupsChart(Chart):
     """A panel for each effect of each grouping."""
 
     takes = ("terms",)
+    needs_rows = False
 
     @staticmethod
-    def applies(regression: Regression) -> bool:
-        return bool(regression.estimates.design.groupings)
+    def applies(subject: Subject) -> bool:
+        return bool(model_of(subject).design.groupings)
 
     @staticmethod
-    def obstacle(regression: Regression) -> Message | None:
+    def obstacle(subject: Subject) -> Message | None:
         return Message("This model has no groups, as y ~ x | g and y ~ x + (1 | g) have.")
 
-    def __init__(self, regression: Regression, options: PlotOptions, labels: PlotLabels) -> None:
-        model = regression.estimates
+    def __init__(self, subject: Subject, options: PlotOptions, labels: PlotLabels) -> None:
+        model = model_of(subject)
         self.labels, self.panels = labels, _chosen(ranked_effects(model), options)
         self.is_mixed, self.link = model.is_mixed, model.likelihood.link.name
         #: The absorbed effects that hold the intercept, and so are no differences from anything.
