@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -108,7 +108,8 @@ class EquationDisplays:
         self.guessed.append(name)
         *first, slope = model.equation.estimates
         if model.likelihood.models_events and model.names[model.design.intercept :] == [name] and slope:
-            return np.linspace(*np.sort((_S_CURVE - sum(first)) / slope), _GRID)
+            low, high = sorted(((_S_CURVE - sum(first)) / slope).tolist())
+            return np.linspace(float(low), float(high), _GRID)
         return np.linspace(*_ANY_RANGE, _GRID)
 
     def _defined(self, name: str, grid: Array) -> Array:
@@ -116,7 +117,7 @@ class EquationDisplays:
         design, kept = self.model.design, np.ones(len(grid), bool)
         for node in (node for node in design.nodes if columns_in(node) == [name]):
             with suppress(Unusable, TypeError, ValueError):
-                values = evaluate(node, {name: self.covariates[name].decode(grid)}, design.learned)
+                values: Any = evaluate(node, {name: self.covariates[name].decode(grid)}, design.learned)
                 kept &= np.isfinite(np.atleast_2d(values)).all(axis=0)
         return grid[kept] if kept.any() else grid
 

@@ -49,7 +49,7 @@ class PathChart(Chart):
         self.path, self.paths, self.count = model.path, None, 0
         if isinstance(subject, Regression) and (sizes := standardized_path(subject)) is not None:
             at_choice, largest = np.abs(sizes[chosen_place(self.path)]), np.abs(sizes).max(axis=0)
-            self.count = np.count_nonzero(largest)
+            self.count = int(np.count_nonzero(largest))
             order = np.lexsort((-largest, -at_choice))[: min(self.count, _MOST_PATHS)]
             self.paths = sizes[:, order]
             self.names = labels.coefficients([model.names[place] for place in order[: len(PALETTE)]])
