@@ -10,12 +10,12 @@ import numpy as np
 from kaiki.data.table import Array, label_text
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame
+from kaiki.diagnostics.level_order import in_reading_order
 from kaiki.diagnostics.row_sample import RowSample
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Equation, Estimates, Regression
 from kaiki.formula.syntax import Call, columns_in, walk
 from kaiki.inference.grid import CategoricalFocal, model_columns
-from kaiki.inference.level_order import in_reading_order
 from kaiki.inference.reference_grid import Covariate, MeanIntervals, Mixture, ReferenceGrid, covariates_of
 from kaiki.inference.shrinkage import chosen_place, dropped, standardized_path
 from kaiki.likelihoods.likelihood import Likelihood

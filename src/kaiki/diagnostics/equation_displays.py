@@ -15,6 +15,7 @@ from kaiki.diagnostics.effect_displays import (
     columns_by_term,
     strongest,
 )
+from kaiki.diagnostics.level_order import natural_order
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Estimates
 from kaiki.formula.evaluate import evaluate
@@ -27,7 +28,6 @@ from kaiki.inference.grid import (
     is_factor_of_column,
     shown_values,
 )
-from kaiki.inference.level_order import natural_order
 from kaiki.inference.reference_grid import Covariate, ReferenceGrid
 
 _GRID = 101

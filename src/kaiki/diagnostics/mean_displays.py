@@ -11,6 +11,7 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.diagnostics.effect_displays import Curve, few_values, representative_values
+from kaiki.diagnostics.level_order import reading_order
 from kaiki.diagnostics.row_sample import RowSample
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Regression
@@ -18,7 +19,6 @@ from kaiki.formula.values import numbers
 from kaiki.inference.balanced_grid import BalancedGrid, balanced_grid, listed
 from kaiki.inference.contrasts import contrasts
 from kaiki.inference.grid import chosen_columns, model_columns
-from kaiki.inference.level_order import reading_order
 from kaiki.inference.means import margins_of, means, terms_and_groups
 from kaiki.inference.reference_grid import Covariate
 

@@ -26,7 +26,6 @@ from kaiki.inference.grid import (
     with_columns,
 )
 from kaiki.inference.groups import cell_keys
-from kaiki.inference.level_order import in_numbered_order
 from kaiki.inference.nesting import Nest, nests_of, with_parents
 from kaiki.messages import Message
 
@@ -149,7 +148,7 @@ def balanced_grid(regression: Regression, at: Mapping[str, object]) -> BalancedG
                 given_values(design, column, at[column]) if column in at else np.array([focal.mean]),
             )
         elif factor:
-            factors[column] = in_numbered_order(design, factor)
+            factors[column] = factor
     nests = nests_of(regression, factors)
     chosen = {column: _chosen(design, factors[column], at[column]) for column in at if column in factors}
     for child, nest in nests.items():

@@ -11,6 +11,7 @@ import numpy as np
 
 from kaiki.data.sums import weighted_sum
 from kaiki.data.table import Array
+from kaiki.design.design import Design
 from kaiki.design.frames import Frame
 from kaiki.design.group_effects import GroupEffects, GroupLayout
 from kaiki.design.rows import Rows
@@ -175,7 +176,12 @@ class _AbsorbedSearch:
         places, count = self.columns.places, len(self.columns.places)
         within = self.reduced[:count, :count]
         floor = np.maximum(_ALIASED_WITHIN * within.diagonal(), _ALIASED * totals[places])
-        is_kept = _pivots(within, floor)[0]
+        # Without a column that has been mixed into a later working column, its coefficient would not be 0.
+        basis = self.problem.basis
+        is_mixed_in = basis.remainders[:, np.isin(basis.replaced, places)].any(axis=1)
+        is_late = (_baseline_columns(basis.layout.design) & ~is_mixed_in)[places]
+        order, is_kept = np.argsort(is_late, kind="stable"), np.empty(count, bool)
+        is_kept[order] = _pivots(within[order[:, None], order], floor[order])[0]
         if is_kept.all():
             return
         kept, lost = np.flatnonzero(is_kept), np.flatnonzero(~is_kept)
@@ -254,6 +260,17 @@ def _moved_rows(problem: Problem, effects: GroupEffects, step: Array, frame: Fra
     return weighted_sum(
         (np.abs(moves) > _RUNNING) * (1.0 if taking_part is None else taking_part), frame.frequency
     )
+
+
+def _baseline_columns(design: Design) -> Array:
+    """In a term like treated:factor(t), that of the baseline. It goes first, so the others are against it."""
+    found = np.zeros(design.width, bool)
+    for term, span in zip(design.terms, design.spans, strict=True):
+        factors = design.factors_of(term)
+        if len(factors) == 1 and not term.contrasted:
+            levels = design.variables[factors[0]].levels
+            found[span.start] = levels is not None and len(span) == len(levels)
+    return found
 
 
 def _pivots(matrix: Array, floor: Array) -> tuple[Array, Array]:

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 
 from kaiki.data.table import Array
 from kaiki.design.design import Design, Term
+from kaiki.diagnostics.level_order import natural_order
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.inference.interpretation import larger_units
-from kaiki.inference.level_order import natural_order
 from kaiki.inference.shrinkage import dropped
 from kaiki.inference.tables import wald_rows
 from kaiki.messages import Message

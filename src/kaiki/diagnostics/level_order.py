@@ -9,7 +9,6 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.design.design import Design
-from kaiki.formula.declared import levels_key
 from kaiki.formula.evaluate import evaluate
 from kaiki.formula.syntax import Call, Name, walk
 from kaiki.formula.values import as_factor
@@ -49,16 +48,6 @@ def in_reading_order(design: Design, levels: CategoricalFocal) -> CategoricalFoc
     """The same levels, rearranged."""
     order = reading_order(design, levels)
     return replace(levels, names=[levels.names[place] for place in order], values=levels.values[order])
-
-
-def in_numbered_order(design: Design, levels: CategoricalFocal) -> CategoricalFocal:
-    """For a table: levels in the alphabet's order go by their numbers. A chosen baseline stays first."""
-    column, names = levels.column, levels.names
-    is_declared = levels_key(column) in design.learned or _is_listed_in_formula(design, column)
-    if is_declared or design.kinds[column] != "text":
-        return levels
-    order = natural_order(names) if names == sorted(names) else np.append(0, 1 + natural_order(names[1:]))
-    return replace(levels, names=[names[place] for place in order], values=levels.values[order])
 
 
 def _is_listed_in_formula(design: Design, column: str) -> bool:
