@@ -3,7 +3,7 @@
 from kaiki.estimation.records import Regression
 from kaiki.language import choose_language
 from kaiki.messages import Message
-from kaiki.present.document import Heading, Part
+from kaiki.present.document import Bullets, Heading, Paragraph, Part
 from kaiki.present.explain import glm_working, group_working, likelihood_working, linear_working
 from kaiki.present.explain.equation import equation_parts
 from kaiki.present.explain.meaning import meaning_parts
@@ -30,6 +30,13 @@ def explain(regression: Regression, lang: str | None = None) -> Explanation:
     if working := working_parts(regression):
         parts += [Heading(Message("The working"), 1), *working]
     return Explanation.of(parts, lang)
+
+
+def findings(regression: Regression) -> list[Message]:
+    """A few sentences that answer the question: the main effects, and how well the model does."""
+    items = [item for part in meaning_parts(regression) if isinstance(part, Bullets) for item in part.items]
+    whole = [part.text for part in overall_parts(regression.estimates) if isinstance(part, Paragraph)]
+    return [text for text in (*items[:3], *whole) if isinstance(text, Message)]
 
 
 def finding_parts(regression: Regression) -> list[Part]:
