@@ -29,6 +29,7 @@ def run_checks(regression: Regression, lang: str | None = None) -> Checks:
         group_checks,
         residual_checks,
         response_checks,
+        serial_checks,
         threshold_checks,
     )
 
@@ -38,11 +39,13 @@ def run_checks(regression: Regression, lang: str | None = None) -> Checks:
         threshold_checks,
         curvature_checks,
         residual_checks,
+        serial_checks,
         design_checks,
         group_checks,
         response_checks,
     )
-    checks = [check for module in modules for check in module.CHECKS]
+    has_tests = regression.estimates.spec.has_tests
+    checks = [check for module in modules for check in module.CHECKS if has_tests or check.suits_shrinkage]
     findings = []
     measures: dict[str, float] = {}
     for check, verdict in _verdicts(Diagnosis(regression), checks):

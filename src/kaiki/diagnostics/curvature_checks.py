@@ -19,6 +19,7 @@ from kaiki.diagnostics.registry import CheckList, Summand
 from kaiki.diagnostics.regressors import AuxiliaryRegressors
 from kaiki.diagnostics.score_tests import Addition, ScoreTest, score_sums, score_tests
 from kaiki.diagnostics.verdict import ALPHA, Verdict, p_text, rounded
+from kaiki.formula.syntax import Name
 from kaiki.inference.dependence import are_dependent, row_sums, series_df
 from kaiki.inference.distributions import two_sided_p
 from kaiki.likelihoods.links import Scale
@@ -31,6 +32,8 @@ _SHARE_OF_RESIDUALS = 0.02
 _BEND_IN_ETA = 0.1
 # The work grows with the square of the linear predictors.
 _MOST_PREDICTORS_TO_BEND = 20
+# Up to this many whole values, each in a few rows, may be codes.
+_MOST_CODES, _ROWS_TO_A_CODE = 7, 3
 
 
 def _shapes(scores: Array) -> tuple[Array, Array]:
@@ -111,12 +114,10 @@ def curvature(diagnosis: Diagnosis, sums: tuple[Any, ...]) -> Verdict | None:
             diagnosis, best, fits[best], effects[:, best], scores[best], information[best]
         )
         p = max(p, p_value(robust))
-    evidence, remedy = _words(
-        diagnosis, diagnosis.regressors.places[best // 2], share, p_text(p, int(usable.sum()))
-    )
-    return Verdict.tested(
-        evidence, remedy if p < ALPHA and is_large else None, {"curvature_share": share, "curvature_p": p}, p
-    )
+    place = diagnosis.regressors.places[best // 2]
+    evidence = _evidence(diagnosis, place, share, p_text(p, int(usable.sum())))
+    remedy = _remedy(diagnosis, place) if p < ALPHA and is_large else None
+    return Verdict.tested(evidence, remedy, {"curvature_share": share, "curvature_p": p}, p)
 
 
 def _robust_variance(
@@ -202,34 +203,54 @@ def joint_curvature(diagnosis: Diagnosis, sums: tuple[Any, ...]) -> Verdict | No
     best = max(faults or tests, key=lambda test: test.statistic * (0.8 if place(test) is None else 1))
     likelihood = diagnosis.likelihood
     part = f"{likelihood.prefixes[likelihood.formulas.index(best.addition)]}~" if best.addition else ""
-    evidence, remedy = _words(diagnosis, place(best), share(best), p_text(best.p, len(tests)), part)
+    evidence = _evidence(diagnosis, place(best), share(best), p_text(best.p, len(tests)), part)
     measures = {"curvature_share": share(best), "curvature_p": best.p}
-    return Verdict.tested(evidence, remedy if faults else None, measures, best.p)
+    return Verdict.tested(
+        evidence, _remedy(diagnosis, place(best), part) if faults else None, measures, best.p
+    )
 
 
-def _words(
+def _evidence(
     diagnosis: Diagnosis, place: int | None, share: float, p: Message | str, part: str = ""
-) -> tuple[Message, Message]:
-    if place is None:
-        name: object = Message("the fitted values")
-        if diagnosis.regressors.echoing:
-            name = Message("the fitted values of a typical group")
-        remedy = Message(
-            "Add an interaction, let a numeric predictor curve with ns(), or change the scale with another "
-            "link or a logarithm."
-        )
-    else:
-        variable = diagnosis.model.design.variables[place]
-        name = part + variable.label
-        remedy = Message(
-            "Let {name} curve, as with poly({code}, 2) or ns({code}, 3), or take its logarithm.",
-            name=name,
-            code=variable.node.text,
-        )
-    evidence = Message(
+) -> Message:
+    name: object = Message("the fitted values")
+    if place is not None:
+        name = part + diagnosis.model.design.variables[place].label
+    elif diagnosis.regressors.echoing:
+        name = Message("the fitted values of a typical group")
+    return Message(
         "A curve along {name} would explain {share}% of the residual variation ({p}).",
         name=name,
         share=rounded(100 * round(share, 5), 2),
         p=p,
     )
-    return evidence, remedy
+
+
+def _remedy(diagnosis: Diagnosis, place: int | None, part: str = "") -> Message:
+    if place is None:
+        return Message(
+            "Add an interaction, let a numeric predictor curve with ns(), or change the scale with another "
+            "link or a logarithm."
+        )
+    variable = diagnosis.model.design.variables[place]
+    names = {"name": part + variable.label, "code": variable.node.text}
+    if isinstance(variable.node, Name) and (codes := _codes(diagnosis, place)):
+        return Message(
+            "{name} takes only the values {values}, which fit better as categories. Write factor({code}).",
+            values=codes,
+            **names,
+        )
+    return Message(
+        "Let {name} curve, as with poly({code}, 2) or ns({code}, 3), or take its logarithm.", **names
+    )
+
+
+def _codes(diagnosis: Diagnosis, place: int) -> list[float]:
+    """A predictor's values, if they are few and whole. A factor of them can take any curve's place."""
+    values = np.unique(diagnosis.rows.sum(partial(_first_values, place)))
+    most = min(_MOST_CODES, diagnosis.model.nobs / _ROWS_TO_A_CODE)
+    return values.tolist() if len(values) <= most and not (values % 1).any() else []
+
+
+def _first_values(place: int, frame: Frame) -> list[float]:
+    return list(np.unique(frame.values[place][0])[: _MOST_CODES + 1].astype(float))

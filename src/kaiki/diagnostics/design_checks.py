@@ -160,3 +160,14 @@ def collinearity(diagnosis: Diagnosis, _: None) -> Verdict | None:
         "some of them, or test them together."
     )
     return Verdict(evidence, remedy, measures)
+
+
+@CHECKS.add("penalized", Message("Penalized fit"), suits_shrinkage=True)
+def penalized(diagnosis: Diagnosis, _: None) -> Verdict | None:
+    """Never a problem. It says why the other checks are missing."""
+    evidence = Message(
+        "Checks that rest on tests, leverages or the residuals' shape do not hold under a penalty, "
+        "and were not "
+        "run. Judge the fit by validate() or score()."
+    )
+    return None if diagnosis.model.spec.has_tests else Verdict(evidence, None, {})

@@ -57,6 +57,7 @@ def _unlogged_offset(diagnosis: Diagnosis) -> tuple[Name, Extent] | None:
     "unlogged_offset",
     Message("Offset without a logarithm"),
     screen=lambda regression: bool(_bare_offsets(regression)),
+    suits_shrinkage=True,
 )
 def unlogged_offset(diagnosis: Diagnosis, _: None) -> Verdict | None:
     """An offset whose values look like exposures, and not like their logarithms."""
@@ -248,6 +249,7 @@ def _outside_probabilities(values: RowDiagnostics) -> tuple[Extent, float, float
     Message("No impossible probabilities"),
     _binary_summand,
     _may_be_line_on_binary,
+    suits_shrinkage=True,
 )
 def linear_on_binary(diagnosis: Diagnosis, sums: tuple[Extent, float, float]) -> Verdict:
     """A line leaves [0, 1], and its errors cannot have one variance. Plain group means are let be."""

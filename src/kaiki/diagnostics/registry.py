@@ -21,6 +21,7 @@ class Check(NamedTuple):
     judge: Judge
     summand: Callable[[Diagnosis], Summand | None] | None
     screen: Callable[[Regression], bool] | None
+    suits_shrinkage: bool
 
 
 class CheckList(list[Check]):
@@ -33,6 +34,7 @@ class CheckList(list[Check]):
         all_clear: Message | None = None,
         summand: Callable[[Diagnosis], Summand | None] | None = None,
         screen: Callable[[Regression], bool] | None = None,
+        suits_shrinkage: bool = False,
     ) -> Callable[[Judge], Judge]:
         """Register `judge(diagnosis, sums)`, which returns None if the check does not apply.
 
@@ -43,10 +45,12 @@ class CheckList(list[Check]):
                 The tasks of all checks share one pass.
             screen: Tells from the fit's own numbers whether the problem may be there. In `free_checks`,
                 the check then runs with the fit and leaves a note.
+            suits_shrinkage: Whether it holds for a penalized fit, which has no tests or leverages, and
+                whose residuals keep part of the signal.
         """
 
         def register(judge: Judge) -> Judge:
-            self.append(Check(code, title, all_clear, judge, summand, screen))
+            self.append(Check(code, title, all_clear, judge, summand, screen, suits_shrinkage))
             return judge
 
         return register

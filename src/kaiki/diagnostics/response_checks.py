@@ -36,6 +36,7 @@ def _negative_counts(values: RowDiagnostics) -> tuple[int, Extent, float]:
     Message("Straight line on counts"),
     Message("Few negative predictions"),
     _counts_summand,
+    suits_shrinkage=True,
 )
 def linear_on_counts(diagnosis: Diagnosis, sums: tuple[int, Extent, float]) -> Verdict | None:
     """Whole numbers are only taken for counts when the line goes below 0, since heights are whole too."""
@@ -168,7 +169,7 @@ def calibration(diagnosis: Diagnosis, squared_weights: float) -> Verdict | None:
     return Verdict.tested(evidence, remedy, {"calibration_error": error, "calibration_p": p}, p)
 
 
-@CHECKS.add("discrimination", Message("Discrimination"))
+@CHECKS.add("discrimination", Message("Discrimination"), suits_shrinkage=True)
 def discrimination(diagnosis: Diagnosis, _: None) -> Verdict | None:
     """Never a problem: a model with weak predictors can still be right."""
     if not _has_both_outcomes(diagnosis):

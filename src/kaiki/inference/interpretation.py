@@ -1,8 +1,8 @@
 """Which comparisons between rows a model supports, each by a coefficient or by an average effect."""
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from math import log
 from typing import NamedTuple
@@ -10,14 +10,28 @@ from typing import NamedTuple
 import numpy as np
 
 from kaiki.design.design import Design, Term, Variable
-from kaiki.estimation.records import Columns, Estimates, Regression
-from kaiki.formula.syntax import Call, Constant, Name, Node, columns_in, plain_column
+from kaiki.design.rows import Rows
+from kaiki.errors import KaikiError
+from kaiki.estimation.records import Estimates, ModelTerm, Regression
+from kaiki.formula.syntax import Call, Constant, Name, Node, columns_in, is_call, plain_column
+from kaiki.inference.conditional_effects import (
+    MOST_COURSES,
+    UNCONDITIONAL,
+    ConditionalEffect,
+    Conditions,
+    Course,
+    conditional_effects,
+    courses,
+)
+from kaiki.inference.delta import joint_wald
 from kaiki.inference.estimands import Effect, Estimand
 from kaiki.inference.grid import CategoricalFocal, Focal, NumericFocal, focals_of
+from kaiki.inference.intervals import IntervalEstimate, effect_intervals, intervals_of
 from kaiki.inference.linear_predictors import LinearPredictor, linear_predictors
-from kaiki.inference.reasons import aliased_spaces
-from kaiki.inference.tables import LEVEL, wald_columns, wald_rows
-from kaiki.likelihoods.links import LINKS, Scale
+from kaiki.inference.reasons import aliased_spaces, is_separated
+from kaiki.inference.tables import LEVEL, wald_rows
+from kaiki.likelihoods.links import Scale
+from kaiki.linalg.null_space import Direction
 
 MOST_COLUMNS = 15
 MOST_LEVELS = 12
@@ -27,27 +41,9 @@ _LEVELS_OF_A_LARGE_FACTOR = 3
 _MOST_VISITS = 20_000_000
 _SAMPLE_ROWS = 100_000
 _SLIGHT_LOG_RATIO = 0.01
-
-
-class IntervalEstimate(NamedTuple):
-    """An estimate with its 95% limits."""
-
-    estimate: float
-    low: float
-    high: float
-
-    def times(self, factor: float) -> "IntervalEstimate":
-        """In other units, or of the opposite sign."""
-        estimate, low, high = (value * factor for value in self)
-        return IntervalEstimate(estimate, low, high) if factor > 0 else IntervalEstimate(estimate, high, low)
-
-    def probability(self) -> "IntervalEstimate":
-        """From log odds."""
-        return IntervalEstimate(*LINKS["logit"].mean(np.array(self)).value.tolist())
-
-    def exp(self) -> "IntervalEstimate":
-        with np.errstate(over="ignore"):
-            return IntervalEstimate(*np.exp(self).tolist())
+# What a column costs in visits to a row, if its effect is wanted under conditions or along a curve.
+_VISITS_IN_DETAIL = 40
+_MOST_INTERACTIONS, _MOST_TESTED = 3, 200
 
 
 class ChangeKind(Enum):
@@ -94,17 +90,45 @@ class EstimatedComparison:
     average: AverageEffect | None = None
 
 
+class Moderation(NamedTuple):
+    """A column's effect under the conditions that some `moderators` make; none if they are too many.
+
+    `comparisons` has one for each effect. `p` tests the `term` that joins them all.
+    """
+
+    moderators: list[str]
+    comparisons: list[Comparison]
+    effects: list[ConditionalEffect]
+    term: str
+    p: float
+
+
 @dataclass(frozen=True)
 class VariableEffects:
     """The comparisons of a column of the data, or of an expression that has its columns to itself.
 
-    `through` names its terms if no single coefficient describes it.
+    `through` names its terms if no single coefficient describes it. Where it interacts or bends, it has
+    `moderations` or `courses` and no average, which could hide effects of opposite signs. `p` tests all its
+    terms together, and `prominence` ranks it among the variables.
     """
 
     name: str
     comparisons: list[EstimatedComparison]
     through: list[str]
     levels_left_out: int = 0
+    moderations: Sequence[Moderation] = ()
+    courses: Sequence[Course] = ()
+    p: float = np.nan
+    prominence: float = 0.0
+
+    @property
+    def is_weak(self) -> bool:
+        """Whether neither its test nor any of its intervals tells it from no difference at all."""
+        found = [own.change for own in self.comparisons if own.change]
+        found += [
+            c for own in self.comparisons if own.average and not own.change for c in own.average.by_category
+        ]
+        return self.p > 1 - LEVEL and all(own.is_open for own in found)
 
 
 @dataclass(frozen=True)
@@ -120,6 +144,7 @@ class Interpretation:
     overall: list[VariableEffects] | None
     left_out: int
     sampled: int | None
+    has_rows: bool = True
 
     @property
     def names(self) -> set[str]:
@@ -130,26 +155,39 @@ class Interpretation:
 
 def interpret(regression: Regression) -> Interpretation:
     """The first of a model's variables, in the order of its formulas."""
-    model, designs = regression.estimates, regression.estimates.equation.designs
-    predictors = linear_predictors(model)
-    every = list(dict.fromkeys(column for design in designs for column in _terms_by_column(design)))
-    columns = every[:MOST_COLUMNS]
+    model = regression.estimates
+    columns, left_out = _leading_columns(model)
     focals = focals_of(regression.rows, columns) if columns else []
-    lone = [_lone_terms(design, columns) for design in designs]
-    averages, sampled = _averages(regression, focals, lone[0])
-    left_out = len(every) - len(columns)
-    if len(predictors) == 1 and not model.likelihood.categories:
-        variables = _variables(regression, predictors[0], lone[0], focals, averages)
-        return Interpretation([variables], None, left_out, sampled)
-    readable = [{column: term for column, term in own.items() if term} for own in lone]
-    by_predictor = [
-        _variables(regression, own, readable[own.formula], focals, []) for own in predictors[:MOST_PREDICTORS]
-    ]
-    overall = [
-        _by_averages(model, column, averages, all(own.get(column, True) for own in lone))
-        for column in columns
-    ]
-    return Interpretation(by_predictor, overall, left_out, sampled)
+    lone = [_lone_terms(design, columns) for design in model.equation.designs]
+    averaged, detailed, sample = _plan(regression, focals, lone[0])
+    details = {
+        f.column: own for f in detailed if (own := _in_detail(regression, sample or regression.rows, f))
+    }
+    averaged = [focal for focal in averaged if focal.column not in details]
+    averages = _with_limits(Estimand(averaged, {}).estimate(regression, sample)) if averaged else []
+    probes = [space.probe() for space in aliased_spaces(regression)]
+    reader = _Reader(model, {focal.column: focal for focal in focals}, probes, averages, details)
+    return Interpretation(*reader.read(lone), left_out, sample.totals.rows if sample else None)
+
+
+def interpret_model(model: Estimates) -> Interpretation:
+    """The same with no rows, and so with no averages. A quarter of a column's range stands for its spread."""
+    columns, left_out = _leading_columns(model)
+    limits, probe = model.ranges.limits if model.ranges else {}, model.equation.undetermined
+    spans = {column: limits.get(column, (0.0, 4.0)) for column in columns}
+    focals = {c: NumericFocal(c, (high - low) / 4, low, (low + high) / 2) for c, (low, high) in spans.items()}
+    reader = _Reader(model, focals, [probe] if probe and not is_separated(model) else [], [], {})
+    lone = [_lone_terms(design, columns) for design in model.equation.designs]
+    return Interpretation(*reader.read(lone), left_out, None, has_rows=False)
+
+
+def _leading_columns(model: Estimates) -> tuple[list[str], int]:
+    """And how many are left out. Those that a penalty dropped are not among either."""
+    every = list(dict.fromkeys(c for design in model.equation.designs for c in _terms_by_column(design)))
+    if model.path:
+        kept = (own.term for own in model.equation.terms if model.equation.centred[own.columns].any())
+        every = list(dict.fromkeys(column for term in kept for column in _columns_of(model.design, term)))
+    return every[:MOST_COLUMNS], max(len(every) - MOST_COLUMNS, 0)
 
 
 def means_at_intercept(model: Estimates) -> list[float]:
@@ -172,7 +210,7 @@ def constant_predictor(model: Estimates, predictor: LinearPredictor) -> Interval
     """Its η, if that is the same in every row and the data settle it."""
     if predictor.design.terms or predictor.design.offsets or not predictor.has_intercept:
         return None
-    (interval,) = _intervals(wald_rows(model, [predictor.start]))
+    (interval,) = intervals_of(wald_rows(model, [predictor.start]))
     return None if np.isnan(interval.estimate) else interval
 
 
@@ -208,37 +246,161 @@ def _terms_by_column(design: Design) -> dict[str, list[Term]]:
     return terms_of
 
 
-def _variables(
-    regression: Regression,
-    predictor: LinearPredictor,
-    lone: Mapping[str, Term | None],
-    focals: list[Focal],
-    averages: list[AverageEffect],
-) -> list[VariableEffects]:
-    variables, done = [], set()
-    for column, term in lone.items():
-        if term is None:
-            variables.append(_by_averages(regression.estimates, column, averages, is_readable=False))
-        elif term not in done:
-            done.add(term)
-            focal = next(focal for focal in focals if focal.column == column)
-            own = [average for average in averages if average.focal.column == column]
-            variables.append(_by_coefficients(regression, predictor, term, focal, own))
-    return variables
+def _columns_of(design: Design, term: Term) -> list[str]:
+    return list(
+        dict.fromkeys(column for place in term.variables for column in design.variables[place].columns)
+    )
 
 
-def _by_averages(
-    model: Estimates, column: str, averages: list[AverageEffect], is_readable: bool
-) -> VariableEffects:
-    design, own = model.design, (average for average in averages if average.focal.column == column)
-    found = [EstimatedComparison(_of_focal(design, a.focal, a.level), None, average=a) for a in own]
-    through = [
-        term.label
-        for term in model.equation.terms
-        if any(column in design.variables[place].columns for place in term.term.variables)
-    ]
-    through += ["offset()"] * any(column in columns_in(*each.offsets) for each in model.equation.designs)
-    return VariableEffects(column, found, [] if is_readable else through)
+def _terms_with(model: Estimates, column: str) -> list[ModelTerm]:
+    return [own for own in model.equation.terms if column in _columns_of(model.design, own.term)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Reader:
+    """A model, with all that its rows have told. `probes` move the coefficients that are confounded."""
+
+    model: Estimates
+    focals: Mapping[str, Focal]
+    probes: Sequence[Direction]
+    averages: Sequence[AverageEffect]
+    details: Mapping[str, VariableEffects]
+
+    def read(
+        self, lone: Sequence[Mapping[str, Term | None]]
+    ) -> tuple[list[list[VariableEffects]], list[VariableEffects] | None]:
+        """The variables of each linear predictor, and those of the model as a whole."""
+        predictors = linear_predictors(self.model)
+        if len(predictors) == 1 and not self.model.likelihood.categories:
+            terms = {column: None if column in self.details else term for column, term in lone[0].items()}
+            return [self._variables(predictors[0], terms)], None
+        readable, bare = [{c: t for c, t in own.items() if t} for own in lone], replace(self, averages=[])
+        by_predictor = [bare._variables(own, readable[own.formula]) for own in predictors[:MOST_PREDICTORS]]
+        overall = [self._by_averages(c, all(own.get(c, True) for own in lone)) for c in self.focals]
+        return by_predictor, overall
+
+    def _variables(
+        self, predictor: LinearPredictor, lone: Mapping[str, Term | None]
+    ) -> list[VariableEffects]:
+        variables, done = [], set()
+        for column, term in lone.items():
+            if term is None:
+                variables.append(self._by_averages(column, is_readable=False))
+            elif term not in done:
+                done.add(term)
+                variables.append(self._by_coefficients(predictor, term, self.focals[column]))
+        return variables
+
+    def _by_averages(self, column: str, is_readable: bool) -> VariableEffects:
+        model, terms = self.model, _terms_with(self.model, column)
+        own = (average for average in self.averages if average.focal.column == column)
+        found = [EstimatedComparison(_of_focal(model.design, a.focal, a.level), None, average=a) for a in own]
+        through = [term.label for term in terms]
+        through += ["offset()"] * any(column in columns_in(*each.offsets) for each in model.equation.designs)
+        variable = self.details.get(column) or VariableEffects(column, found, [])
+        variable = replace(variable, through=[] if is_readable and column not in self.details else through)
+        return self._tested(variable, [place for term in terms for place in term.columns.tolist()], column)
+
+    def _by_coefficients(self, predictor: LinearPredictor, term: Term, focal: Focal) -> VariableEffects:
+        model, design = self.model, predictor.design
+        variable, own = design.variables[term.variables[0]], design.spans[design.terms.index(term)]
+        span = range(predictor.start + own.start, predictor.start + own.stop)
+        columns = list(span if len(span) < MOST_LEVELS else span[:_LEVELS_OF_A_LARGE_FACTOR])
+        name, comparisons, factor = _of_variable(design, variable, focal, len(columns))
+        alike = self.averages if _compare_alike(design, term.variables[0], focal) else []
+        # A slope goes with the one coefficient, and the first level after the baseline with the first.
+        by_column = {span.start + (a.level or 1) - 1: a for a in alike if a.focal.column == focal.column}
+        intervals, found = intervals_of(wald_rows(model, columns)), []
+        for column, comparison, interval in zip(columns, comparisons, intervals, strict=True):
+            is_confounded = any(own.moves(np.eye(1, len(model.names), column))[0] for own in self.probes)
+            found.append(
+                EstimatedComparison(comparison, interval.times(factor), is_confounded, by_column.get(column))
+            )
+        return self._tested(VariableEffects(name, found, [], len(span) - len(columns)), span, focal.column)
+
+    def _tested(self, variable: VariableEffects, places: Sequence[int], column: str) -> VariableEffects:
+        """Its prominence is its χ² beyond chance or, under a penalty, its coefficient for one deviation."""
+        if self.model.path:
+            focal = self.focals[column]
+            spread = focal.sd if isinstance(focal, NumericFocal) else 0.5
+            return replace(variable, prominence=spread * np.abs(self.model.equation.centred[places]).max())
+        statistic, p = _wald_test(self.model, places)
+        chi_squared = statistic * (1 if self.model.test_df == np.inf else len(places))
+        return replace(variable, p=p, prominence=float(np.nan_to_num(chi_squared - len(places))))
+
+
+def _wald_test(model: Estimates, places: Sequence[int]) -> tuple[float, float]:
+    """That these coefficients are all 0. NaN unless each has a standard error, and the data settle it."""
+    if len(places) > _MOST_TESTED or not (model.standard_errors[places] > 0).all():
+        return np.nan, np.nan
+    gradients = np.zeros((len(places), len(model.names)))
+    gradients[range(len(places)), places] = 1
+    if (probe := model.equation.undetermined) and probe.moves(gradients).any():
+        return np.nan, np.nan
+    return joint_wald(model, model.equation.centred[places], gradients)
+
+
+def _interactions(model: Estimates, column: str) -> dict[tuple[str, ...], ModelTerm]:
+    """The largest sets of other columns that share a term with this one, each with its last such term."""
+    found = {
+        tuple(other for other in _columns_of(model.design, own.term) if other != column): own
+        for own in _terms_with(model, column)
+        if not model.path or model.equation.centred[own.columns].any()
+    }
+    return {key: own for key, own in found.items() if key and not any(set(key) < set(k) for k in found)}
+
+
+def _own_variables(model: Estimates, column: str) -> list[Variable]:
+    places = dict.fromkeys(place for own in _terms_with(model, column) for place in own.term.variables)
+    return [own for place in places if (own := model.design.variables[place]).columns == [column]]
+
+
+def _bends(model: Estimates, column: str) -> bool:
+    """Whether it has several columns of X to itself, as in a polynomial or a spline."""
+    return sum(own.width for own in _own_variables(model, column)) > 1
+
+
+def _may_turn(model: Estimates, focal: Focal) -> bool:
+    nodes = [own.node for own in _own_variables(model, focal.column)]
+    is_monotone = all(isinstance(n, Name) or log_base(n) or is_call(n, "scale") for n in nodes)
+    return (
+        isinstance(focal, NumericFocal)
+        and not focal.pair
+        and (_bends(model, focal.column) or not is_monotone)
+    )
+
+
+def _in_detail(regression: Regression, rows: Rows, focal: Focal) -> VariableEffects | None:
+    """None for an expression of one column that turns out to be monotone."""
+    model, column = regression.estimates, focal.column
+    moderations, traced = [], list[Course]()
+
+    def trace(conditions: Conditions) -> list[Course]:
+        with suppress(KaikiError):  # the formula may be undefined between the data's values
+            found = courses(regression, rows, column, conditions) if _may_turn(model, focal) else []
+            return found if _bends(model, column) or any(own.turns for own in found) else []
+        return []
+
+    for names, term in list(_interactions(model, column).items())[:_MOST_INTERACTIONS]:
+        conditions = Conditions.of(rows, names, [name for name in names if _bends(model, name)])
+        effects: list[ConditionalEffect] = []
+        if conditions and len(conditions) <= MOST_COURSES and (own := trace(conditions)):
+            traced += own
+            continue
+        if (
+            conditions
+            and _visits(focal) <= MOST_LEVELS
+            and not (_may_turn(model, focal) and _bends(model, column))
+        ):
+            effects = conditional_effects(regression, rows, focal, conditions)
+        comparisons = [_of_focal(model.design, focal, own.level) for own in effects]
+        # Without its margins, a term's test is not one of equal effects.
+        is_contrast = set(model.design.factors_of(term.term)) <= term.term.contrasted
+        p = _wald_test(model, term.columns.tolist())[1] if is_contrast else np.nan
+        moderations.append(Moderation(list(names), comparisons, effects, term.label, p))
+    if not traced and not any(own.effects for own in moderations):
+        traced = trace(UNCONDITIONAL)
+    return VariableEffects(column, [], [], 0, moderations, traced) if moderations or traced else None
 
 
 def _lone_terms(design: Design, columns: list[str]) -> dict[str, Term | None]:
@@ -257,40 +419,39 @@ def _lone_term(design: Design, terms_of: dict[str, list[Term]], column: str) -> 
     return term if len(term.variables) == 1 and readable and not shared else None
 
 
-def _averages(
+def _visits(focal: Focal) -> int:
+    return len(focal.names) if isinstance(focal, CategoricalFocal) else 2
+
+
+def _plan(
     regression: Regression, focals: list[Focal], lone: dict[str, Term | None]
-) -> tuple[list[AverageEffect], int | None]:
-    """The average effects that add to what the coefficients say, and the size of their sample if any."""
-    model, passes = regression.estimates, Counter[str]()
+) -> tuple[list[Focal], list[Focal], Rows | None]:
+    """Those whose averages add to the coefficients, those that need more detail, and any sample for them."""
+    model, visits = regression.estimates, dict.fromkeys((focal.column for focal in focals), 0)
     for focal in focals:
-        passes[focal.column] += len(focal.names) if isinstance(focal, CategoricalFocal) else 2
-    straight = model.likelihood.link.scale is Scale.MEAN
-    wanted = [c for c, count in passes.items() if count <= MOST_LEVELS and not (straight and lone[c])]
-    means = len(model.likelihood.categories) or 1
-    if not wanted or means > MOST_LEVELS:
-        return [], None
-    costly = regression.rows.totals.rows * means * sum(passes[column] for column in wanted) > _MOST_VISITS
-    sample = regression.rows.sample(_SAMPLE_ROWS) if costly else None
-    estimand = Estimand([focal for focal in focals if focal.column in wanted], {})
-    averages = _with_limits(estimand.estimate(regression, sample))
-    finite = [a for a in averages if np.isfinite([own.estimate for own in a.by_category]).all()]
-    return finite, sample.totals.rows if sample else None
+        visits[focal.column] += _visits(focal)
+    straight, means = model.likelihood.link.scale is Scale.MEAN, len(model.likelihood.categories) or 1
+    if means > MOST_LEVELS:
+        return [], [], None
+    averaged = [f for f in focals if visits[f.column] <= MOST_LEVELS and not (straight and lone[f.column])]
+    # An expression of several columns that has a coefficient to itself, as I(a / b), is read by that.
+    crossed = {c for c in visits if not lone.get(c) or len(model.equation.designs) > 1}
+    detailed = [
+        f for f in focals if _may_turn(model, f) or (f.column in crossed and _interactions(model, f.column))
+    ]
+    cost = sum(map(_visits, averaged)) + _VISITS_IN_DETAIL * len(detailed)
+    is_costly = regression.rows.totals.rows * means * cost > _MOST_VISITS
+    return averaged, detailed, regression.rows.sample(_SAMPLE_ROWS) if is_costly else None
 
 
 def _with_limits(effects: list[Effect]) -> list[AverageEffect]:
-    """The categories of one effect come in a run."""
-    estimates, errors, df = np.array([(e.estimate, e.error, e.df) for e in effects]).reshape(-1, 3).T
+    """Those that are finite. The categories of one effect come in a run."""
     averages: list[AverageEffect] = []
-    for effect, interval in zip(effects, _intervals(wald_columns(estimates, errors, df, LEVEL)), strict=True):
+    for effect, interval in zip(effects, effect_intervals(effects), strict=True):
         if effect.mean == 0:
             averages.append(AverageEffect(effect.focal, effect.level, _unit(effect.focal), []))
         averages[-1].by_category.append(interval.times(averages[-1].per))
-    return averages
-
-
-def _intervals(table: Columns) -> list[IntervalEstimate]:
-    columns = (table[name].tolist() for name in ("estimate", "conf_low", "conf_high"))
-    return [IntervalEstimate(*row) for row in zip(*columns, strict=True)]
+    return [a for a in averages if np.isfinite([own.estimate for own in a.by_category]).all()]
 
 
 def _unit(focal: Focal) -> float:
@@ -309,31 +470,6 @@ def _of_focal(design: Design, focal: Focal, level: int | None) -> Comparison:
 
 def _of_level(name: str, levels: list[str], level: int) -> Comparison:
     return Comparison(name, ChangeKind.LEVEL, level=levels[level], baseline=levels[0])
-
-
-def _by_coefficients(
-    regression: Regression,
-    predictor: LinearPredictor,
-    term: Term,
-    focal: Focal,
-    averages: list[AverageEffect],
-) -> VariableEffects:
-    model, design = regression.estimates, predictor.design
-    variable, own = design.variables[term.variables[0]], design.spans[design.terms.index(term)]
-    span = range(predictor.start + own.start, predictor.start + own.stop)
-    columns = list(span if len(span) < MOST_LEVELS else span[:_LEVELS_OF_A_LARGE_FACTOR])
-    name, comparisons, factor = _of_variable(design, variable, focal, len(columns))
-    alike = averages if _compare_alike(design, term.variables[0], focal) else []
-    # A slope goes with the one coefficient, and the first level after the baseline with the first.
-    by_column = {span.start + (average.level or 1) - 1: average for average in alike}
-    probes = [space.probe() for space in aliased_spaces(regression)]
-    intervals, found = _intervals(wald_rows(model, columns)), []
-    for column, comparison, interval in zip(columns, comparisons, intervals, strict=True):
-        is_confounded = any(own.moves(np.eye(1, len(model.names), column))[0] for own in probes)
-        found.append(
-            EstimatedComparison(comparison, interval.times(factor), is_confounded, by_column.get(column))
-        )
-    return VariableEffects(name, found, [], len(span) - len(columns))
 
 
 def _compare_alike(design: Design, place: int, focal: Focal) -> bool:

@@ -1,6 +1,6 @@
 """The fitted equation, written out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -28,17 +28,21 @@ def estimable_columns(regression: Regression) -> list[int]:
     return [int(column) for column in np.flatnonzero(kept)]
 
 
-def equation_parts(regression: Regression) -> list[Part]:
-    """The equation, and a key to what is in it."""
-    model, words = regression.estimates, words_for(regression.estimates)
-    estimable, shown = set(estimable_columns(regression)), words.predictors[:MOST_PREDICTORS]
-    columns = [[c for c in own.at.columns if own.at.start + c in estimable] for own in shown]
+def equation_parts(model: Estimates, parameters: Iterable[int]) -> list[Part]:
+    """The equation in those parameters, less any that a penalty dropped, and a key to what is in it."""
+    words, estimable = words_for(model), set(parameters)
+    written = {own for own in estimable if not model.path or model.equation.estimates[own]}
+    shown = words.predictors[:MOST_PREDICTORS]
+    columns = [[c for c in own.at.columns if own.at.start + c in written] for own in shown]
     lines: list[Text] = [
         Message("{name} = {value}", name=own.left, value=_right_side(model, own.at, kept))
         for own, kept in zip(shown, columns, strict=True)
     ]
     lines += ["…"] * (len(shown) < len(words.predictors))
-    parts: list[Part] = [Heading(Message("The fitted equation")), MathLines([*lines, *words.prediction])]
+    parts: list[Part] = [
+        Heading(Message("The fitted equation") if model.rows else Message("The given equation")),
+        MathLines([*lines, *words.prediction]),
+    ]
     key = [*words.key, *_key(model, words, max(map(len, columns)), len(estimable) < len(model.names))]
     return [*parts, Paragraph(sentences(*key))] if key else parts
 

@@ -6,7 +6,9 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.estimation.records import Estimates
+from kaiki.inference.overall import NullTest
 from kaiki.inference.tables import wald_critical_value, wald_rows
+from kaiki.inference.textbook import null_critical_value
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
@@ -133,7 +135,8 @@ def _example(model: Estimates, predictor: PredictorWords, column: int) -> Iterat
             name=clip(model.names[place]),
         )
     )
-    margin = f"{b} ± {number(wald_critical_value(row.get('df', model.test_df)))} × {error}"
+    critical = wald_critical_value(row.get("df", model.test_df))
+    margin = f"{b} ± {number(critical)} × {error}"
     statistic = f"{b} / {error} = {number(row['statistic'])}, {p_clause(row['p_value'])}"
     yield MathLines(
         [
@@ -142,8 +145,37 @@ def _example(model: Estimates, predictor: PredictorWords, column: int) -> Iterat
             _named(Message("95% CI"), f"{margin} = [{low}, {high}]"),
         ]
     )
+    yield _decision("|z|" if normal else "|t|", abs(row["statistic"]), critical)
     if (ratio := predictor.ratio) and is_ratio(predictor.at.design, column):
         yield from _ratio(ratio.heading, [row["estimate"], row["conf_low"], row["conf_high"]])
+
+
+def null_decision(test: NullTest) -> Paragraph:
+    """The overall test against its critical value."""
+    return _decision(
+        "χ²" if test.denominator_df == np.inf else "F", test.statistic, null_critical_value(test)
+    )
+
+
+def _decision(symbol: str, statistic: float, critical: float) -> Paragraph:
+    values = {"symbol": symbol, "statistic": number(statistic), "critical": number(critical)}
+    if statistic > critical:
+        return Paragraph(
+            Message(
+                "The critical value at the 5% level is {critical}. {symbol} = {statistic} is beyond it, "
+                "so the "
+                "null hypothesis is rejected.",
+                **values,
+            )
+        )
+    return Paragraph(
+        Message(
+            "The critical value at the 5% level is {critical}. {symbol} = {statistic} is not beyond it, "
+            "so the "
+            "null hypothesis is not rejected.",
+            **values,
+        )
+    )
 
 
 def _ratio(name: Message, logs: list[float]) -> Iterator[Part]:

@@ -8,12 +8,13 @@ import numpy as np
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.inference.cross_products import response_totals
 from kaiki.inference.overall import null_test, saturated_model
+from kaiki.inference.textbook import logit_and_probit
 from kaiki.likelihoods.family import ExponentialForm
 from kaiki.likelihoods.links import LINKS, Scale
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import Heading, MathLines, Pairs, Paragraph, Part, Tabular, Text, clip, sentences
-from kaiki.present.explain.errors_working import bracketed, error_steps
+from kaiki.present.explain.errors_working import MOST_IN_A_MATRIX, bracketed, error_steps, null_decision
 from kaiki.present.naming import event_name
 from kaiki.present.numerals import short, whole
 from kaiki.present.summary import null_test_text
@@ -32,6 +33,7 @@ def steps(regression: Regression) -> Iterator[Part]:
         yield from _newton_steps(regression)
     yield from error_steps(model, "(X′WX)", _information(model))
     yield from _deviance(regression)
+    yield from _logit_and_probit(regression)
 
 
 def _three_parts(model: Estimates, form: ExponentialForm | None) -> Iterator[Part]:
@@ -272,3 +274,43 @@ def _against_the_null(model: Estimates) -> Iterator[Part]:
     held = Message("k is held at its estimate.") if model.held and isfinite(model.theta) else None
     yield Paragraph(sentences(opening, rule, held))
     yield MathLines([line])
+    yield null_decision(test)
+
+
+def _logit_and_probit(regression: Regression) -> Iterator[Part]:
+    model = regression.estimates
+    if not model.design.terms or not (both := logit_and_probit(regression)):
+        return
+    yield Heading(Message("Logit and probit"))
+    yield Paragraph(
+        Message(
+            "Here is the same model under both links. The logistic distribution is wider than the standard "
+            "normal, so logit coefficients are usually about 1.6 times probit's, and more for rare events."
+        )
+    )
+    pairs = zip(both.logit.equation.estimates.tolist(), both.probit.equation.estimates.tolist(), strict=True)
+    rows = [
+        [
+            clip(name, 30),
+            short(logit),
+            short(probit),
+            numerals.fixed(logit / probit) if abs(probit) > 1e-12 else "",
+        ]
+        for name, (logit, probit) in zip(model.names, pairs, strict=True)
+        if isfinite(logit)
+    ]
+    rows[MOST_IN_A_MATRIX:] = [["…"]] * (len(rows) > MOST_IN_A_MATRIX)
+    links = [Message("Logit"), Message("Probit")]
+    yield Tabular(["", *links, Message("Logit / probit")], rows, "<>>>", Message("Coefficients"))
+    labels = (Message("Min"), Message("Mean"), Message("Max"))
+    shares = [
+        [label, *(numerals.fixed(p, 4) for p in own)]
+        for label, own in zip(labels, both.probabilities.tolist(), strict=True)
+    ]
+    yield Tabular(["", *links], shares, "<>>", Message("Fitted probabilities under each link"))
+    yield Paragraph(
+        Message(
+            "In no row do the two probabilities differ by more than {gap} percentage points.",
+            gap=numerals.number(100 * both.gap, 2),
+        )
+    )

@@ -7,7 +7,7 @@ from kaiki.estimation.records import Estimates, Regression
 from kaiki.inference.overall import null_test
 from kaiki.messages import Message
 from kaiki.present.document import Heading, MathLines, Paragraph, Part, clip, sentences
-from kaiki.present.explain.errors_working import error_steps
+from kaiki.present.explain.errors_working import error_steps, null_decision
 from kaiki.present.explain.glm_working import step_table
 from kaiki.present.numerals import short, whole
 from kaiki.present.summary import null_test_text
@@ -93,3 +93,4 @@ def _against_the_null(model: Estimates) -> Iterator[Part]:
     yield Paragraph(sentences(opening, rule))
     rise = f"{short(model.deviance / -2, 6)} − ({null})"
     yield MathLines([f"2 (ℓ − ℓ₀) = 2 × ({rise}) = {null_test_text(test)}"])
+    yield null_decision(test)

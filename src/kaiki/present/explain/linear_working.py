@@ -17,6 +17,7 @@ from kaiki.present.explain.errors_working import (
     column_names,
     error_steps,
     matrix_table,
+    null_decision,
     product_symbol,
 )
 from kaiki.present.numerals import fixed, short, whole
@@ -28,7 +29,7 @@ _DIGITS = 6
 def steps(regression: Regression) -> Iterator[Part]:
     """The coefficients, the sums of squares, and the standard errors."""
     model = regression.estimates
-    columns = estimable_columns(regression)
+    columns, simple = estimable_columns(regression), None
     if columns:
         yield Heading(Message("Least squares"))
         yield Paragraph(sentences(*_setting(model, len(columns))))
@@ -41,10 +42,13 @@ def steps(regression: Regression) -> Iterator[Part]:
                 )
             )
         elif model.design.intercept and len(columns) == 2:
-            yield from _one_predictor(model, columns[1], cross_products(regression, columns[1:]))
+            simple = cross_products(regression, columns[1:])
+            yield from _one_predictor(model, columns[1], simple)
         else:
             yield from _several_predictors(model, columns, cross_products(regression, columns))
     yield from _sums_of_squares(model)
+    if simple and model.r_squared >= 0:
+        yield from _correlation(simple)
     yield from error_steps(model, f"({product_symbol(model, 'X')})", _information(model))
 
 
@@ -175,7 +179,21 @@ def _sums_of_squares(model: Estimates) -> Iterator[Part]:
         f"SST = SSR + SSE = {ssr} + {sse}",
         f"R² = SSR / SST = {ssr} / {sst} = {fixed(model.r_squared, 4)}",
     ]
-    if not model.spec.is_robust and (test := null_test(model)):
+    if test := None if model.spec.is_robust else null_test(model):
         df = model.rank - model.design.intercept
         lines.append(f"(SSR / {df:.0f}) / (SSE / {model.df_residual:.0f}) = {null_test_text(test)}")
     yield MathLines(lines)
+    if test:
+        yield null_decision(test)
+
+
+def _correlation(sums: CrossProducts) -> Iterator[Part]:
+    (xx, xy), (_, yy) = sums.centred.tolist()
+    r, (s_xx, s_xy, s_yy) = xy / xx**0.5 / yy**0.5, (short(own, _DIGITS) for own in (xx, xy, yy))
+    yield Paragraph(Message("With one predictor, R² is the square of the correlation r between x and y."))
+    yield MathLines(
+        [
+            f"r = S_xy / √(S_xx S_yy) = {s_xy} / √({s_xx} × {s_yy}) = {fixed(r, 4)}",
+            f"R² = r² = {bracketed(round(r, 4))}² = {fixed(r * r, 4)}",
+        ]
+    )

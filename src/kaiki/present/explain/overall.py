@@ -1,24 +1,45 @@
 """The model as a whole against the null model."""
 
 from collections.abc import Iterator
-from math import isnan
+from math import isnan, nan
 
 from kaiki.estimation.records import Estimates
 from kaiki.inference.overall import null_test
 from kaiki.messages import Message
 from kaiki.present.document import Heading, Paragraph, Part, clip, sentences
+from kaiki.present.explain.penalized import penalized_sentences
+from kaiki.present.explain.phrases import measured, spaced
 from kaiki.present.numerals import fixed, number
 from kaiki.present.summary import null_test_text
 from kaiki.present.wording import words_for
+from kaiki.present.wording.units import response_unit
 
 
-def overall_parts(model: Estimates) -> list[Part]:
+def overall_parts(model: Estimates, weight: float = nan) -> list[Part]:
     """How much the predictors account for, and whether that is more than chance would give."""
-    said = list(_overall(model)) if model.rank > model.null_rank else []
+    said = list(overall_sentences(model, weight))
     return [Heading(Message("The model as a whole")), Paragraph(sentences(*said))] if said else []
 
 
-def _overall(model: Estimates) -> Iterator[Message]:
+def overall_sentences(model: Estimates, weight: float) -> Iterator[Message]:
+    """`weight` is that of all the rows, if they are at hand."""
+    if model.path:
+        yield from penalized_sentences(model, weight)
+    elif model.rank > model.null_rank:
+        yield from _explained(model)
+        yield from _against_chance(model)
+    if _was_selected(model):
+        yield Message(
+            "The terms were selected on these same rows, "
+            "so the p-values are optimistic and the intervals too narrow."
+        )
+
+
+def _was_selected(model: Estimates) -> bool:
+    return any(note.code == "selected" for note in model.notes)
+
+
+def _explained(model: Estimates) -> Iterator[Message]:
     name = clip(model.design.response_label)
     if not isnan(model.r_squared):
         values: dict[str, object] = {
@@ -47,11 +68,9 @@ def _overall(model: Estimates) -> Iterator[Message]:
                 value=fixed(model.within_r_squared, 3),
             )
         if not isnan(model.sigma) and not model.spec.roles.weights:
-            yield Message(
-                "A typical residual is about {sigma} in the units of {name}.",
-                sigma=number(model.sigma, 3),
-                name=name,
-            )
+            unit = response_unit(model)
+            sigma = spaced(measured(number(model.sigma, 3), unit and unit.many))
+            yield Message("A typical residual is about {sigma}.", sigma=sigma)
     elif model.null_deviance > model.deviance and words_for(model).probability:
         yield Message(
             "With the predictors, the log-likelihood rises from {null} to {loglik} (McFadden's pseudo-R² = "
@@ -76,7 +95,11 @@ def _overall(model: Estimates) -> Iterator[Message]:
             yield Message(
                 "With the predictors, the deviance falls from {null} to {deviance}, by {percent}%.", **fall
             )
-    if test := null_test(model):
+
+
+def _against_chance(model: Estimates) -> Iterator[Message]:
+    """Terms that were selected pass this test even where they are noise."""
+    if not _was_selected(model) and (test := null_test(model)):
         if test.p < 0.05:
             yield Message(
                 "If the model's assumptions hold, the predictors explain more than chance would ({test}).",

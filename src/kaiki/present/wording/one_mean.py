@@ -18,6 +18,7 @@ from kaiki.present.wording.records import (
     ModelWords,
     PredictorWords,
     ReadAs,
+    in_own_unit,
     in_points,
 )
 
@@ -25,7 +26,7 @@ from kaiki.present.wording.records import (
 def words(model: Estimates) -> ModelWords:
     """Linear and generalized linear models."""
     likelihood, name = model.likelihood, mean_name(model)
-    mean = in_points(name) if predicts_risk(model) else ChangeReading(name, ReadAs.DIFFERENCE)
+    mean = in_points(name) if predicts_risk(model) else in_own_unit(model)
     (at,), (link, inverse) = linear_predictors(model), likelihood.link.formulas
     predicted = Message("predicted {name}", name=clip(model.design.response_label))
     left: Text = predicted if likelihood.is_least_squares else f"η = {link}"

@@ -6,10 +6,12 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from kaiki.design.design import Design
+from kaiki.estimation.records import Estimates
 from kaiki.inference.linear_predictors import LinearPredictor
 from kaiki.messages import Message
 from kaiki.present.document import Text
-from kaiki.present.naming import MeasureName
+from kaiki.present.naming import MeasureName, mean_name
+from kaiki.present.wording.units import response_unit
 
 
 class ReadAs(Enum):
@@ -26,7 +28,7 @@ class ChangeReading(NamedTuple):
     quantity: Message
     form: ReadAs
     factor: float = 1.0
-    unit: Message | None = None
+    unit: Text | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,12 @@ ODDS_CAUTION = Message(
 def in_points(probability: Message) -> ChangeReading:
     """A change in a probability."""
     return ChangeReading(probability, ReadAs.DIFFERENCE, 100.0, Message("percentage points"))
+
+
+def in_own_unit(model: Estimates) -> ChangeReading:
+    """A change in the response's mean."""
+    unit = response_unit(model)
+    return ChangeReading(mean_name(model), ReadAs.DIFFERENCE, unit=unit and unit.many)
 
 
 def with_offset(design: Design, line: str) -> Text:

@@ -6,13 +6,14 @@ from kaiki.estimation.records import Estimates
 from kaiki.inference.linear_predictors import linear_predictors
 from kaiki.messages import Message
 from kaiki.present.document import Text, clip
-from kaiki.present.naming import ODDS_RATIO, mean_name, ratio_name
+from kaiki.present.naming import ODDS_RATIO, ratio_name
 from kaiki.present.wording.records import (
     ODDS_CAUTION,
     ChangeReading,
     ModelWords,
     PredictorWords,
     ReadAs,
+    in_own_unit,
     with_offset,
 )
 
@@ -123,7 +124,7 @@ def _together(
     columns = Message("x holds a row's terms in the count part, and z those in the other part.")
     return ModelWords(
         [count, second],
-        [ChangeReading(mean_name(model), ReadAs.DIFFERENCE)],
+        [in_own_unit(model)],
         head=[(second.title, Message("{formula}, with the logit link", formula=formula))],
         facts=[(Message("{label}: {value}", label=second.title, value=Message("Link function")), "logit")],
         prediction=[mean],
