@@ -76,12 +76,18 @@ JOINT_MODELS = [
     ("visits", "negbin", {"hurdle": "~ 1"}),
     ("visits", kk.NegativeBinomial(20), {"hurdle": "~ z"}),
 ]
+# Counted rows have no order.
+OF_THE_ORDER = ("serial_correlation", "pattern_in_rows", "durbin_watson", "serial_p")
 every_model = pytest.mark.parametrize(("response", "family", "options"), MODELS)
 
 
-def assert_same(first, second):
-    assert [finding.code for finding in first] == [finding.code for finding in second]
-    assert first.measures == pytest.approx(second.measures, rel=1e-5, abs=1e-9)
+def assert_same(first, second, but=()):
+    codes = [[finding.code for finding in own if finding.code not in but] for own in (first, second)]
+    measures = [
+        {name: value for name, value in own.measures.items() if name not in but} for own in (first, second)
+    ]
+    assert codes[0] == codes[1]
+    assert measures[0] == pytest.approx(measures[1], rel=1e-5, abs=1e-9)
 
 
 @pytest.mark.parametrize(("response", "family", "options"), MODELS + JOINT_MODELS)
@@ -91,6 +97,7 @@ def test_frequencies_are_repeated_rows(response, family, options):
     assert_same(
         kk.glm(formula, data, family, frequency="f", **options).check(),
         kk.glm(formula, repeated, family, **options).check(),
+        but=OF_THE_ORDER,
     )
 
 
@@ -202,7 +209,8 @@ def test_no_task_carries_the_rows(monkeypatch):
 
         monkeypatch.setattr(fit.regression.rows, "sum", measured)
         fit.check()
-    assert len(MODELS) < len(sizes) <= 5 * len(MODELS + JOINT_MODELS)
+    # A curve that is found takes one more pass, to see whether its predictor is a few codes.
+    assert len(MODELS) < len(sizes) <= 5.5 * len(MODELS + JOINT_MODELS)
     assert max(sizes) < 20_000
 
 

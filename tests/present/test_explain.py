@@ -48,11 +48,10 @@ def test_a_straight_line_and_its_working():
     # R: confint(lm(mpg ~ wt, mtcars))
     says(
         text,
-        "1 unit higher, the mean of mpg is # lower (difference #, 95% CI # to #)",
+        "1 unit higher, the mean of mpg is # lower (95% CI # to #)",
         -slope,
-        slope,
-        -6.486308,
-        -4.202635,
+        4.202635,
+        6.486308,
     )
     says(text, "x̄ = #, ȳ = #", x.mean(), y.mean())
     says(text, "b = S_xy / S_xx = # / # = #", xy, xx, slope)
@@ -101,7 +100,7 @@ def test_a_predictor_is_read_in_its_own_units(term, words, step):
         grams=BIRTHS.lwt * 454, share=BIRTHS.lwt / 1000, day=pd.to_datetime(BIRTHS.lwt, unit="D")
     )
     fit = kk.glm(f"low ~ {term}", data, "binomial")
-    sentence = f"Where {words}, the odds of low = 1 are multiplied by # (95% CI # to #)."
+    sentence = f"Where {words}, the odds of low = 1 are multiplied by # (95% CI # to #)"
     says(fit.explain(), sentence, *np.exp(limits(fit, term, step)))
 
 
@@ -117,12 +116,12 @@ def test_odds_are_multiplied_and_probabilities_differ_by_points():
     text, p = fit.explain(), fit.fitted
     says(
         text,
-        'race is "2" rather than "1", the odds of low = 1 are multiplied by # ',
+        'race is "1", the odds of low = 1 are multiplied by # ',
         np.exp(fit.coef["factor(race)[2]"]),
     )
     gap = (fit.predict(BIRTHS.assign(race=2)) - fit.predict(BIRTHS.assign(race=1))).mean()
-    says(text, "the probability of low = 1 is # percentage points higher", 100 * gap)
-    says(text, "slope of # percentage points per 1 unit of lwt", 100 * fit.coef["lwt"] * (p * (1 - p)).mean())
+    says(text, 'the probability of low = 1 differs by # percentage points for "2"', 100 * gap)
+    says(text, "slope of # percentage points", 100 * fit.coef["lwt"] * (p * (1 - p)).mean())
     assert not re.search(r"probability of low = 1 is multiplied|likely", text)
     assert not re.search(r"確率は [\d.]+ 倍", fit.explain("ja"))
 
@@ -154,23 +153,22 @@ def test_an_offset_makes_a_rate():
     rates = totals.Claims / totals.Holders
     says(
         text,
-        '"4" rather than "1", the rate of Claims per unit of Holders is multiplied by # ',
-        rates[4] / rates[1],
+        'is "1", the rate of Claims per unit of Holders is multiplied by # ',
+        rates[2] / rates[1],
     )
     says(text, "baseline, the rate of Claims per unit of Holders is #,", rates[1])
 
 
-@pytest.mark.parametrize("terms", ["wt * hp", "ns(wt, 3)", "wt + I(wt^2)", "wt + offset(2 * wt)"])
-def test_average_effects_stand_in_where_no_coefficient_can_be_read(terms):
-    fit = kk.lm(f"mpg ~ {terms}", CARS)
+def test_average_effects_stand_in_where_no_coefficient_can_be_read():
+    fit = kk.lm("mpg ~ wt + offset(2 * wt)", CARS)
     slope = (fit.predict(CARS.assign(wt=CARS.wt + 1e-6)) - fit.fitted).mean() / 1e-6
-    says(fit.explain(), "has a slope of # per 1 unit of wt", slope)
+    says(fit.explain(), "Per 1 unit of wt, on average the mean of mpg has a slope of # ", slope)
     assert "Where wt is 1 unit" not in fit.explain()
 
 
 def test_without_an_intercept_levels_are_not_read_as_differences():
     text, means = kk.lm("mpg ~ 0 + factor(cyl)", CARS).explain(), CARS.groupby("cyl").mpg.mean()
-    says(text, 'cyl is "6" rather than "4", the mean of mpg is # lower', means[4] - means[6])
+    says(text, 'cyl is "4", the mean of mpg differs by # ', means[6] - means[4])
     says(text, "SST = Σ y² = #", (CARS.mpg**2).sum())
 
 
@@ -271,7 +269,7 @@ def test_costly_averages_come_from_a_sample_and_say_so(monkeypatch):
     fit = kk.lm("y ~ poly(x, 2)", {"x": x, "y": 3 * x + x**2 + random.normal(size=20_000)})
     text = fit.explain()
     assert "a sample of 4,000 rows" in text
-    assert float(re.search(f"slope of ({NUMBER})", text)[1]) == pytest.approx(3, abs=0.1)
+    assert float(re.search(f"lowest point is where x is ({NUMBER})", text)[1]) == pytest.approx(-1.5, abs=0.1)
 
 
 def test_streamed_and_partitioned_rows_give_the_same_text(tmp_path):

@@ -61,9 +61,10 @@ def test_thresholds_stand_apart_with_no_test_and_no_ratio():
 
 def test_an_ordinal_slope_is_the_odds_of_a_higher_category():
     text = flat(FITS["ordinal"].explain())
-    assert "the odds of a higher category of Sat are multiplied by 3.62 (95% CI 2.83 to 4.64)" in text
+    assert "the odds of a higher category of Sat are multiplied by" in text
+    assert '3.62 (95% CI 2.83 to 4.64) for "High"' in text
     assert 'Infl: "High" against "Low" -26.6 -3.6 +30.3' in text
-    assert 'Sat = "Low" is 13.6 percentage points lower (difference -13.6, 95% CI -18.3 to -8.84)' in text
+    assert 'Infl: "Medium" against "Low" -13.6' in text
     assert '49.2% for "Low", 26.2% for "Medium", 24.6% for "High"' in text
     assert "θ_1 = -0.03208, θ_2 = 1.122" in text
     assert "ℓ = Σ w log P(y) = -1767.53" in text
@@ -73,8 +74,8 @@ def test_an_ordinal_slope_is_the_odds_of_a_higher_category():
 @pytest.mark.parametrize(
     ("link", "sentence"),
     [
-        ("probit", "is 0.786 standard deviations higher (difference 0.786, 95% CI 0.637 to 0.934)"),
-        ("cloglog", "lower category of Sat is multiplied by 0.406 (95% CI 0.339 to 0.487)"),
+        ("probit", "+0.786 standard deviations (95% CI 0.637 to 0.934)"),
+        ("cloglog", '0.406 (95% CI 0.339 to 0.487) for "High"'),
     ],
 )
 def test_other_links_have_no_odds(link, sentence):
@@ -93,8 +94,10 @@ def test_each_category_is_set_against_the_named_baseline():
     _, medium, high = re.split(r'"\w+" against "Low":', flat(fit.summary()))
     assert "1.92 [1.34, 2.76]" in medium
     assert "4.94 [3.58, 6.82]" in high
-    assert 'Sat is "High" rather than "Low" are multiplied by 4.94 (95% CI 3.58 to 6.82)' in fit.explain()
-    assert "Sat が「Low」ではなく「High」になるオッズは 4.94 倍" in fit.explain("ja")
+    assert re.search(
+        r'"High" rather than "Low" are multiplied by .* 4.94 \(95% CI 3.58 to 6.82', fit.explain()
+    )
+    assert re.search("「Low」ではなく「High」になるオッズは、.*「High」で 4.94 倍", fit.explain("ja"))
     assert '"Low" against "High"' in survey("multinomial", reference={"Sat": "High"}).summary()
 
 
@@ -161,21 +164,21 @@ def test_clustered_errors_are_a_sandwich_and_allow_no_likelihood_ratio_test():
     assert "χ²" not in fit.explain() + fit.summary()
 
 
-def test_an_interaction_is_told_by_averages():
+def test_an_interaction_is_told_in_each_group():
     text = flat(survey("multinomial", "Sat ~ Infl * Cont").explain())
-    assert text.count("Infl enters the model through Infl, Infl:Cont") == 1
     assert "multiplied" not in text
     # The model is saturated, so the averages are those of the table's own shares.
     cells = HOUSING.pivot_table("Freq", ["Infl", "Cont"], "Sat", "sum")[ORDER]
-    shares, sizes = cells.div(cells.sum(axis=1), axis=0), HOUSING.groupby("Cont").Freq.sum()
-    points = 100 * (shares.loc["High"] - shares.loc["Low"]).mul(sizes, axis=0).sum() / sizes.sum()
-    assert 'Infl: "High" against "Low" ' + " ".join(f"{value:+.1f}" for value in points) in text
+    shares = cells.div(cells.sum(axis=1), axis=0)
+    for contact, points in (100 * (shares.loc["High"] - shares.loc["Low"])).iterrows():
+        row = " ".join(f"{value:+.1f}" for value in points)
+        assert f'Infl: "High" against "Low", where Cont is "{contact}" {row}' in text
 
 
 def test_a_variable_is_read_in_the_part_where_it_stands_alone():
     text = papers("art ~ ns(ment, 2)", hurdle="~ ment").explain()
     assert "multiplied by 1.084" in text
-    assert "ment enters the model through ns(ment, 2), hurdle~ment" in text
+    assert "Along ment, the expected count of art rises" in text
 
 
 def test_many_categories_are_kept_short():
@@ -280,7 +283,7 @@ def test_the_call_reproduces_the_fit(fit):
             ["odds of a higher category", "Thresholds", "levels={'Sat': ['Low', 'Medium', 'High']"],
         ),
         ("multinomial", "ja", ["「High」（基準は「Low」）", "各カテゴリの確率", "family='multinomial'"]),
-        ("zero", "ja", ["構造的ゼロになるオッズは 0.541 倍", "zero='~ ment'"]),
+        ("zero", "ja", ["構造的ゼロになるオッズは、0.541 倍", "zero='~ ment'"]),
         ("hurdle", "en", ["Hurdle part", "observed information", "hurdle='~ ment'"]),
     ],
 )

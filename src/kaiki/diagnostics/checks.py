@@ -77,6 +77,7 @@ def _verdicts(diagnosis: Diagnosis, checks: Sequence[Check]) -> Iterator[tuple[C
     sums = diagnosis.rows.sum(partial(_sum_each, diagnosis.influence, summands)) if summands else {}
     for place, check in enumerate(checks):
         if (not check.summand or place in sums) and (verdict := check.judge(diagnosis, sums.get(place))):
+            diagnosis.problems |= {check.code} if verdict.remedy else set()
             yield check, verdict
 
 

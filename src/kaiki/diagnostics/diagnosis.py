@@ -34,6 +34,8 @@ class Diagnosis:
     def __init__(self, regression: Regression, by_sample: bool = False) -> None:
         self.regression, self.model, self.totals = regression, regression.estimates, regression.rows.totals
         self.likelihood, self._by_sample = self.model.likelihood, by_sample
+        #: The codes of what the earlier checks have found.
+        self.problems: set[str] = set()
 
     @property
     def rows(self) -> Rows:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import ndtr
@@ -40,6 +41,28 @@ class _Neighbours:
         seam = [0, 0, (other.first - self.last) ** 2, (other.first * self.last) ** 2]
         return _Neighbours(self.sums + other.sums + seam, self.first, other.last)
 
+    @property
+    def durbin_watson(self) -> float:
+        """d = Σ(eₜ - eₜ₋₁)²/Σe²."""
+        return float(self.sums[2] / self.sums[1])
+
+    @property
+    def correlation(self) -> float:
+        return 1 - self.durbin_watson / 2
+
+    @property
+    def p(self) -> float:
+        """One-sided. r is about N(0, 1/n), and wider where large residuals meet more than r explains."""
+        (count, squares, _, products), r = self.sums, self.correlation
+        return float(ndtr(-r / np.sqrt(max(1 / count, products / squares / squares / (1 + 2 * r * r)))))
+
+    @property
+    def are_alike(self) -> bool:
+        return self.p < ALPHA and self.correlation > _CORRELATION
+
+
+_Sums: TypeAlias = tuple[_Neighbours, LeadingRows] | list[tuple[Array, Array]]
+
 
 def _summand(diagnosis: Diagnosis) -> Summand | None:
     """Counted rows have no order, and clusters and random effects already say which rows are alike."""
@@ -63,47 +86,58 @@ def _in_time(column: str, values: RowDiagnostics) -> list[tuple[Array, Array]]:
 @CHECKS.add(
     "serial_correlation", Message("Serial correlation"), Message("No serial correlation to act on"), _summand
 )
-def serial_correlation(
-    diagnosis: Diagnosis, sums: tuple[_Neighbours, LeadingRows] | list[tuple[Array, Array]]
-) -> Verdict | None:
-    """Durbin and Watson's d = Σ(eₜ - eₜ₋₁)²/Σe². With no correlation, r = 1 - d/2 is about N(0, 1/n).
-
-    The variance is raised where large residuals come together by more than r itself explains.
-    """
+def serial_correlation(diagnosis: Diagnosis, sums: _Sums) -> Verdict | None:
+    """Positive correlation only, since a negative one errs on the safe side."""
     if isinstance(sums, list):
         times, residuals = map(np.concatenate, zip(*sums, strict=True))
-        neighbours, leading = _Neighbours.of(residuals[np.argsort(times)]), None
-    else:
-        neighbours, leading = sums
-    count, squares, steps, products = neighbours.sums.tolist()
-    if not 0 < squares < np.inf:
-        return None
-    d, r = steps / squares, 1 - steps / squares / 2
-    p = float(ndtr(-r / np.sqrt(max(1 / count, products / squares / squares / (1 + 2 * r * r)))))
-    measures = {"durbin_watson": d, "serial_p": p}
-    if leading is None:
+        d = _Neighbours.of(residuals[np.argsort(times)]).durbin_watson
         evidence = Message(
-            "In the order of {column}, the Durbin–Watson statistic is {d}. "
-            "The Newey–West standard errors allow "
-            "for serial correlation.",
+            "In the order of {column}, the Durbin–Watson statistic is {d}. The Newey–West standard errors "
+            "allow for serial correlation.",
             column=diagnosis.model.spec.roles.time,
             d=rounded(d),
         )
+        return Verdict(evidence, None, {"durbin_watson": d})
+    neighbours, leading = sums
+    if not np.isfinite(neighbours.durbin_watson):
+        return None
+    evidence = _evidence(neighbours)
+    measures = {"durbin_watson": neighbours.durbin_watson, "serial_p": neighbours.p}
+    if neighbours.correlation <= 0:
         return Verdict(evidence, None, measures)
-    evidence = Message(
-        "In the order of the rows, the Durbin–Watson statistic is {d}, "
-        "where well below 2 means that neighbouring "
-        "residuals are alike ({p}).",
-        d=rounded(d),
-        p=p_text(p),
-    )
-    if r <= 0:
-        return Verdict(evidence, None, measures)
-    if not (p < ALPHA and r > _CORRELATION):
-        return Verdict.tested(evidence, None, measures, p)
+    if not neighbours.are_alike:
+        return Verdict.tested(evidence, None, measures, neighbours.p)
     if sorting := sorting_of(leading):
-        return Verdict(Message("{sentence} {next}", sentence=evidence, next=_excuse(sorting)), None, measures)
+        return Verdict(_evidence(neighbours, sorting), None, measures)
     return Verdict(evidence, _remedy(diagnosis), measures)
+
+
+@CHECKS.add("pattern_in_rows", Message("A pattern along the rows"), summand=_summand)
+def pattern_in_rows(diagnosis: Diagnosis, sums: _Sums) -> Verdict | None:
+    """What explains a low Durbin–Watson better than a series does is still missing from the model."""
+    if isinstance(sums, list) or not sums[0].are_alike or "curvature" in diagnosis.problems:
+        return None
+    if not (sorting := sorting_of(sums[1])) or sorting.kind == "response":
+        return None
+    remedy = Message("Add the group or the period to the model, or give it as cluster=.")
+    if sorting.kind == "curve":
+        remedy = Message(
+            "Let {column} curve with ns(), or let it interact with a factor.", column=sorting.column
+        )
+    series = Message('If the rows are a time series, use vcov="HAC" as well.')
+    return Verdict(
+        _evidence(sums[0], sorting), Message("{sentence} {next}", sentence=remedy, next=series), {}
+    )
+
+
+def _evidence(neighbours: _Neighbours, sorting: Sorting | None = None) -> Message:
+    evidence = Message(
+        "In the order of the rows, the Durbin–Watson statistic is {d}, where well below 2 means that "
+        "neighbouring residuals are alike ({p}).",
+        d=rounded(neighbours.durbin_watson),
+        p=p_text(neighbours.p),
+    )
+    return Message("{sentence} {next}", sentence=evidence, next=_excuse(sorting)) if sorting else evidence
 
 
 def _excuse(sorting: Sorting) -> Message:
@@ -117,9 +151,7 @@ def _excuse(sorting: Sorting) -> Message:
             "The rows follow {column}, and a curve along it explains that better than a series does.",
             column=sorting.column,
         )
-    return Message(
-        "The residuals shift in steps, as when rows are sorted by group. If so, add the group to the model."
-    )
+    return Message("The residuals shift in steps, as when rows are sorted by group.")
 
 
 def _remedy(diagnosis: Diagnosis) -> Message:

@@ -17,8 +17,8 @@ from kaiki.formula.values import numbers
 
 _ROWS, _MOST_COLUMNS, _MOST_FACTORS = 2000, 30, 10
 _MOST_CURVES, _KNOTS, _MOST_COEFFICIENTS = 3, (0, 2, 5, 10, 20), 60
-# A step has a height and a place, but the place is whole and costs less than a coefficient.
-_STEP_COST = 1.5
+# In coefficients. At BIC's own prices, the best of so many rivals would often beat a true short series.
+_STEP_COST, _CURVE_COST = 2.5, 1.5
 
 
 class Sorting(NamedTuple):
@@ -113,7 +113,7 @@ def _curves(e: Array, x: Array, cells: Array) -> Iterator[float]:
         for groups in (np.zeros_like(cells), cells)[: 1 + cells.any()]:
             if (width := spline.shape[1] * (groups.max() + 1)) <= min(_MOST_COEFFICIENTS, len(e) / 4):
                 squares = sum(_squares(spline[groups == own], e[groups == own]) for own in np.unique(groups))
-                yield _bic(squares, len(e), width - 1)
+                yield _bic(squares, len(e), _CURVE_COST * (width - 1))
 
 
 def _steps(e: Array) -> float:

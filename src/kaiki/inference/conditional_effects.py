@@ -143,7 +143,7 @@ def courses(regression: Regression, rows: Rows, column: str, conditions: Conditi
             changes = effect_intervals([own for own in effects if (own.group, own.mean) == (group, mean)])
             stretches = [Stretch(*own, change) for own, change in zip(ends, changes, strict=True)]
             found.append((travel[mean], Course(conditions.settings(group, point), mean, turns, stretches)))
-    moved = np.bincount([own.mean for _, own in found], [size for size, _ in found]) if found else []
+    moved = {own.mean: sum(size for size, other in found if other.mean == own.mean) for _, own in found}
     return sorted((own for _, own in found), key=lambda own: (-moved[own.mean], own.mean))
 
 

@@ -1,5 +1,6 @@
 """What the coefficients alone tell of a number that interacts with one variable, or that is squared."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ def simple_slopes(model: Estimates, predictor: LinearPredictor, column: str) -> 
     if not other or focal.levels or not isinstance(focal.node, Name) or column in other.columns:
         return []
     main, crossed = (np.add(design.spans[own], predictor.start) for own in places)
-    values: list[str] | list[float]
+    values: Sequence[str | float]
     if other.levels and len(other.levels) - 1 == len(crossed) < MOST_CONDITIONS:
         values, weights = other.levels.names, np.eye(len(other.levels))[:, 1:]
     elif isinstance(other.node, Name) and not other.levels:

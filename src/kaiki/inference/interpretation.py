@@ -128,7 +128,8 @@ class VariableEffects:
         found += [
             c for own in self.comparisons if own.average and not own.change for c in own.average.by_category
         ]
-        return self.p > 1 - LEVEL and all(own.is_open for own in found)
+        interacts = any(own.p < 1 - LEVEL for own in self.moderations)
+        return self.p > 1 - LEVEL and not interacts and all(own.is_open for own in found)
 
 
 @dataclass(frozen=True)

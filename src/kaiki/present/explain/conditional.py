@@ -60,7 +60,11 @@ def from_coefficients(model: Estimates, predictor: PredictorWords, column: str) 
     if not (turn := vertex(model, predictor.at, column)):
         return None
     low, high = (model.ranges.limits if model.ranges else {}).get(column, (-np.inf, np.inf))
-    values = {"quantity": reading.quantity, "name": clip(column), "value": _position(model, column, turn.at)}
+    values = {
+        "quantity": reading.quantity,
+        "name": clip(column),
+        "value": _position(model, column, float(short(turn.at))),
+    }
     return sentences(
         Message("The curve of {quantity} is lowest where {name} is {value}.", **values)
         if turn.is_lowest == (reading.factor > 0)
@@ -85,7 +89,7 @@ def condition(model: Estimates, settings: Sequence[Setting]) -> Text:
         [
             Message('{name} is "{level}"', name=clip(column), level=clip(value))
             if isinstance(value, str)
-            else Message("{name} is at {value}", name=clip(column), value=_position(model, column, value))
+            else Message("{name} is {value}", name=clip(column), value=_position(model, column, value))
             for column, value in settings
         ]
     )

@@ -289,7 +289,7 @@ def _logit_and_probit(regression: Regression) -> Iterator[Part]:
         )
     )
     pairs = zip(both.logit.equation.estimates.tolist(), both.probit.equation.estimates.tolist(), strict=True)
-    rows = [
+    rows: list[list[Text]] = [
         [
             clip(name, 30),
             short(logit),
@@ -303,7 +303,7 @@ def _logit_and_probit(regression: Regression) -> Iterator[Part]:
     links = [Message("Logit"), Message("Probit")]
     yield Tabular(["", *links, Message("Logit / probit")], rows, "<>>>", Message("Coefficients"))
     labels = (Message("Min"), Message("Mean"), Message("Max"))
-    shares = [
+    shares: list[list[Text]] = [
         [label, *(numerals.fixed(p, 4) for p in own)]
         for label, own in zip(labels, both.probabilities.tolist(), strict=True)
     ]

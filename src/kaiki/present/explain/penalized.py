@@ -57,13 +57,16 @@ def _held_out(model: Estimates, weight: float) -> Iterator[Message]:
             deviance=number(deviance, 3),
         )
     if isfinite(weight) and model.null_deviance > 0:
-        if (share := 1 - deviance * weight / model.null_deviance) > 0:
+        share = 1 - deviance * weight / model.null_deviance
+        percent = fixed(100 * share, 1)
+        if share <= 0:
+            yield Message("That is no better than a model with no predictors.")
+        elif model.likelihood.is_least_squares:
             yield Message(
-                "So it accounts for about {percent}% of the variation in new rows.",
-                percent=fixed(100 * share, 1),
+                "So it accounts for about {percent}% of the variation in new rows.", percent=percent
             )
         else:
-            yield Message("That is no better than a model with no predictors.")
+            yield Message("That is {percent}% below the deviance with no predictors.", percent=percent)
     yield Message("The same folds chose the penalty's strength, which flatters it a little.")
 
 

@@ -134,7 +134,7 @@ def figure(reading: ChangeReading, change: IntervalEstimate, with_limits: bool =
     else:
         size, *limits = numerals.with_limits(change.exp(), null=1)
         text = Message("{ratio}", ratio=separated(size))
-    return with_interval(text, *limits) if with_limits and limits[0] != "NA" else spaced(text)
+    return with_interval(text, *limits) if with_limits and limits[0] != "NA" else text
 
 
 def changes_by(reading: ChangeReading, figures: Text) -> Message:

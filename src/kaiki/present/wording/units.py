@@ -42,7 +42,9 @@ _BY_WORD = {word: unit for words, unit in _WORDS.items() for word in words.split
 _SYMBOLS = ("lb", "lbs", "ft", "mph", "km/h", "kW", "kWh", "ha", "ppm", "L", "EUR", "ポイント", "坪", "畳")
 # After an underscore these more often mean something else: temp_min, birth_year, score_m, 調査_年.
 _ONLY_IN_BRACKETS = ("min", "sec", "year", "yr", "h", "m", "g", "L", "年", "日")
-_ENDING = re.compile(r".+?(?:[(\[](?:単位:? ?)?(?P<bracketed>[^()\[\]]+)[)\]]|[_. ](?P<suffix>[^_. ]+))")
+_ENDING = re.compile(
+    r".+?(?:[(\[](?:単位:? ?)?(?P<bracketed>[^()\[\]]+)[)\]]|[_. ](?P<suffix>[^_. ()\[\]]+))"
+)
 _AGE_NAME = re.compile(r"年齢$|^年齢[(\[_]|^age(?![a-z])", re.IGNORECASE)
 
 
