@@ -35,7 +35,7 @@ ROWS = make_rows()
 
 def numbers(text, pattern):
     """Those at each # of the pattern, in which ~ skips an interval."""
-    regex = re.escape(pattern).replace(r"\#", NUMBER).replace(r"\~", r"[^()\n]*\([^()]*\)")
+    regex = re.escape(pattern).replace(r"\#", NUMBER).replace(r"\~", r"\([^()]*\)")
     found = re.search(regex, text)
     assert found, text
     return [float(own.replace(",", "")) for own in found.groups()]

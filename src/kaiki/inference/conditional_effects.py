@@ -24,7 +24,7 @@ from kaiki.inference.intervals import IntervalEstimate, effect_intervals
 
 MOST_CONDITIONS = 200
 MOST_COURSES = 6
-MOST_STRETCHES = 8
+_MOST_STRETCHES, _MOST_IN_ALL_GROUPS = 8, 18
 _MOST_POINTS, _MOST_MEANS = 9, 4
 # A curve's turns are sought on this many rows of each group. Its rises and falls are measured on all.
 _TRACING_ROWS, _GRID = 300, 25
@@ -125,6 +125,7 @@ def courses(regression: Regression, rows: Rows, column: str, conditions: Conditi
     counts, extent = rows.sum(partial(_extents, column, groups))
     samples = rows.sum(partial(_thinned, rows.recipe, groups, _TRACING_ROWS / counts))
     found: list[tuple[float, Course]] = []
+    most = min(_MOST_STRETCHES, _MOST_IN_ALL_GROUPS // len(conditions))
     for point, (group, frames) in product(conditions.points, sorted(samples.items())):
         low, high = float(extent.low[group]), float(extent.high[group])
         if not low < high:
@@ -137,7 +138,7 @@ def courses(regression: Regression, rows: Rows, column: str, conditions: Conditi
         means = [len(heights) - 1] if equation.likelihood.is_ordered else np.argsort(-travel).tolist()
         for mean in (own for own in means[:_MOST_MEANS] if np.isfinite(travel[own])):
             turns = list(_turns(curve, mean, grid, heights[mean]))
-            ends = list(pairwise([low, *(turns or [(low + high) / 2]), high]))[:MOST_STRETCHES]
+            ends = list(pairwise([low, *(turns or [(low + high) / 2]), high]))[:most]
             focals = [CategoricalFocal(column, ["start", "stop"], np.array(own)) for own in ends]
             effects = Estimand(focals, _columns(point), by=groups).estimate(regression, rows)
             changes = effect_intervals([own for own in effects if (own.group, own.mean) == (group, mean)])
@@ -203,11 +204,12 @@ def _turns(curve: Callable[[float], Array], mean: int, grid: Array, heights: Arr
     def depth(shift: float, origin: float, sign: float) -> float:
         return float(sign * curve(origin + shift)[mean])
 
-    steps = np.diff(heights)
+    steps, last = np.diff(heights), -np.inf
     moving = np.flatnonzero(np.abs(steps) > 1e-12 * np.abs(heights).max())
     for before, after in pairwise(moving.tolist()):
         if (steps[before] > 0) != (steps[after] > 0):
-            origin, width = grid[before], grid[after + 1] - grid[before]
+            origin = max(grid[before], last)  # both ends of a jump lie in one step of the grid
+            width = grid[after + 1] - origin
             given = (origin, np.sign(steps[after]))
             best = minimize_scalar(depth, bounds=(0, width), args=given, options={"xatol": 1e-5 * width})
-            yield float(origin + best.x)
+            yield (last := float(origin + best.x))

@@ -399,6 +399,7 @@ def _in_detail(regression: Regression, rows: Rows, focal: Focal) -> VariableEffe
         is_contrast = set(model.design.factors_of(term.term)) <= term.term.contrasted
         p = _wald_test(model, term.columns.tolist())[1] if is_contrast else np.nan
         moderations.append(Moderation(list(names), comparisons, effects, term.label, p))
+    moderations.sort(key=lambda own: np.nan_to_num(own.p, nan=1.0))
     if not traced and not any(own.effects for own in moderations):
         traced = trace(UNCONDITIONAL)
     return VariableEffects(column, [], [], 0, moderations, traced) if moderations or traced else None

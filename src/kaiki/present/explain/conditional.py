@@ -27,10 +27,14 @@ def conditional_sentences(
     model: Estimates, means: Sequence[ChangeReading], variable: VariableEffects
 ) -> Iterator[Message]:
     """One for each mean's course, and one for each interaction."""
+    moderated = [_moderated(model, means, variable.name, own) for own in variable.moderations]
     for mean, own in groupby(variable.courses, key=lambda course: course.mean):
-        yield sentences(*(_course(model, means[mean], variable.name, course) for course in own))
-    for moderation in variable.moderations:
-        yield _moderated(model, means, variable.name, moderation)
+        told = [_course(model, means[mean], variable.name, course) for course in own]
+        # A course over all the rows must not be quoted apart from the interaction that it averages over.
+        while moderated and not variable.courses[0].settings:
+            told.append(moderated.pop(0))
+        yield sentences(*told)
+    yield from moderated
 
 
 def conditional_tables(model: Estimates, mean: ChangeReading, variable: VariableEffects) -> Iterator[Tabular]:

@@ -57,7 +57,10 @@ def main_effects(model: Estimates, found: Interpretation) -> list[Message]:
     words = words_for(model)
     # A single set of coefficients is read as it is. Several are told by what they come to together.
     by_coefficients = {own.name: own for own in found.by_predictor[0] if len(words.predictors) == 1}
-    variables = [by_coefficients.get(own.name, own) for own in found.overall or found.by_predictor[0]]
+    variables = [
+        own if own.courses else by_coefficients.get(own.name, own)
+        for own in found.overall or found.by_predictor[0]
+    ]
     ranked = sorted(variables, key=lambda own: (own.is_weak, -round(own.prominence, 6)))
     told = [own for own in ranked if not own.is_weak][:_MOST_FINDINGS] or ranked[:1]
     said = [
