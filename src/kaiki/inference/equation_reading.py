@@ -1,6 +1,5 @@
 """What the coefficients alone tell of a number that interacts with one variable, or that is squared."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -46,9 +45,9 @@ def simple_slopes(model: Estimates, predictor: LinearPredictor, column: str) -> 
     if not other or focal.levels or not isinstance(focal.node, Name) or column in other.columns:
         return []
     main, crossed = (np.add(design.spans[own], predictor.start) for own in places)
-    values: Sequence[str | float]
+    values: list[str | float]
     if other.levels and len(other.levels) - 1 == len(crossed) < MOST_CONDITIONS:
-        values, weights = other.levels.names, np.eye(len(other.levels))[:, 1:]
+        values, weights = [*other.levels.names], np.eye(len(other.levels))[:, 1:]
     elif isinstance(other.node, Name) and not other.levels:
         low, high = (model.ranges.limits if model.ranges else {}).get(other.node.name, (-0.5, 1.5))
         values = [0.0, 1.0] if low < 0 < 1 < high <= 1.5 else [(3 * low + high) / 4, (low + 3 * high) / 4]
