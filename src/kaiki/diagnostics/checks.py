@@ -29,6 +29,7 @@ def run_checks(regression: Regression, lang: str | None = None) -> Checks:
         group_checks,
         residual_checks,
         response_checks,
+        serial_checks,
         threshold_checks,
     )
 
@@ -38,11 +39,13 @@ def run_checks(regression: Regression, lang: str | None = None) -> Checks:
         threshold_checks,
         curvature_checks,
         residual_checks,
+        serial_checks,
         design_checks,
         group_checks,
         response_checks,
     )
-    checks = [check for module in modules for check in module.CHECKS]
+    has_tests = regression.estimates.spec.has_tests
+    checks = [check for module in modules for check in module.CHECKS if has_tests or check.suits_shrinkage]
     findings = []
     measures: dict[str, float] = {}
     for check, verdict in _verdicts(Diagnosis(regression), checks):
@@ -74,6 +77,7 @@ def _verdicts(diagnosis: Diagnosis, checks: Sequence[Check]) -> Iterator[tuple[C
     sums = diagnosis.rows.sum(partial(_sum_each, diagnosis.influence, summands)) if summands else {}
     for place, check in enumerate(checks):
         if (not check.summand or place in sums) and (verdict := check.judge(diagnosis, sums.get(place))):
+            diagnosis.problems |= {check.code} if verdict.remedy else set()
             yield check, verdict
 
 
