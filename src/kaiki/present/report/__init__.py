@@ -2,7 +2,7 @@
 
 import os
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from importlib.metadata import version
@@ -12,20 +12,30 @@ from typing import NamedTuple
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
+from kaiki.data.threads import Arithmetic
+from kaiki.design.design import INTERCEPT
 from kaiki.diagnostics.checks import Checks, run_checks
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.files.output import atomic_write, output_ending
+from kaiki.inference.distributions import checked_level
+from kaiki.inference.significance import term_tests
+from kaiki.inference.tables import LEVEL
 from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.present import plots, summary
 from kaiki.present.as_html import as_html
-from kaiki.present.coefficients import coefficient_parts
-from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Text, clip, say, sentences
-from kaiki.present.explain import finding_parts, working_parts
-from kaiki.present.naming import model_title
+from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Text, clip, say
+from kaiki.present.explain import finding_parts, findings, working_parts
+from kaiki.present.explain.equation import equation_parts
 from kaiki.present.numerals import whole
+from kaiki.present.report.assessment import assessment_parts
+from kaiki.present.report.estimates import Coefficients, percent
+from kaiki.present.report.extra import ExtraTable, extra_parts
 from kaiki.present.report.folders import command_without_folders
+from kaiki.present.report.names import analysis_name, family_and_link
+from kaiki.present.report.paper import listed, paper_parts
 from kaiki.present.report.reproduce import python_call
+from kaiki.present.report.variables import variable_parts
 
 _PLOT_TITLES = {
     "fit": Message("The data and the fit"),
@@ -34,6 +44,8 @@ _PLOT_TITLES = {
     "roc": Message("ROC curve"),
     "calibration": Message("Calibration"),
     "rootogram": Message("Rootogram"),
+    "groups": Message("The groups' effects"),
+    "path": Message("The coefficients along the penalty's path"),
 }
 
 
@@ -46,80 +58,142 @@ class Picture(NamedTuple):
     width: int
 
 
+class Fold(NamedTuple):
+    """What the page shows, and prints, only once the reader has opened it."""
+
+    title: Message
+    parts: Sequence[Part | Picture]
+
+
 class ReportSection(NamedTuple):
     """A part of the page, with the `name` that links to it."""
 
     name: str
     title: Message
-    parts: list[Part]
-    pictures: tuple[Picture, ...] = ()
+    parts: Sequence[Part | Picture]
+    folds: Sequence[Fold] = ()
     code: str = ""
 
 
+@Arithmetic()
 def write_report(
     regression: Regression,
     path: str | os.PathLike[str],
     lang: str | None = None,
     command: str | None = None,
     inputs: Sequence[str] = (),
+    *,
+    level: float = LEVEL,
+    tables: Sequence[ExtraTable] = (),
 ) -> None:
     """Write the report. `command` replaces the Python call that it shows for reproducing the fit.
 
     It never replaces one of the `inputs`.
     """
-    lang = choose_language(lang)
+    lang, level = choose_language(lang), checked_level(level)
     output_ending(path, (".html", ".htm"))
     # The file is opened first, so that a bad path is refused before any work is done.
     with atomic_write(path, inputs) as file:
-        page = _page(regression.estimates, _sections(regression, lang, command), lang)
+        sections = [*_sections(regression, lang, level, tables), _reproduction(regression.estimates, command)]
+        page = _page(regression.estimates, [own for own in sections if own.parts or own.folds], lang)
         file.write(page.encode(errors="backslashreplace"))
 
 
-def _sections(regression: Regression, lang: str, command: str | None) -> list[ReportSection]:
+def _sections(
+    regression: Regression, lang: str, level: float, tables: Sequence[ExtraTable]
+) -> list[ReportSection]:
     checks = run_checks(regression, lang)
     covered = {finding.code for finding in checks}
     notes = (note for note in regression.estimates.notes if note.warning or note.code not in covered)
     model = replace(regression.estimates, notes=tuple(notes))
-    numbers = [*coefficient_parts(model), *summary.number_parts(model), *summary.residual_parts(model)]
-    assumed = [Pairs(list(summary.head(model))), *summary.note_parts(model)]
-    sections = [
-        ReportSection(
-            "findings", Message("Findings"), [*_cautions(model, checks), *finding_parts(regression)]
-        ),
-        ReportSection("coefficients", Message("Estimates"), numbers),
-        ReportSection(
-            "plots",
-            Message("Plots"),
-            [],
-            tuple(_picture(regression, k, lang) for k in plots.kinds_for(regression)),
-        ),
-        ReportSection("checks", Message("Checks"), _check_parts(checks)),
-        ReportSection("data", Message("What was read and assumed"), assumed),
-        ReportSection("working", Message("The working"), working_parts(regression)),
-        _reproduction(model, command),
+    coefficients, equation = Coefficients(regression, level), equation_parts(regression)
+    # Tests of another type beside those that were asked for would seem to contradict them.
+    terms = {} if any(own.key == "anova" for own in tables) else term_tests(regression)
+    pictures = {kind: _picture(regression, kind, lang) for kind in plots.kinds_for(regression)}
+    answer: list[Part | Picture] = [
+        *_cautions(model, checks),
+        Bullets(findings(regression)),
+        pictures.pop("fit"),
+        *coefficients.parts(),
+        *_other_level(model, level),
     ]
-    return [section for section in sections if section.parts or section.pictures or section.code]
+    fit = [*equation, *coefficients.threshold_parts(), *assessment_parts(model, terms, level)]
+    data = [*variable_parts(regression), Pairs(list(_head(model))), *summary.note_parts(model)]
+    diagnosed = _check_parts(checks, pictures.pop("diagnostics", None))
+    passed = [Bullets([finding.line for finding in checks.passed])] if checks.passed else []
+    folds = [
+        Fold(
+            Message("Each variable in words"),
+            [own for own in finding_parts(regression) if own not in equation],
+        ),
+        Fold(Message("More plots"), list(pictures.values())),
+        Fold(Message("Checks that found nothing to act on"), passed),
+        Fold(Message("The working"), [*working_parts(regression), *summary.residual_parts(model)]),
+    ]
+    return [
+        ReportSection("findings", Message("Findings"), answer),
+        ReportSection("model", Message("The model and its tests"), fit),
+        ReportSection(
+            "tables", Message("Further tables"), [part for own in tables for part in extra_parts(own, lang)]
+        ),
+        ReportSection("data", Message("The data"), data),
+        ReportSection("paper", Message("For a paper"), paper_parts(coefficients, terms, checks)),
+        ReportSection("checks", Message("Checks"), diagnosed),
+        ReportSection("details", Message("In detail"), [], [own for own in folds if own.parts]),
+    ]
 
 
 def _cautions(model: Estimates, checks: Checks) -> list[Part]:
     """What may undo the findings comes before them."""
-    warned = {note.code for note in model.notes if note.warning}
-    if not (evidence := [finding.evidence for finding in checks if finding.code not in warned]):
-        return summary.warning_parts(model)
-    found = sentences(
-        *evidence,
-        Message("This may put the findings in doubt. The checks below say what to do."),
+    parts, warned = summary.warning_parts(model), {note.code for note in model.notes if note.warning}
+    parts += [
+        Paragraph(note.message, "warning")
+        for note in model.notes
+        if note.code == "selected" and not note.warning
+    ]
+    if titles := [finding.title for finding in checks if finding.code not in warned]:
+        found = Message(
+            "The checks found something that may put the findings in doubt: {titles}. "
+            "They say below what to do.",
+            titles=listed(titles),
+        )
+        parts.append(Paragraph(found, "warning"))
+    return parts
+
+
+def _other_level(model: Estimates, level: float) -> list[Part]:
+    if level == LEVEL or not model.spec.has_tests:
+        return []
+    remark = Message(
+        "The tables and the text for a paper have {level}% intervals. The plots and the other sentences have "
+        "95% intervals.",
+        level=percent(level),
     )
-    return [*summary.warning_parts(model), Paragraph(found, "warning")]
+    return [Paragraph(remark, "aside")]
 
 
-def _check_parts(checks: Checks) -> list[Part]:
-    parts: list[Part] = []
+def _head(model: Estimates) -> Iterator[tuple[Text, Text]]:
+    """The formula is in the page's header."""
+    for name, value in summary.head(model):
+        if name != Message("Formula"):
+            yield name, family_and_link(model) if name == Message("Family") else value
+
+
+def _check_parts(checks: Checks, residuals: Picture | None) -> list[Part | Picture]:
+    parts: list[Part | Picture] = []
     for finding in checks:
         parts += [Heading(finding.title), Paragraph(finding.evidence), Paragraph(finding.advice, "advice")]
     if checks.passed:
-        passed = [finding.line for finding in checks.passed]
-        parts += [Heading(Message("Checks that found nothing to act on")), Bullets(passed)]
+        titles = listed([finding.title for finding in checks.passed])
+        parts.append(Paragraph(Message("Nothing to act on in these checks: {titles}.", titles=titles)))
+    if residuals:
+        parts.append(residuals)
+        if any(finding.code == "influential_rows" for finding in checks.passed):
+            remark = Message(
+                "Letters mark the largest Cook's distances, however small. "
+                "The checks find no influential row."
+            )
+            parts.append(Paragraph(remark, "aside"))
     return parts
 
 
@@ -127,7 +201,7 @@ def _picture(regression: Regression, kind: str, lang: str) -> Picture:
     figure = plots.plot(regression, kind, None, lang)
     png = b64encode(plots.to_png(figure)).decode()
     alt = plots.describe(regression, kind, lang)
-    return Picture(_PLOT_TITLES.get(kind, kind), png, alt, round(100 * figure.get_figwidth()))
+    return Picture(_PLOT_TITLES.get(kind, ""), png, alt, round(100 * figure.get_figwidth()))
 
 
 def _reproduction(model: Estimates, command: str | None) -> ReportSection:
@@ -146,13 +220,20 @@ def _page(model: Estimates, sections: list[ReportSection], lang: str) -> str:
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["say"] = lambda text: say(text, lang)
-    environment.filters["set"] = lambda parts: Markup(as_html(parts, lang))
+    # In the library it is a coefficient's key, and here only a label, in tables and sentences alike.
+    intercept = say(Message("(Intercept)"), lang)
+    environment.filters["set"] = lambda part: Markup(as_html([part], lang).replace(INTERCEPT, intercept))
+    environment.tests["picture"] = lambda part: isinstance(part, Picture)
+    name = analysis_name(model)
+    if model.spec.penalty:
+        name = Message("{analysis} with {penalty}", analysis=name, penalty=model.spec.penalty.title)
     rows = {"used": whole(model.rows), "total": whole(model.input_rows)}
     return environment.from_string((folder / "page.html").read_text("utf-8")).render(
         lang=lang,
-        title=Message("{model} of {name}", model=model_title(model), name=clip(model.design.response_label)),
+        title=Message("{model} of {name}", model=name, name=clip(model.design.response_label)),
         formula=summary.formula_text(model),
         rows=Message("Fitted on {used} of {total} rows.", **rows),
+        hint=Message("Open a part to read it. Only the open parts are printed."),
         contents=Message("Contents"),
         sections=sections,
         footer=Message("Made with Kaiki {version}.", version=version("kaiki")),
