@@ -60,7 +60,7 @@ def fits_its_width(page):
 @pytest.mark.parametrize(
     ("formula", "data", "family", "link", "lang", "words"),
     [
-        ("mpg ~ wt + hp", CARS, "gaussian", None, "ja", ["決定係数", "偏回帰係数", "-3.87783"]),
+        ("mpg ~ wt + hp", CARS, "gaussian", None, "ja", ["決定係数", "偏回帰係数", "-3.87783", "重回帰分析"]),
         ("low ~ smoke", BIRTHS, "binomial", None, "ja", ["オッズ比", "逸脱度", "2.02 倍"]),
         ("low ~ lwt", BIRTHS, "binomial", "probit", "en", ["Probit regression of low", "latent propensity"]),
         ("Days ~ Eth", ABSENCES, "poisson", None, "en", ["Rate ratio", "overdispersed", "quasipoisson"]),
@@ -68,25 +68,40 @@ def fits_its_width(page):
 )
 def test_a_report_reads_in_a_browser(show, formula, data, family, link, lang, words):
     page = show(kk.glm(formula, data, family, link=link), lang)
-    text = page.inner_text("body")
+    text = page.text_content("body")
     assert [word for word in words if word not in text] == []
     assert page.get_attribute("html", "lang") == lang
     sections = page.eval_on_selector_all("section", "all => all.map(section => section.id)")
-    assert sections == ["findings", "coefficients", "plots", "checks", "data", "working", "reproduce"]
+    assert sections == ["findings", "model", "data", "paper", "checks", "details", "reproduce"]
     images = page.eval_on_selector_all("img", "all => all.map(image => [image.naturalWidth, image.alt])")
     assert len(images) >= 3
     assert all(width > 400 and len(alt) > 20 for width, alt in images)
     assert page.eval_on_selector("table", "table => getComputedStyle(table).borderCollapse") == "collapse"
     assert fits_its_width(page)
     if family == "poisson":
-        assert "overdispersed" in page.inner_text("#findings .warning")
+        assert "Overdispersion" in page.inner_text("#findings .warning")
+    if lang == "ja":
+        assert not re.search("Intercept|Residuals|slope", text)
+
+
+def test_the_answer_comes_first_and_the_working_prints_only_if_opened(show):
+    page = show(kk.lm("mpg ~ wt", CARS), "ja")
+    first = page.eval_on_selector_all("#findings > *", "all => all.map(part => part.tagName)")
+    assert first == ["H2", "UL", "FIGURE", "DIV", "P"]
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) <= 4
+    page.emulate_media(media="print")
+    assert "計算の過程" not in page.inner_text("main")
+    page.emulate_media(media="screen")
+    page.click("summary:text('計算の過程')")
+    page.emulate_media(media="print")
+    assert "S_xx" in page.inner_text("main")
 
 
 def test_names_and_levels_stay_text(show):
     data = {IMAGE: CARS.mpg, "g": np.where(CARS.am, SCRIPT, "</style>" + "w" * 300), "x": CARS.wt}
     page = show(kk.lm(f"`{IMAGE}` ~ g + x", data), "en")
-    assert f"g[{SCRIPT}]" in page.inner_text("#coefficients")
-    assert page.title() == f"Linear regression of {IMAGE}"
+    assert f"g[{SCRIPT}]" in page.inner_text("#findings")
+    assert page.title() == f"Multiple linear regression of {IMAGE}"
     assert page.locator("script, [onerror], img:not([src^='data:image/png'])").count() == 0
     assert fits_its_width(page)
 

@@ -64,6 +64,8 @@ def term_tests(regression: Regression) -> dict[str, NullTest]:
         return {}
     if all(len(own.columns) == 1 and len(own.term.variables) == 1 for own in terms):
         return {}
+    if model.degrees_of_freedom and not model.is_mixed:
+        return {}  # the table would not give each test's denominator, which its critical value needs
     is_plain = (
         model.likelihood.is_least_squares
         and not model.design.absorbs

@@ -118,7 +118,12 @@ def _sections(
         *_other_level(model, level),
     ]
     fit = [*equation, *coefficients.threshold_parts(), *assessment_parts(model, terms, level)]
-    data = [*variable_parts(regression), Pairs(list(_head(model))), *summary.note_parts(model)]
+    data = [
+        *variable_parts(regression),
+        Heading(Message("What was read and assumed")),
+        Pairs(list(_head(model))),
+        *summary.note_parts(model),
+    ]
     diagnosed = _check_parts(checks, pictures.pop("diagnostics", None))
     passed = [Bullets([finding.line for finding in checks.passed])] if checks.passed else []
     folds = [
@@ -184,8 +189,8 @@ def _check_parts(checks: Checks, residuals: Picture | None) -> list[Part | Pictu
     for finding in checks:
         parts += [Heading(finding.title), Paragraph(finding.evidence), Paragraph(finding.advice, "advice")]
     if checks.passed:
-        titles = listed([finding.title for finding in checks.passed])
-        parts.append(Paragraph(Message("Nothing to act on in these checks: {titles}.", titles=titles)))
+        counts = {"count": len(checks.passed), "total": len(checks) + len(checks.passed)}
+        parts.insert(0, Paragraph(Message("{count} of {total} checks found nothing to act on.", **counts)))
     if residuals:
         parts.append(residuals)
         if any(finding.code == "influential_rows" for finding in checks.passed):
@@ -224,13 +229,13 @@ def _page(model: Estimates, sections: list[ReportSection], lang: str) -> str:
     intercept = say(Message("(Intercept)"), lang)
     environment.filters["set"] = lambda part: Markup(as_html([part], lang).replace(INTERCEPT, intercept))
     environment.tests["picture"] = lambda part: isinstance(part, Picture)
-    name = analysis_name(model)
+    title = Message("{model} of {name}", model=analysis_name(model), name=clip(model.design.response_label))
     if model.spec.penalty:
-        name = Message("{analysis} with {penalty}", analysis=name, penalty=model.spec.penalty.title)
+        title = Message("{title}, with {penalty}", title=title, penalty=model.spec.penalty.title)
     rows = {"used": whole(model.rows), "total": whole(model.input_rows)}
     return environment.from_string((folder / "page.html").read_text("utf-8")).render(
         lang=lang,
-        title=Message("{model} of {name}", model=name, name=clip(model.design.response_label)),
+        title=title,
         formula=summary.formula_text(model),
         rows=Message("Fitted on {used} of {total} rows.", **rows),
         hint=Message("Open a part to read it. Only the open parts are printed."),

@@ -8,7 +8,7 @@ from kaiki.inference.overall import NullTest, null_test
 from kaiki.inference.significance import critical_statistic, fitted_correlation, variation
 from kaiki.messages import Message
 from kaiki.present import numerals, summary
-from kaiki.present.document import Pairs, Paragraph, Part, Tabular, Text, clip
+from kaiki.present.document import Heading, Pairs, Paragraph, Part, Tabular, Text, clip, sentences
 from kaiki.present.report.estimates import p_cell, percent
 
 
@@ -17,13 +17,18 @@ def overall_test(model: Estimates) -> NullTest | None:
     return null_test(model) if model.spec.has_tests and model.rank > model.null_rank else None
 
 
+def tests_by_deviance(model: Estimates) -> bool:
+    """Whether a term's test compares two fits, and so may disagree with its coefficient's Wald test."""
+    return not (model.likelihood.is_least_squares or model.spec.is_robust or model.is_mixed)
+
+
 def assessment_parts(model: Estimates, terms: Mapping[str, NullTest], level: float) -> list[Part]:
     """`terms` has the tests of single terms."""
     overall, split = overall_test(model), list(_variation(model, level))
     tests: list[tuple[Text, NullTest]] = [(clip(name), test) for name, test in terms.items()]
     if overall and (not split or model.spec.is_robust):
         tests.insert(0, (Message("All terms together"), overall))
-    parts = [*_numbers(model), *split]
+    parts: list[Part] = [Heading(Message("How well the model fits")), *_numbers(model), *split]
     if tests:
         header = ["", Message("Df"), *_test_headings(tests[0][1], level)]
         rows = [[name, _degrees(test), *_test_cells(test, level)] for name, test in tests]
@@ -32,7 +37,14 @@ def assessment_parts(model: Estimates, terms: Mapping[str, NullTest], level: flo
         )
         parts.append(Tabular(header, rows, "<>>>>", caption))
     if overall or tests:
-        parts.append(Paragraph(Message("A statistic above its critical value is significant."), "aside"))
+        remarks = [Message("A statistic above its critical value is significant.")]
+        if terms and tests_by_deviance(model):
+            remarks.append(
+                Message(
+                    "A term's test compares likelihoods, so it can differ from its coefficient's Wald test."
+                )
+            )
+        parts.append(Paragraph(sentences(*remarks), "aside"))
     return parts
 
 

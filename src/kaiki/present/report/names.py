@@ -7,11 +7,11 @@ from kaiki.present.naming import model_title
 
 _FAMILIES = {
     "gaussian": Message("normal"),
-    "binomial": Message("binomial distribution"),
+    "binomial": Message("binomial"),
     "quasibinomial": Message("quasi-binomial"),
     "poisson": Message("Poisson"),
     "quasipoisson": Message("quasi-Poisson"),
-    "negbin": Message("negative binomial distribution"),
+    "negbin": Message("negative binomial"),
     "gamma": Message("gamma"),
     "inverse_gaussian": Message("inverse Gaussian"),
     "ordinal": Message("ordered categories"),

@@ -18,7 +18,7 @@ from kaiki.present import numerals
 from kaiki.present.document import Heading, Paragraph, Part, Text, clip, sentences
 from kaiki.present.groups import mixed_method
 from kaiki.present.naming import event_name, level_name
-from kaiki.present.report.assessment import overall_test
+from kaiki.present.report.assessment import overall_test, tests_by_deviance
 from kaiki.present.report.estimates import CoefficientRows, Coefficients, percent
 from kaiki.present.report.names import analysis_name, family_and_link, link_name
 from kaiki.present.summary import null_test_text, robust_errors
@@ -31,7 +31,7 @@ _MOST_RESULTS = 6
 def paper_parts(coefficients: Coefficients, terms: Mapping[str, NullTest], checks: Checks) -> list[Part]:
     """What puts the results in doubt is in the paragraph, so that it is pasted with them."""
     model, level = coefficients.model, coefficients.level
-    methods = [*_model(model), *_rows(model), *_estimation(model, level)]
+    methods = [*_model(model), *_terms(model), *_rows(model), *_estimation(model, level, bool(terms))]
     parts: list[Part] = [Heading(Message("Methods")), Paragraph(sentences(*methods))]
     if results := [*_overall(model, level), *_effects(coefficients, terms), *_doubts(model, checks)]:
         parts += [Heading(Message("Results")), Paragraph(sentences(*results))]
@@ -45,10 +45,6 @@ def listed(items: Sequence[Text]) -> Text:
     return Message("{items} and {count} more", items=shown, count=rest) if rest > 0 else shown
 
 
-def _has_note(model: Estimates, code: str) -> bool:
-    return any(note.code == code for note in model.notes)
-
-
 def _model(model: Estimates) -> Iterator[Message]:
     design, likelihood = model.design, model.likelihood
     facts = {
@@ -58,10 +54,10 @@ def _model(model: Estimates) -> Iterator[Message]:
     }
     if terms := [clip(design.term_label(term), 40) for term in design.terms]:
         yield Message(
-            "{analysis} was used to relate {response} to {terms} (n = {n}).", terms=listed(terms), **facts
+            "{analysis}: {response} was regressed on {terms} (n = {n}).", terms=listed(terms), **facts
         )
     else:
-        yield Message("{analysis} was used for {response}, with no predictors (n = {n}).", **facts)
+        yield Message("{analysis}: {response} was modelled with no predictors (n = {n}).", **facts)
     if not design.intercept:
         yield Message("The model had no intercept.")
     if likelihood.models_zeros or likelihood.models_categories:
@@ -70,9 +66,16 @@ def _model(model: Estimates) -> Iterator[Message]:
         yield Message("The family was {family}.", family=family_and_link(model))
     if likelihood.models_events:
         yield Message("The probability of {event} was modelled.", event=event_name(model))
-    for own in words_for(model).predictors:
-        if own.at.formula and (terms := [clip(own.at.design.term_label(t), 40) for t in own.at.design.terms]):
-            yield Message("{part}: the predictors were {terms}.", part=own.title, terms=listed(terms))
+    for own in (own for own in words_for(model).predictors if own.at.formula):
+        yield Message(
+            "{part}: {quantity} was modelled with the logit link.", part=own.title, quantity=own.value
+        )
+        if terms := [clip(own.at.design.term_label(term), 40) for term in own.at.design.terms]:
+            yield Message("Its predictors were {terms}.", terms=listed(terms))
+
+
+def _terms(model: Estimates) -> Iterator[Message]:
+    design = model.design
     contrasted = sorted({place for own in model.equation.terms for place in own.term.contrasted})
     factors = (design.variables[place] for place in contrasted)
     if baselines := [
@@ -112,7 +115,7 @@ def _rows(model: Estimates) -> Iterator[Message]:
         yield Message("The frequency of each row was given by {name}.", name=clip(spec.roles.frequency))
 
 
-def _estimation(model: Estimates, level: float) -> Iterator[Message]:
+def _estimation(model: Estimates, level: float, has_term_tests: bool) -> Iterator[Message]:
     spec = model.spec
     if model.path and spec.penalty:
         facts = {"penalty": spec.penalty.title, "strength": numerals.short(model.path.strength)}
@@ -133,7 +136,9 @@ def _estimation(model: Estimates, level: float) -> Iterator[Message]:
         yield Message("Degrees of freedom were approximated by Satterthwaite's method.")
     if spec.has_tests:
         if model.test_df == np.inf:
-            yield Message("Each coefficient's test and interval were Wald's.")
+            yield Message("Coefficients had Wald tests and intervals.")
+        if has_term_tests and tests_by_deviance(model):
+            yield Message("Tests of whole terms compared the models with and without them.")
         yield Message("The significance level was {alpha}% (two-sided).", alpha=percent(1 - level))
     yield Message("The analysis used Kaiki {version}.", version=version("kaiki"))
 
@@ -172,11 +177,10 @@ def _effects(coefficients: Coefficients, terms: Mapping[str, NullTest]) -> Itera
     if not model.spec.has_tests:
         slopes = [p for own in words_for(model).predictors for p in own.at.parameters[own.at.has_intercept :]]
         kept = np.count_nonzero(np.nan_to_num(model.equation.estimates[slopes]))
-        yield Message(
-            "Of {total} coefficients, {count} {count:was|were} not 0. Shrunken estimates were not tested.",
-            total=numerals.whole(len(slopes)),
-            count=numerals.whole(kept),
-        )
+        if kept < len(slopes):
+            counts = {"total": numerals.whole(len(slopes)), "count": numerals.whole(kept)}
+            yield Message("Of {total} coefficients, {count} {count:was|were} not 0.", **counts)
+        yield Message("The table gives the shrunken estimates, which were not tested.")
         return
     wide = (own.label for own in model.equation.terms if len(own.columns) > 1 and own.label in terms)
     for name in islice(wide, _MOST_RESULTS // 2):
@@ -205,17 +209,14 @@ def _coefficient(coefficients: Coefficients, own: CoefficientRows, row: int) -> 
     cells = {name: values[row] for name, values in own.table.items()}
     name: Text = clip(str(cells["term"]), 40)
     if own.words.title:
-        name = Message(
-            "{heading} ({inside})",
-            heading=clip(own.words.at.design.names[own.columns[row]], 40),
-            inside=own.words.title,
-        )
+        column = clip(own.words.at.design.names[own.columns[row]], 40)
+        name = Message("{column} ({part})", column=column, part=own.words.title)
     if isinf(cells["estimate"]):
         return Message("The coefficient of {name} had no finite estimate.", name=name)
     if isnan(cells["estimate"]):
         return Message("The coefficient of {name} could not be estimated.", name=name)
     value, low, high = numerals.with_limits([cells[key] for key in ("estimate", "conf_low", "conf_high")])
-    if isnan(cells["p_value"]):
+    if not isfinite(cells["statistic"]) or isnan(cells["p_value"]):
         return Message(
             "The coefficient of {name} was {value}, and could not be tested.", name=name, value=value
         )
@@ -243,12 +244,12 @@ def _coefficient(coefficients: Coefficients, own: CoefficientRows, row: int) -> 
 
 
 def _doubts(model: Estimates, checks: Checks) -> Iterator[Message]:
-    if _has_note(model, "selected"):
+    if any(note.code == "selected" for note in model.notes):
         yield Message(
             "As the same data chose the predictors, the p-values are too small and the intervals too narrow."
         )
     if is_separated(model):
-        yield Message("The data showed separation, so finite maximum-likelihood estimates do not exist.")
+        yield Message("The data showed separation, so some coefficients have no finite estimate.")
     elif any(note.warning for note in model.notes):
         yield Message("The fit gave warnings, so the estimates must be read with care.")
     if titles := [own.title for own in checks if own.code != "separation"]:

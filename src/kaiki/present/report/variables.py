@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import isnan
 
-from kaiki.estimation.records import Regression
+from kaiki.estimation.records import Estimates, Regression
 from kaiki.inference.fitted_variables import Counted, FittedVariables, Measured, fitted_variables
 from kaiki.messages import Message
 from kaiki.present import numerals
@@ -32,7 +32,7 @@ def variable_parts(regression: Regression) -> list[Part]:
         )
     if len(found.correlated) > 1:
         parts.append(_correlations(found))
-    return [*parts, Paragraph(sentences(*_remarks(found)), "aside")]
+    return [*parts, Paragraph(sentences(*_remarks(found, regression.estimates)), "aside")]
 
 
 def _measures(own: Measured) -> list[Text]:
@@ -44,7 +44,12 @@ def _counts(own: Counted) -> Message:
     if len(own.levels) > _MOST_LEVELS:
         return Message("{count} levels", count=numerals.whole(len(own.levels)))
     cells = [
-        f"{clip(level, 40)}: {numerals.whole(count)} ({numerals.fixed(100 * count / own.counts.sum(), 1)}%)"
+        Message(
+            '"{level}": {count} ({percent}%)',
+            level=clip(level, 40),
+            count=numerals.whole(count),
+            percent=numerals.fixed(100 * count / own.counts.sum(), 1),
+        )
         for level, count in zip(own.levels, own.counts, strict=True)
     ]
     return Message("{items}", items=cells)
@@ -61,8 +66,14 @@ def _correlations(found: FittedVariables) -> Tabular:
     return Tabular(header, rows, "<".ljust(len(header), ">"), Message("Correlations (Pearson's r)"))
 
 
-def _remarks(found: FittedVariables) -> Iterator[Message]:
-    yield Message("These describe the rows that were fitted. SDs have the divisor n − 1.")
+def _remarks(found: FittedVariables, model: Estimates) -> Iterator[Message]:
+    yield Message("These describe the rows that were fitted.")
+    if any(isinstance(own, Measured) for own in found.variables):
+        yield Message("SDs have the divisor n − 1.")
+    if found.is_weighted and model.likelihood.models_events and not model.outcomes:
+        yield Message(
+            "{name} is described as the proportion of events.", name=clip(model.design.response_label)
+        )
     if found.is_weighted:
         yield Message("Means, SDs and correlations are weighted as the fit is. Counts are not.")
     if len(found.correlated) > 1 and any(
