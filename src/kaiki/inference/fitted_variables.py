@@ -61,7 +61,7 @@ class _Origin(NamedTuple):
 
     def values(self, frame: Frame) -> Array:
         if self.column is not None:
-            return numbers(frame.table.columns[self.column])
+            return np.asarray(numbers(frame.table.columns[self.column]))
         if self.place is None:
             return frame.y
         return np.asarray(frame.values[self.place] if self.levels else frame.values[self.place][0])

@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from kaiki.estimation.records import Estimates, Regression
+from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.inference.anova import anova
+from kaiki.inference.distributions import critical_value
 from kaiki.inference.overall import NullTest
+from kaiki.inference.standardized import standardized
+from kaiki.inference.tables import coefficient_table
 from kaiki.notes import silenced
 
 MOST_TESTED_TERMS = 12
@@ -32,6 +35,15 @@ def critical_statistic(test: NullTest, level: float) -> float:
     if isfinite(test.denominator_df):
         return float(scipy.special.fdtri(test.df, test.denominator_df, level))
     return float(scipy.special.chdtri(test.df, 1 - level))
+
+
+def tested_coefficients(regression: Regression, level: float) -> Columns:
+    """`coefficient_table` with each test's `df` and `critical` value, and the standardized `beta`."""
+    model = regression.estimates
+    table = coefficient_table(model, level)
+    df = table.get("df", np.full(len(table["term"]), model.test_df))
+    beta = standardized(regression, table)["estimate"] if len(df) else df
+    return table | {"df": df, "critical": critical_value(level, df), "beta": beta}
 
 
 def variation(model: Estimates) -> list[VariationShare]:
@@ -64,8 +76,6 @@ def term_tests(regression: Regression) -> dict[str, NullTest]:
         return {}
     if all(len(own.columns) == 1 and len(own.term.variables) == 1 for own in terms):
         return {}
-    if model.degrees_of_freedom and not model.is_mixed:
-        return {}  # the table would not give each test's denominator, which its critical value needs
     is_plain = (
         model.likelihood.is_least_squares
         and not model.design.absorbs

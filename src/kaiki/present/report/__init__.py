@@ -17,7 +17,6 @@ from kaiki.design.design import INTERCEPT
 from kaiki.diagnostics.checks import Checks, run_checks
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.files.output import atomic_write, output_ending
-from kaiki.inference.distributions import checked_level
 from kaiki.inference.significance import term_tests
 from kaiki.inference.tables import LEVEL
 from kaiki.language import choose_language
@@ -26,7 +25,7 @@ from kaiki.present import plots, summary
 from kaiki.present.as_html import as_html
 from kaiki.present.document import Bullets, Heading, Pairs, Paragraph, Part, Text, clip, say
 from kaiki.present.explain import finding_parts, findings, working_parts
-from kaiki.present.explain.equation import equation_parts
+from kaiki.present.explain.equation import equation_parts, estimable_columns
 from kaiki.present.numerals import whole
 from kaiki.present.report.assessment import assessment_parts
 from kaiki.present.report.estimates import Coefficients, percent
@@ -90,7 +89,7 @@ def write_report(
 
     It never replaces one of the `inputs`.
     """
-    lang, level = choose_language(lang), checked_level(level)
+    lang = choose_language(lang)
     output_ending(path, (".html", ".htm"))
     # The file is opened first, so that a bad path is refused before any work is done.
     with atomic_write(path, inputs) as file:
@@ -102,11 +101,12 @@ def write_report(
 def _sections(
     regression: Regression, lang: str, level: float, tables: Sequence[ExtraTable]
 ) -> list[ReportSection]:
+    coefficients = Coefficients(regression, level)  # first, since it refuses what is no level
     checks = run_checks(regression, lang)
     covered = {finding.code for finding in checks}
     notes = (note for note in regression.estimates.notes if note.warning or note.code not in covered)
     model = replace(regression.estimates, notes=tuple(notes))
-    coefficients, equation = Coefficients(regression, level), equation_parts(regression)
+    equation = equation_parts(model, estimable_columns(regression))
     # Tests of another type beside those that were asked for would seem to contradict them.
     terms = {} if any(own.key == "anova" for own in tables) else term_tests(regression)
     pictures = {kind: _picture(regression, kind, lang) for kind in plots.kinds_for(regression)}

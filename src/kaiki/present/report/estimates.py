@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kaiki.estimation.records import Columns, Regression
-from kaiki.inference.distributions import critical_value
 from kaiki.inference.linear_predictors import LinearPredictor, thresholds
-from kaiki.inference.standardized import standardized
-from kaiki.inference.tables import coefficient_table, exponentiated
+from kaiki.inference.significance import tested_coefficients
+from kaiki.inference.tables import exponentiated
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import THRESHOLD_REMARK, THRESHOLDS, is_ratio
@@ -62,10 +61,8 @@ class Coefficients:
 
     def __init__(self, regression: Regression, level: float) -> None:
         model = self.model = regression.estimates
-        self.level, self._all = level, coefficient_table(model, level)
+        self.level, self._all = level, tested_coefficients(regression, level)
         self._rows = {place: row for row, place in enumerate(model.equation.listed)}
-        self._all.setdefault("df", np.full(len(self._rows), model.test_df))
-        self._all["beta"] = standardized(regression, self._all)["estimate"] if self._rows else np.empty(0)
         predictors = [own for own in words_for(model).predictors if own.at.columns]
         room = max(MOST_ROWS // max(len(predictors), 1), _ROWS_OF_A_LONG_TERM)
         self.predictors = []
@@ -135,7 +132,7 @@ class Coefficients:
         yield Message("{letter} value", letter=self.letter), _fixed(table["statistic"], 2)
         if self.model.degrees_of_freedom:
             yield Message("df"), _fixed(table["df"], 1)
-            yield Message("Critical value"), _fixed(critical_value(self.level, table["df"]), 3)
+            yield Message("Critical value"), _fixed(table["critical"], 3)
         yield Message("p-value"), list(map(p_cell, table["p_value"]))
 
     def _remarks(self) -> Iterator[Message]:
@@ -157,7 +154,7 @@ class Coefficients:
         critical: Text = Message("its critical value")
         if not model.degrees_of_freedom:
             df = f"({numerals.degrees(model.test_df)})" if self.letter == "t" else ""
-            value = f"{self.letter}{df} = {numerals.fixed(critical_value(self.level, model.test_df), 3)}"
+            value = f"{self.letter}{df} = {numerals.fixed(self._all['critical'][0], 3)}"
             critical = Message("the critical value {value}", value=value)
         yield Message(
             "A coefficient is significant at the {alpha}% level (two-sided) if |{letter}| exceeds "

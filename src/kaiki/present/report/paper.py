@@ -176,13 +176,17 @@ def _effects(coefficients: Coefficients, terms: Mapping[str, NullTest]) -> Itera
     model, alpha = coefficients.model, 1 - coefficients.level
     if not model.spec.has_tests:
         slopes = [p for own in words_for(model).predictors for p in own.at.parameters[own.at.has_intercept :]]
-        kept = np.count_nonzero(np.nan_to_num(model.equation.estimates[slopes]))
+        kept = int(np.count_nonzero(np.nan_to_num(model.equation.estimates[slopes])))
         if kept < len(slopes):
             counts = {"total": numerals.whole(len(slopes)), "count": numerals.whole(kept)}
             yield Message("Of {total} coefficients, {count} {count:was|were} not 0.", **counts)
         yield Message("The table gives the shrunken estimates, which were not tested.")
         return
-    wide = (own.label for own in model.equation.terms if len(own.columns) > 1 and own.label in terms)
+    wide = (
+        own.label
+        for own in model.equation.terms
+        if len(own.columns) > 1 and own.label in terms and not _is_exact(model)
+    )
     for name in islice(wide, _MOST_RESULTS // 2):
         facts = {"term": clip(name, 40), "test": null_test_text(terms[name])}
         if terms[name].p < alpha:
@@ -216,7 +220,7 @@ def _coefficient(coefficients: Coefficients, own: CoefficientRows, row: int) -> 
     if isnan(cells["estimate"]):
         return Message("The coefficient of {name} could not be estimated.", name=name)
     value, low, high = numerals.with_limits([cells[key] for key in ("estimate", "conf_low", "conf_high")])
-    if not isfinite(cells["statistic"]) or isnan(cells["p_value"]):
+    if isnan(cells["p_value"]) or _is_exact(coefficients.model):
         return Message(
             "The coefficient of {name} was {value}, and could not be tested.", name=name, value=value
         )
@@ -241,6 +245,11 @@ def _coefficient(coefficients: Coefficients, own: CoefficientRows, row: int) -> 
     return Message(
         "The coefficient of {name} was negative and significant ({facts}).", name=name, facts=facts
     )
+
+
+def _is_exact(model: Estimates) -> bool:
+    """The errors of an exact fit are only rounding."""
+    return any(note.code == "perfect_fit" for note in model.notes)
 
 
 def _doubts(model: Estimates, checks: Checks) -> Iterator[Message]:

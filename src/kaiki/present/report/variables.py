@@ -21,7 +21,7 @@ def variable_parts(regression: Regression) -> list[Part]:
         parts.append(
             Tabular(header, list(map(_measures, measured)), "<>>>>", Message("Descriptive statistics"))
         )
-    if counted := [[clip(own.name), _counts(own)] for own in found.variables if isinstance(own, Counted)]:
+    if counted := [(clip(own.name), _counts(own)) for own in found.variables if isinstance(own, Counted)]:
         parts.append(
             Tabular(
                 [Message("Variable"), Message("Count (%)")],
