@@ -171,7 +171,7 @@ def _other_level(model: Estimates, level: float) -> list[Part]:
         return []
     remark = Message(
         "The tables and the text for a paper have {level}% intervals. The plots and the other sentences have "
-        "95% intervals.",
+        "95% intervals, and judge at the 5% level.",
         level=percent(level),
     )
     return [Paragraph(remark, "aside")]
@@ -190,7 +190,7 @@ def _check_parts(checks: Checks, residuals: Picture | None) -> list[Part | Pictu
         parts += [Heading(finding.title), Paragraph(finding.evidence), Paragraph(finding.advice, "advice")]
     if checks.passed:
         counts = {"count": len(checks.passed), "total": len(checks) + len(checks.passed)}
-        parts.insert(0, Paragraph(Message("{count} of {total} checks found nothing to act on.", **counts)))
+        parts.append(Paragraph(Message("{count} of {total} checks found nothing to act on.", **counts)))
     if residuals:
         parts.append(residuals)
         if any(finding.code == "influential_rows" for finding in checks.passed):

@@ -109,7 +109,7 @@ class Coefficients:
         return {name: np.asarray(values)[rows] for name, values in self._all.items()}
 
     def _intervals(self, cells: list[list[str]]) -> _Column:
-        heading = Message("{level}% confidence interval", level=percent(self.level))
+        heading = Message("{percent}% CI", percent=percent(self.level))
         return heading, [f"[{own[1]}, {own[2]}]" if own and own[1] != "NA" else "" for own in cells]
 
     @property
