@@ -11,6 +11,7 @@ from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.design.screening import Screening
 from kaiki.diagnostics import influence
+from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Regression
 from kaiki.estimation.spec import Spec
 from kaiki.inference import prediction
@@ -254,15 +255,30 @@ class Fit(Model):
 
     @Arithmetic()
     def report(
-        self, path: str | os.PathLike[str], lang: str | None = None, *, command: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        lang: str | None = None,
+        *,
+        level: float = 0.95,
+        tables: Mapping[str, Any] | None = None,
+        command: str | None = None,
     ) -> None:
         """Write one self-contained HTML file.
 
-        `command` replaces the code that it shows for reproducing the fit.
+        Args:
+            level: The confidence level of its tables and critical values.
+            tables: More frames of results by their captions, such as `{"Means": fit.means("g")}`.
+            command: Replaces the code that it shows for reproducing the fit.
         """
+        from kaiki.api.table import _columns_of
         from kaiki.present.report import write_report
+        from kaiki.present.report.extra import ExtraTable
 
-        write_report(self.regression, path, lang, command, self._inputs)
+        given = {"": None} if not isinstance(tables, Mapping | None) else tables or {}
+        extra = [ExtraTable(str(caption), _columns_of(frame) or {}) for caption, frame in given.items()]
+        if not all(table.columns for table in extra):
+            raise KaikiError("tables= takes a dict from captions to frames of results.")
+        write_report(self.regression, path, lang, command, self._inputs, level=level, tables=extra)
 
     @Arithmetic()
     def _standardized(self, table: Columns) -> Columns:

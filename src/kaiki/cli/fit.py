@@ -9,6 +9,7 @@ from kaiki.cli.assignments import given_labels, held_values
 from kaiki.cli.console import Console
 from kaiki.cli.options import Fitter, chosen_penalty, data_to_fit
 from kaiki.cli.progress import showing_progress
+from kaiki.cli.results import Result
 from kaiki.cli.spelling import shell_command
 from kaiki.messages import Message
 
@@ -34,8 +35,30 @@ def run(arguments: Namespace, console: Console) -> None:
             plotting.write_plot(fit, kind, arguments, console.file_lang)
         reporting.save(fit, results, arguments, console.file_lang)
         if arguments.report:
-            fit.report(arguments.report, console.file_lang, command=shell_command(arguments.argv))
+            _report(fit, results, arguments, console.file_lang)
     reporting.show(shown, fit, console)
+
+
+def _report(fit: Fit, results: list[Result], arguments: Namespace, lang: str) -> None:
+    """With every table that the command asked for."""
+    from kaiki.present.report import write_report
+    from kaiki.present.report.extra import MOST_EXTRA_ROWS, ExtraTable
+
+    if arguments.exponentiate or arguments.ci != "wald":
+        results = [questions.coefficients(fit, arguments), *results]
+    tables = [
+        ExtraTable(
+            own.caption,
+            own.frame.head(MOST_EXTRA_ROWS).to_dict(as_series=False),
+            own.notes,
+            own.headings,
+            own.key,
+            own.frame.height,
+        )
+        for own in results
+    ]
+    command = shell_command(arguments.argv)
+    write_report(fit.regression, arguments.report, lang, command, level=arguments.level, tables=tables)
 
 
 def _findings(fit: Fit, arguments: Namespace, console: Console) -> dict[str, Any]:
