@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from kaiki.api.fit import Fit
-from kaiki.api.fitting import fit_spec
+from kaiki.api.fitting import _penalized, fit_spec
 from kaiki.api.model import Model
 from kaiki.data.inputs import Borrowed
 from kaiki.data.table import Array
@@ -18,6 +18,7 @@ from kaiki.design.unseen import checked_choice
 from kaiki.errors import KaikiError, missing_extra
 from kaiki.estimation.penalties import PENALTIES
 from kaiki.estimation.records import Equation, Lazy
+from kaiki.estimation.shrinkage.elastic_net import ElasticNet
 from kaiki.estimation.solve import solve
 from kaiki.estimation.spec import Spec
 from kaiki.formula.names import fold
@@ -57,6 +58,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     link: str | Link | None
     formula: str | None
     fit_intercept: bool
+    penalty: str | ElasticNet | None
     method: str
     unseen: str
     model_: Model
@@ -99,7 +101,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         def fit_by(method: str) -> Fit:
             spec = Spec(formula, choose_likelihood(family, self.link), PENALTIES.get(method), Roles(weight))
             with silenced():
-                return fit_spec(spec, data, is_part=takes_any_level)
+                return fit_spec(_penalized(spec, self.penalty), data, is_part=takes_any_level)
 
         fit, notes = fit_by("firth" if self.method == "firth" else "ml"), []
         if fit.estimates.rows < (len(y) if weights is None else np.count_nonzero(weights)):
@@ -149,7 +151,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class GLMRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """A generalized linear model with no penalty.
+    """A generalized linear model.
 
     Args:
         family: Any family of `kaiki.glm` whose response is a number.
@@ -157,6 +159,7 @@ class GLMRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         formula: The terms after `~`, in the names of X's columns, or `x0`, `x1`, ... for an array.
             By default every column.
         fit_intercept: Whether the model has an intercept.
+        penalty: `"lasso"`, `"ridge"` or a `kaiki.ElasticNet`. By default there is none.
         method: `"ml"`, `"firth"`, or `"auto"` for Firth's method only where the data is separated.
         unseen: For a level that the fit has not seen: `"refuse"`, `"nan"`, or `"average"` to predict it as
             the average of the factor's levels, which lets cross-validation go on.
@@ -174,11 +177,12 @@ class GLMRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         *,
         formula: str | None = None,
         fit_intercept: bool = True,
+        penalty: str | ElasticNet | None = None,
         method: str = "auto",
         unseen: str = "refuse",
     ) -> None:
         self.family, self.link, self.formula = family, link, formula
-        self.fit_intercept, self.method, self.unseen = fit_intercept, method, unseen
+        self.fit_intercept, self.penalty, self.method, self.unseen = fit_intercept, penalty, method, unseen
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -211,7 +215,7 @@ class GLMRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 
 class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Logistic regression with no penalty: binomial for two classes, and multinomial for more.
+    """Logistic regression: binomial for two classes, and multinomial for more.
 
     The arguments are those of `GLMRegressor`. Another link than the logit, and `method="firth"`, are for two
     classes. With more, `"auto"` keeps separated estimates finite by adding half a row of each class.
@@ -229,11 +233,12 @@ class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         *,
         formula: str | None = None,
         fit_intercept: bool = True,
+        penalty: str | ElasticNet | None = None,
         method: str = "auto",
         unseen: str = "refuse",
     ) -> None:
         self.link, self.formula, self.fit_intercept = link, formula, fit_intercept
-        self.method, self.unseen = method, unseen
+        self.penalty, self.method, self.unseen = penalty, method, unseen
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -15,14 +15,14 @@ from kaiki.design.folds import Folds
 from kaiki.design.frames import Frame
 from kaiki.design.layout import Layout
 from kaiki.design.rows import Rows
-from kaiki.estimation.deviance import row_derivatives
-from kaiki.likelihoods.likelihood import Likelihood
-from kaiki.likelihoods.loss import Order
+from kaiki.errors import KaikiError
 
 T = TypeVar("T")
 
 # Batches are kept from pass to pass while they take no more cells than this.
 _KEPT_CELLS = 4_000_000
+#: Every fit weighs every row. So with more folds than the first, the folds times the rows may be the second.
+MANY_FOLDS, MAX_FOLD_CELLS = 100, 10_000_000
 
 
 @dataclass
@@ -55,13 +55,18 @@ class Batches:
     """A source of batches."""
 
     def __init__(self, rows: Rows, layout: Layout, folds: Folds | None) -> None:
+        if folds and folds.count > MANY_FOLDS and folds.count * rows.totals.rows > MAX_FOLD_CELLS:
+            raise KaikiError(
+                "A penalized fit of {rows} rows takes up to {limit} folds, not {folds}.",
+                rows=rows.totals.rows,
+                limit=max(MANY_FOLDS, MAX_FOLD_CELLS // rows.totals.rows),
+                folds=folds.count,
+            )
         self.rows, self.layout, self.fits = rows, layout, 1 + (folds.count if folds else 0)
         self._make = partial(_batch, layout, folds)
         self._kept: list[Batch] | None = None
-        if (
-            rows.in_memory
-            and rows.totals.rows * (len(layout.shape.dense_columns) + 2 * self.fits) <= _KEPT_CELLS
-        ):
+        cells = rows.totals.rows * (len(layout.shape.dense_columns) + 2 * self.fits)
+        if rows.in_memory and cells <= _KEPT_CELLS:
             self._kept = self.sum(_listed)
 
     def sum(self, task: Callable[[Batch], T]) -> T:
@@ -81,79 +86,6 @@ class Batches:
         assert y is not None and weight is not None and held is not None
         self._kept = [Batch(Block(shape, np.hstack(blocks), [], []), y, offset, weight, held)]
         return self._kept[0]
-
-
-class Values(NamedTuple):
-    """For each of some fits: the deviance of its own rows and of those that it leaves out, and its score."""
-
-    training: Array
-    held: Array
-    scores: Array
-
-
-@dataclass(frozen=True, eq=False)
-class Scorer:
-    """Each fit's coefficients are by [class, column], which `contrasts` turns into the linear predictors.
-
-    A multinomial model has a class for every category, so that its penalty does not depend on the baseline.
-    """
-
-    likelihood: Likelihood
-    contrasts: Array
-    typical: float
-
-    def values(self, fits: Array, coefficients: Array, order: Order, batch: Batch) -> Values:
-        """One product serves every fit. A row whose η is not valid has an infinite deviance."""
-        etas, is_invalid = self.etas(coefficients, batch)
-        deviance, by_eta, _ = row_derivatives(self.likelihood, np.tile(batch.y, len(fits)), etas, order)
-        every = len(fits) == len(batch.held)
-        weights = (batch.training, batch.held) if every else (batch.training[fits], batch.held[fits])
-        deviance = deviance.reshape(len(fits), -1)
-        scores = np.reshape(by_eta, (len(etas), len(fits), -1))
-        if is_invalid is not None or not np.isfinite(deviance.max()):
-            is_invalid = ~np.isfinite(deviance) | (
-                False if is_invalid is None else is_invalid.reshape(deviance.shape)
-            )
-            deviance, scores = np.where(is_invalid, 0.0, deviance), np.where(is_invalid, 0.0, scores)
-        training, held = (np.einsum("fn,fn->f", deviance, own) for own in weights)
-        if is_invalid is not None:
-            for sums, own in zip((training, held), weights, strict=True):
-                sums[(is_invalid & (own > 0)).any(axis=1)] = np.inf
-        products = batch.block.transpose_times_each((scores * weights[0]).reshape(-1, len(batch.y)))
-        by_class = np.einsum("kc,kfp->fcp", self.contrasts, products.reshape(len(etas), len(fits), -1))
-        return Values(training, held, by_class.reshape(len(fits), -1))
-
-    def information(self, coefficients: Array, batch: Batch) -> dict[tuple[int, int], Array]:
-        """By [fit, row] for each pair of linear predictors: the observed, unless it may be negative."""
-        etas, _ = self.etas(coefficients, batch)
-        likelihood, y = self.likelihood, np.tile(batch.y, len(coefficients))
-        is_observed = likelihood.is_convex and not likelihood.is_canonical
-        pairs = (
-            likelihood.derivatives(y, etas, Order.OBSERVED).information
-            if is_observed
-            else likelihood.information(y, etas)
-        )
-        return {
-            pair: (own if np.isfinite(own.sum()) else np.nan_to_num(own, posinf=0)).reshape(
-                len(coefficients), -1
-            )
-            for pair, own in pairs.items()
-        }
-
-    def etas(self, coefficients: Array, batch: Batch) -> tuple[list[Any], Array | None]:
-        """Each η of one fit after another; and under a bounded link, where a typical η has replaced one."""
-        count, classes = self.contrasts.shape
-        own = np.einsum("kc,fcp->kfp", self.contrasts, coefficients.reshape(len(coefficients), classes, -1))
-        etas = batch.block.times_each(own.reshape(count * len(coefficients), -1))
-        if batch.offset is not None:
-            etas += batch.offset
-        etas = etas.reshape(count, -1)
-        if not self.likelihood.is_bounded:
-            return list(etas), None
-        low, high = self.likelihood.eta_range
-        is_invalid = ~((low < etas[0]) & (etas[0] < high))
-        etas[0, is_invalid] = self.typical
-        return list(etas), is_invalid
 
 
 def _batch(layout: Layout, folds: Folds | None, frame: Frame) -> Batch:

@@ -6,20 +6,33 @@ from kaiki.data.table import Array
 from kaiki.data.threads import sum_in_threads
 from kaiki.estimation.deviance import MANY_ROWS
 from kaiki.estimation.failure import not_converged
+from kaiki.estimation.shrinkage.start import Parameters
 from kaiki.estimation.shrinkage.surfaces import Surface
 from kaiki.likelihoods.loss import Order
 from kaiki.optimize.active_set import FROZEN, NoDescent, minimize_penalized
 
-_MOST_STEPS, _MOST_HALVINGS = 500, 40
+_MOST_STEPS, _MOST_HALVINGS = 2000, 60
 # The size δ′Hδ of a last step, as a share of the objective. For a held-out deviance of six digits it may
 # be the first times the rows, up to the second. For estimates that are reported it is the third.
 _PER_ROW, _LOOSEST, _EXACT = 2e-13, 2e-8, 1e-22
+# The same for a strength that is only passed on the way; and where rounding may keep a step from shrinking.
+_IN_PASSING, _STALLED = 2e-5, 1e-15
 # If a step leaves more than the first share of its size, the curvature is measured again. If it then still
 # leaves the second, each fit's is measured with its own weights.
 _STALE, _UNSUITED = 1e-2, 0.1
-# No strength is under this share of the last, so that each starts near its solution.
-_LONGEST_DROP = 0.5
-_LEAST_NEWCOMERS = 40
+# No strength is under the first share of the last, so that each starts near its solution. Under the second
+# share of the strongest, that is of no more use.
+_LONGEST_DROP, _FAINT = 0.5, 1e-12
+# Under this l1_ratio, the strength that keeps no coefficient is too far off to start from.
+_RIDGE_BELOW = 1e-3
+# A fit is running off if its last digits move some column's part of η by this much.
+_RUNNING_OFF = 1.0
+# After this many steps that met invalid means, barriers lead in, with these shares of a row's deviance.
+_MOST_BLOCKED, _BARRIERS = 12, (1e-2, 1e-4, 1e-6, 1e-8)
+# Of the coefficients at 0, those whose slope is within the first share of moving them are candidates, up to
+# the second or half of the others.
+_NEAR, _LEAST_NEWCOMERS = 0.8, 40
+# Rough values will do for choosing a strength, unless the deviance is this many times less than its terms.
 _ROUGH_SCALE = 30
 # With fewer nonzero coefficients than this, threads would only wait on one another.
 _THREADS_FROM = 1500
@@ -28,99 +41,144 @@ _MET = 1e-11
 
 
 class PathSearch:
-    """Each fit's objective is deviance/(2Σw) + λ Σ [α|sβ| + (1 - α)(sβ)²/2], with `scales` s of its own.
+    """Each fit's objective is deviance/(2Σw) + λ Σ [α|sβ| + (1 - α)(sβ)²/2], with scales s of its own.
 
-    A coefficient that `is_frozen` stays at 0. Arrays are by [fit, coefficient].
+    Arrays are by [fit, coefficient]. `reached` is the first fit's optimum at `strength`, and `held` has the
+    deviance of the rows that each fit leaves out.
     """
 
-    def __init__(
-        self, surface: Surface, start: Array, scales: Array, is_frozen: Array, l1_ratio: float
-    ) -> None:
-        self.surface, self.scales, self.is_frozen, self.l1_ratio = surface, scales, is_frozen, l1_ratio
-        self.coefficients, self.strength = np.where(is_frozen, 0.0, start), np.inf
-        self.fits, self.order = np.arange(len(scales)), Order.SCORE
-        self.values, self.held, self.gradient = self._evaluate(self.fits, self.coefficients)
-        if not np.isfinite(self.values).all():
-            raise not_converged(surface.scorer.likelihood)
-        self.null_values = np.maximum(self.values, 1e-300)
-        self.goal = min(_PER_ROW * surface.batches.rows.totals.count, _LOOSEST)
-        surface.renew(self.coefficients, each=False)
+    def __init__(self, surface: Surface, parameters: Parameters, l1_ratio: float) -> None:
+        self.surface, (self._start, self._scales, self._is_frozen) = surface, parameters
+        self._l1_ratio, self.is_ridge = l1_ratio, l1_ratio < _RIDGE_BELOW
+        self._sizes = np.tile(surface.sizes, surface.scorer.classes)
+        self._goal = min(_PER_ROW * surface.batches.rows.totals.count, _LOOSEST)
+        self._coefficients, self._gradient = self._start.copy(), np.empty_like(self._start)
+        self._values, self.held = np.empty((2, len(self._start)))
+
+    def begin(self) -> None:
+        """Every fit with its free coefficients alone. No other is nonzero down to the `strongest`."""
+        surface, totals = self.surface, self.surface.batches.rows.totals
+        self.fits, self.strength, self._order = np.arange(len(self._start)), np.inf, Order.SCORE
+        self._stand_at(self._start)
+        #: Each fit's objective at the start, against which its rounding is judged.
+        self._first_values = np.maximum(self._values, 1e-300)
+        if surface.is_quadratic:
+            surface.renew(self._coefficients, each=False)
+        self._settle(np.inf, 1e-10)
+        before = self._coefficients.copy()
         self._settle(np.inf, _EXACT)
-        likelihood, totals = surface.scorer.likelihood, surface.batches.rows.totals
-        # Rough values will do for choosing a strength, unless the deviance is small against its terms.
-        is_noisy = likelihood.rounding_scale(totals) < _ROUGH_SCALE * self.values[0] * totals.weight
+        likelihood, self._null_value = surface.scorer.likelihood, float(self._values[0])
+        moved = np.abs(self._coefficients - before) * self._sizes
+        if not surface.is_quadratic and moved.max() > _RUNNING_OFF:
+            surface.change(run_off=(before, self._coefficients.copy()))
+            self._stand_at(self._coefficients)
+        is_noisy = likelihood.rounding_scale(totals) < _ROUGH_SCALE * self._null_value * totals.weight
         if totals.rows >= MANY_ROWS and is_noisy and not (likelihood.is_bounded or surface.is_quadratic):
-            self.order = Order.ROUGH
-        #: The least strength at which a lasso keeps no coefficient.
-        self.threshold = float(np.abs(self.gradient[0] / scales[0]).max(where=scales[0] > 0, initial=0)) * (
-            1 + 1e-9
-        )
-        self.strength = self.threshold / l1_ratio if l1_ratio else 0.0
+            self._order = Order.ROUGH
+        slope = np.abs(self._gradient[0] / self._scales[0]).max(where=self._scales[0] > 0, initial=0)
+        self.strength = self.strongest = 0.0 if self.is_ridge else float(slope) * (1 + 1e-9) / self._l1_ratio
 
-    def go_to(self, strength: float, is_exact: bool = False) -> Array:
-        """The first fit's coefficients at a lesser strength. `held` then has each fold's deviance."""
-        while strength < _LONGEST_DROP * self.strength and self.strength > 1e-12 * self.threshold:
-            self._settle(_LONGEST_DROP * self.strength, 1e3 * _LOOSEST)
-        return self._settle(strength, _EXACT if is_exact else self.goal)
+    def go_to(self, strength: float) -> None:
+        """A lesser strength, as closely as a held-out deviance needs."""
+        while _LONGEST_DROP * self.strength > max(strength, _FAINT * self.strongest):
+            self._settle(_LONGEST_DROP * self.strength, _IN_PASSING)
+        self._settle(strength, self._goal)
 
-    def alone_at(self, coefficients: Array, strength: float) -> None:
-        """Go on with the first fit alone, from its coefficients at some strength."""
-        self.fits, self.strength, self.coefficients[0] = self.fits[:1], strength, coefficients
-        self.order = Order.SCORE
-        self.values[:1], _, self.gradient[:1] = self._evaluate(self.fits, self.coefficients[:1])
-        self._renew(each=False)
+    def finish(self, coefficients: Array, strength: float) -> None:
+        """The first fit alone, from near its optimum at some strength to all the digits."""
+        self.fits, self.strength, self._order = self.fits[:1], strength, Order.SCORE
+        self._stand_at(coefficients[None])
+        self._settle(strength, _EXACT)
+
+    def deviances(self) -> tuple[float, float]:
+        """The first fit's, and what it was with the free coefficients alone."""
+        weight = float(self.surface.weights[0])
+        return 2 * weight * float(self._values[0]), 2 * weight * self._null_value
 
     def degrees(self) -> float:
         """The first fit's effective number of coefficients."""
         l1, l2 = (own[0] for own in self._penalties(self.strength))
-        active = np.flatnonzero((self.coefficients[0] != 0) | (l1 == 0))
+        active = np.flatnonzero((self.reached != 0) | (l1 == 0))
         if not len(active):
             return 0.0
-        [hessian] = self.surface.hessians([0], [active])
-        return hessian.degrees(active if self.surface.is_whole else np.arange(len(active)), l2[active])
+        places = active if self.surface.is_whole else np.arange(len(active))
+        return self.surface.hessian(0, active).degrees(places, l2[active])
 
-    def _settle(self, strength: float, goal: float) -> Array:
+    def _stand_at(self, coefficients: Array) -> None:
+        fits = self.fits
+        self._coefficients[fits] = coefficients
+        self._values[fits], self.held[fits], self._gradient[fits] = self._evaluate(fits, coefficients)
+        if not np.isfinite(self._values[fits]).all():
+            raise not_converged(self.surface.scorer.likelihood)
+        self._renew(each=False)
+
+    def _settle(self, strength: float, goal: float) -> None:
+        """An optimum on the edge of a bounded link is approached from inside, under a fading barrier.
+
+        The faintest then stays.
+        """
+        likelihood = self.surface.scorer.likelihood
+        is_settled = self._descend(strength, goal, _MOST_BLOCKED)
+        if not is_settled and likelihood.is_bounded:
+            self._coefficients += 0.1 * (self._start - self._coefficients)
+            for barrier in _BARRIERS:
+                self.surface.change(barrier=2 * barrier * self._first_values[0])
+                self._stand_at(self._coefficients[self.fits])
+                is_settled = self._descend(strength, goal if barrier == _BARRIERS[-1] else barrier / 100)
+        if not is_settled:
+            raise not_converged(likelihood)
+        self.strength = strength
+
+    def _descend(self, strength: float, goal: float, most_blocked: int = _MOST_STEPS) -> bool:
+        """Newton's steps, each fit's until it has one within the goal. Whether they all get there."""
         surface, (l1, l2) = self.surface, self._penalties(strength)
-        fits, last, was_renewed = self.fits, np.full(len(self.scales), np.inf), False
+        # A step away from an edge is at first no larger than the barrier.
+        goal = min(goal, 1e-2 * surface.scorer.barrier / self._first_values[0] or goal)
+        fits, last = self.fits, np.full(len(l1), np.inf)
+        self._blocked, was_renewed, each = 0, False, False
         for _ in range(_MOST_STEPS):
-            target, sizes = self._steps(fits, l1[fits], l2[fits], strength)
+            try:
+                target, sizes = self._steps(fits, l1[fits], l2[fits], strength)
+            except NoDescent:
+                return False
             if fits[0] == 0:
-                reached: Array = target[0]
-            scale, rates = self.values[fits] + 1e-6 * self.null_values[fits], sizes / last[fits]
-            is_open = (sizes > goal * scale) & ((rates < 0.9) | (sizes > 1e-15 * self.null_values[fits]))
-            if is_open.any():
-                last[fits], fits = sizes, fits[is_open]
-                was_whole = self._move(fits, target[is_open], l1[fits], l2[fits])
-            if not is_open.any() or (surface.is_quadratic and surface.is_whole and goal > _EXACT):
-                self.strength = strength
-                return reached
-            rate = rates[is_open].max() if was_whole else 1.0
-            if is_stale := surface.is_cheap or rate > _STALE:
-                self._renew(each=was_renewed and rate > _UNSUITED)
+                self.reached: Array = target[0]
+            rates, last[fits], null = sizes / last[fits], sizes, self._first_values[fits]
+            is_open = sizes > goal * (self._values[fits] + 1e-6 * null)
+            is_open &= (rates < 0.9) | (sizes > _STALLED * null)
+            if not len(fits := fits[is_open]):
+                return True
+            halvings = self._move(fits, target[is_open], l1[fits], l2[fits])
+            if halvings == _MOST_HALVINGS or self._blocked > most_blocked:
+                return False
+            if surface.is_quadratic and surface.is_whole and goal > _EXACT:
+                return True
+            rate = 1.0 if halvings else rates[is_open].max()
+            if is_stale := surface.is_cheap or rate > _STALE or surface.scorer.barrier > 0:
+                self._renew(each := each or (was_renewed and rate > _UNSUITED))
             was_renewed = is_stale
-        raise not_converged(surface.scorer.likelihood)
+        return False
 
     def _renew(self, each: bool) -> None:
+        """Under a barrier, each fit has other rows at the edge."""
         if not self.surface.is_quadratic:
-            self.surface.renew(self.coefficients, each and len(self.fits) > 1)
+            each = each or self.surface.scorer.barrier > 0
+            self.surface.renew(self._coefficients, each and len(self.fits) > 1)
 
     def _penalties(self, strength: float) -> tuple[Array, Array]:
         if strength == np.inf:
-            return np.where((self.scales > 0) | self.is_frozen, FROZEN, 0.0), 0 * self.scales
-        l1 = np.where(self.is_frozen, FROZEN, strength * self.l1_ratio * self.scales)
-        return l1, strength * (1 - self.l1_ratio) * self.scales**2
+            return np.where((self._scales > 0) | self._is_frozen, FROZEN, 0.0), 0 * self._scales
+        l1 = np.where(self._is_frozen, FROZEN, strength * self._l1_ratio * self._scales)
+        return l1, strength * (1 - self._l1_ratio) * self._scales**2
 
     def _steps(self, fits: Array, l1: Array, l2: Array, strength: float) -> tuple[Array, Array]:
         """The least of each fit's quadratic model, and the size δ′(H + D)δ of the step to it."""
-        start, gradient = self.coefficients[fits], self.gradient[fits]
-        try:
-            if self.surface.is_whole:
-                hessians = self.surface.hessians(fits.tolist(), None)
-                target, slope = minimize_penalized(hessians, gradient, start, l1, l2, self.null_values[fits])
-            else:
-                target, slope = self._steps_among_candidates(fits, start, gradient, l1, l2, strength)
-        except NoDescent:
-            raise not_converged(self.surface.scorer.likelihood) from None
+        start, gradient = self._coefficients[fits], self._gradient[fits]
+        if self.surface.is_whole:
+            hessians, null = [self.surface.hessian(fit) for fit in fits.tolist()], self._first_values[fits]
+            target, slope = minimize_penalized(hessians, gradient, start, l1, l2, null)
+        else:
+            target, slope = self._steps_among_candidates(fits, start, gradient, l1, l2, strength)
         step = target - start
         return target, (step * (slope - gradient + l2 * step)).sum(axis=1)
 
@@ -135,49 +193,44 @@ class PathSearch:
         least = min(2 - self.strength / strength, 1.0) if strength < self.strength < np.inf else 1.0
         target, slope = start.copy(), gradient.copy()
         excess = np.abs(gradient + l2 * start + l1 * np.sign(start)) - l1 * (start == 0)
-        slack = (
-            _MET
-            * self.null_values[fits, None] ** 0.5
-            * np.tile(self.surface.sizes[fits], self.surface.scorer.contrasts.shape[1])
-        )
+        slack = _MET * (strength < np.inf) * self._first_values[fits, None] ** 0.5 * self._sizes[fits]
 
         def move(k: int) -> None:
             fit, count = fits[k], int(np.isinf(nearness[k]).sum())
-            columns = np.flatnonzero(nearness[k] > max(least, 0.8))
+            columns = np.flatnonzero(nearness[k] > max(least, _NEAR))
             if len(columns) > (most := count + max(count // 2, _LEAST_NEWCOMERS)):
                 columns = np.sort(columns[np.argsort(-nearness[k, columns])[:most]])
             slopes, own, first, second = (array[k, columns][None] for array in (gradient, start, l1, l2))
-            hessians = self.surface.hessians([fit], [columns])
-            found = minimize_penalized(hessians, slopes, own, first, second, self.null_values[fit, None])
+            hessians = [self.surface.hessian(fit, columns)]
+            found = minimize_penalized(hessians, slopes, own, first, second, self._first_values[fit, None])
             target[k, columns], slope[k, columns] = (array[0] for array in found)
 
         unmet = np.flatnonzero((excess > slack).any(axis=1)).tolist()
         sum_in_threads(move, unmet, len(unmet) if np.count_nonzero(start) > _THREADS_FROM else 1)
         return target, slope
 
-    def _move(self, fits: Array, target: Array, l1: Array, l2: Array) -> bool:
-        """To the targets, or as far toward them as lowers the objectives. Whether all went the whole way."""
+    def _move(self, fits: Array, target: Array, l1: Array, l2: Array) -> int:
+        """To the targets, or as far toward them as lowers the objectives. How often a step was halved."""
 
         def penalty(own: Array) -> Array:
             return np.asarray((l1 * np.abs(own) + l2 * own * own / 2).sum(axis=1))
 
+        rounding = 1e-6 if self._order is Order.ROUGH else 1e-12
         for halvings in range(_MOST_HALVINGS):
-            start, (values, held, gradient) = self.coefficients[fits], self._evaluate(fits, target)
-            ceiling = (
-                self.values[fits]
-                + penalty(start)
-                + (1e-6 if self.order is Order.ROUGH else 1e-12) * self.null_values[fits]
-            )
+            start, (values, held, gradient) = self._coefficients[fits], self._evaluate(fits, target)
+            ceiling = self._values[fits] + penalty(start) + rounding * self._first_values[fits]
             is_lower = (values + penalty(target) <= ceiling) | self.surface.is_quadratic
             moved = fits[is_lower]
-            self.coefficients[moved], self.gradient[moved] = target[is_lower], gradient[is_lower]
-            self.values[moved], self.held[moved] = values[is_lower], held[is_lower]
+            self._coefficients[moved], self._gradient[moved] = target[is_lower], gradient[is_lower]
+            self._values[moved], self.held[moved] = values[is_lower], held[is_lower]
             if is_lower.all():
-                return not halvings
+                return halvings
+            if not halvings and self.surface.scorer.likelihood.is_bounded:
+                self._blocked += np.isinf(values).any()
             fits, target, l1, l2 = (own[~is_lower] for own in (fits, (start + target) / 2, l1, l2))
-        raise not_converged(self.surface.scorer.likelihood)
+        return _MOST_HALVINGS
 
     def _evaluate(self, fits: Array, coefficients: Array) -> tuple[Array, Array, Array]:
-        training, held, scores = self.surface.values(fits, coefficients, self.order)
+        training, held, scores = self.surface.values(fits, coefficients, self._order)
         weights = self.surface.weights[fits]
         return training / weights / 2, held, scores / -weights[:, None]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations_with_replacement
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from kaiki.data.table import Array
-from kaiki.design.gram import assemble
+from kaiki.design.gram import GramSums, assemble
 from kaiki.errors import KaikiError
-from kaiki.estimation.shrinkage.batches import Batch, Batches, Scorer, Values
+from kaiki.estimation.shrinkage.batches import Batch, Batches
+from kaiki.estimation.shrinkage.scorer import Scorer, Values
 from kaiki.likelihoods.loss import Order
 from kaiki.linalg.factorization import NotFinite
 from kaiki.optimize.active_set import Hessian, MatrixHessian, RootHessian
@@ -27,12 +29,15 @@ _CONSTANT = 1e-13
 
 
 class Surface(ABC):
-    """By fit: Σw in `weights`, and the columns' `means`, `deviations` and root mean square `sizes`."""
+    """By fit: Σw of its own rows in `weights`, and of those that judge it in `held_weights`; and the columns'
+    `means`, `deviations` and root mean square `sizes`.
+    """
 
     #: Whether a curvature is as cheap as a pass, and whether the first holds everywhere.
     is_cheap = is_quadratic = False
     #: Whether `hessians` can take every coefficient at once.
     is_whole = True
+    _hessians: Sequence[Hessian]
 
     def __init__(self, batches: Batches, scorer: Scorer) -> None:
         self.batches, self.scorer = batches, scorer
@@ -47,13 +52,19 @@ class Surface(ABC):
     def values(self, fits: Array, coefficients: Array, order: Order) -> Values:
         return self.batches.sum(partial(self.scorer.values, fits, coefficients, order))
 
+    def change(self, **changes: Any) -> None:
+        """Go on with another scorer."""
+        self.scorer = replace(self.scorer, **changes)
+        if "run_off" in changes:
+            self.held_weights = self.batches.sum(partial(_judged_weights, self.scorer))
+
     @abstractmethod
     def renew(self, coefficients: Array, each: bool) -> None:
         """Measure the curvatures. Unless `each`, the first fit's weights may serve for all."""
 
-    @abstractmethod
-    def hessians(self, fits: Sequence[int], columns: Sequence[Array] | None) -> list[Hessian]:
-        """Of half the deviance over Σw, for some coefficients of each fit or for all."""
+    def hessian(self, fit: int, columns: Array | None = None) -> Hessian:
+        """Of half the deviance over Σw. If `is_whole` it has every coefficient, and else those asked for."""
+        return self._hessians[fit]
 
     def _moments(self) -> tuple[Array, Array, Array, Array]:
         return self.batches.sum(_moments)
@@ -61,7 +72,7 @@ class Surface(ABC):
 
 def surface_for(batches: Batches, scorer: Scorer) -> Surface:
     """The route that costs least, within the limits."""
-    classes, rows = scorer.contrasts.shape[1], batches.rows.totals.rows
+    classes, rows = scorer.classes, batches.rows.totals.rows
     width = classes * batches.layout.shape.width
     is_wide = width > _VERY_WIDE or (width > _WIDE and width > rows * classes)
     if is_wide and rows * classes * width <= MAX_HELD_CELLS:
@@ -69,10 +80,8 @@ def surface_for(batches: Batches, scorer: Scorer) -> Surface:
     if batches.fits * width**2 > MAX_GRAM_CELLS:
         raise KaikiError(
             "A penalized fit of {count} coefficients on {rows} rows with {folds} folds would need too much "
-            "memory. "
-            "The coefficients times the rows may be {held} million, "
-            "or else their square times the folds {grams} "
-            "million.",
+            "memory. The coefficients times the rows may be {held} million, or else their square times the "
+            "folds {grams} million.",
             count=width,
             rows=rows,
             folds=max(batches.fits - 1, 1),
@@ -87,7 +96,7 @@ class _Grams(Surface):
 
     def __init__(self, batches: Batches, scorer: Scorer) -> None:
         super().__init__(batches, scorer)
-        width = scorer.contrasts.shape[1] * batches.layout.shape.width
+        width = scorer.classes * batches.layout.shape.width
         self.is_cheap = batches.rows.totals.rows * batches.fits * width**2 < _CHEAP_CURVATURE
 
     def renew(self, coefficients: Array, each: bool) -> None:
@@ -95,54 +104,43 @@ class _Grams(Surface):
             grams = self._matrices(self.batches.sum(partial(_each_grams, self.scorer, coefficients)))
         else:
             parts = self.batches.sum(partial(_fold_grams, self.scorer, coefficients[:1]))
-            grams = _without_each(
-                self._matrices([gram for own in parts.values() for gram in own], parts), self.batches.fits
-            )
-        self._hessians = [MatrixHessian(own) for own in grams / self.weights[:, None, None]]
+            grams = self._matrices([gram for own in parts.values() for gram in own])
+            grams = _without_each(grams, list(parts), self.batches.fits)
+        grams /= self.weights[:, None, None]
+        self._hessians = [MatrixHessian(own) for own in grams]
 
-    def hessians(self, fits: Sequence[int], columns: Sequence[Array] | None) -> list[Hessian]:
-        return [self._hessians[fit] for fit in fits]
-
-    def _matrices(self, sums: Sequence[Any], places: Any = None) -> Array:
+    def _matrices(self, sums: Sequence[GramSums]) -> Array:
         """From the sums by fit and then by pair of linear predictors, a matrix by class for each fit."""
         shape, contrasts = self.batches.layout.shape, self.scorer.contrasts
+        blocks = np.array([assemble(shape, own).matrix() for own in sums])
+        if self.scorer.classes == 1:
+            return blocks
         pairs = list(combinations_with_replacement(range(len(contrasts)), 2))
-        blocks = np.array([assemble(shape, own).matrix() for own in sums]).reshape(
-            -1, len(pairs), *(shape.width,) * 2
-        )
         outer = [np.outer(contrasts[k], contrasts[m]) for k, m in pairs]
         mixing = np.array([own + own.T * (k != m) for own, (k, m) in zip(outer, pairs, strict=True)])
-        matrices = np.einsum("qab,fqij->faibj", mixing, blocks).reshape(
-            len(blocks), *(len(mixing[0]) * shape.width,) * 2
-        )
-        if places is None:
-            return np.asarray(matrices)
-        whole = np.zeros((self.batches.fits, *matrices.shape[1:]))
-        whole[list(places)] = matrices
-        return whole
+        by_pair, width = blocks.reshape(-1, len(pairs), *blocks.shape[1:]), self.scorer.classes * shape.width
+        matrices = np.tensordot(mixing, by_pair, (0, 1)).transpose(2, 0, 3, 1, 4)
+        return np.ascontiguousarray(matrices).reshape(-1, width, width)
 
 
 class _Quadratic(Surface):
-    """Least squares. One pass gives each fold's [X y]′W[X y], from which all else follows."""
+    """Least squares. One pass gives each fold's G = [X y]′W[X y], from which all else follows."""
 
     is_quadratic = True
 
     def _moments(self) -> tuple[Array, Array, Array, Array]:
-        batches, totals = self.batches, self.batches.rows.totals
-        shape, self._centre = batches.layout.shape, np.zeros(batches.layout.shape.width + 1)
+        totals, shape, fits = self.batches.rows.totals, self.batches.layout.shape, self.batches.fits
         # About the mean, the squares of the response lose no digits.
-        self._centre[: shape.intercept], self._centre[-1] = totals.y_mean - totals.offset_mean, 1
-        self._held, sums = (
-            np.zeros((batches.fits, shape.width + 1, shape.width + 1)),
-            np.zeros((batches.fits, shape.width + 1)),
-        )
-        for fit, (gram, products, squares, totals_of) in batches.sum(
-            partial(_fold_squares, self._centre[0] * shape.intercept)
-        ).items():
+        mean = totals.y_mean - totals.offset_mean if shape.intercept else 0.0
+        self._centre = np.zeros(shape.width + 1)
+        self._centre[[0, -1]] = mean, 1
+        self._held = np.zeros((fits, shape.width + 1, shape.width + 1))
+        sums = np.zeros((fits, shape.width + 1))
+        for fit, (gram, products, squares, columns) in self.batches.sum(partial(_fold_squares, mean)).items():
             self._held[fit, :-1, :-1], self._held[fit, -1, -1] = assemble(shape, gram).matrix(), squares
             self._held[fit, -1, :-1] = self._held[fit, :-1, -1] = products
-            sums[fit] = np.append(totals_of, gram.weight)
-        self._training, training = _without_each(self._held, batches.fits), _without_each(sums, batches.fits)
+            sums[fit] = np.append(columns, gram.weight)
+        self._training, training = (_without_each(own, range(fits), fits) for own in (self._held, sums))
         self._held[0] = sums[0] = 0
         weights = training[:, -1]
         self._hessians = [MatrixHessian(own) for own in self._training[:, :-1, :-1] / weights[:, None, None]]
@@ -152,21 +150,13 @@ class _Quadratic(Surface):
         """With v = (-β, 1), the deviance is v′Gv."""
         v = np.tile(self._centre, (len(fits), 1))
         v[:, :-1] -= coefficients
-        training, held = (
-            (self._training, self._held)
-            if len(fits) == len(self._held)
-            else (self._training[fits], self._held[fits])
-        )
-        own, others = (v[:, None] @ training)[:, 0], (v[:, None] @ held)[:, 0]
-        return Values(
-            np.maximum((own * v).sum(axis=1), 0), np.maximum((others * v).sum(axis=1), 0), own[:, :-1]
-        )
+        chosen = slice(None) if len(fits) == len(self._held) else fits
+        own, others = ((v[:, None] @ grams[chosen])[:, 0] for grams in (self._training, self._held))
+        training, held = (np.maximum((products * v).sum(axis=1), 0) for products in (own, others))
+        return Values(training, held, own[:, :-1])
 
     def renew(self, coefficients: Array, each: bool) -> None:
         pass
-
-    def hessians(self, fits: Sequence[int], columns: Sequence[Array] | None) -> list[Hessian]:
-        return [self._hessians[fit] for fit in fits]
 
 
 class _HeldRows(Surface):
@@ -190,14 +180,13 @@ class _HeldRows(Surface):
         )
         self._known: dict[int, tuple[Array, Hessian]] = {}
 
-    def hessians(self, fits: Sequence[int], columns: Sequence[Array] | None) -> list[Hessian]:
+    def hessian(self, fit: int, columns: Array | None = None) -> Hessian:
         assert columns is not None
-        for fit, own in zip(fits, columns, strict=True):
-            if fit not in self._known or not np.array_equal(self._known[fit][0], own):
-                self._known[fit] = own, self._hessian(fit, own)
-        return [self._known[fit][1] for fit in fits]
+        if fit not in self._known or not np.array_equal(self._known[fit][0], columns):
+            self._known[fit] = columns, self._measure(fit, columns)
+        return self._known[fit][1]
 
-    def _hessian(self, fit: int, columns: Array) -> Hessian:
+    def _measure(self, fit: int, columns: Array) -> Hessian:
         """The products of columns that were there last time are carried over."""
         dense, roots = self._rows.block.dense, self._roots[fit]
         classes, places = np.divmod(columns, len(dense))
@@ -216,11 +205,15 @@ class _HeldRows(Surface):
         return MatrixHessian(matrix)
 
 
-def _without_each(parts: Array, fits: int) -> Array:
+def _without_each(parts: Array, owners: Sequence[int], fits: int) -> Array:
     """The sum of all the parts, and then of all but each fold's. No difference is taken, so 0 stays 0."""
-    others = 1 - np.eye(fits)
-    others[0] = 1
-    return np.asarray(np.tensordot(others, parts, 1))
+    is_used = np.arange(fits)[:, None] != owners
+    is_used[0] = True
+    return np.asarray(np.tensordot(is_used.astype(float), parts, 1))
+
+
+def _judged_weights(scorer: Scorer, batch: Batch) -> Array:
+    return np.asarray(scorer.judged(batch).sum(axis=1))
 
 
 def _moments(batch: Batch) -> tuple[Array, Array, Array, Array]:
