@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_iris, make_blobs
-from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
+from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.metrics import mean_tweedie_deviance
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -45,6 +45,36 @@ def people(random):
 @parametrize_with_checks([GLMRegressor(), GLMRegressor("poisson"), GLMClassifier(), GLMClassifier("probit")])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@parametrize_with_checks(
+    [GLMRegressor(penalty=kk.ElasticNet(1, 0.01)), GLMClassifier(penalty=kk.ElasticNet(0.5, 0.01))]
+)
+def test_scikit_learns_checks_with_a_penalty(estimator, check):
+    check(estimator)
+
+
+def test_penalties_are_scikit_learns_on_standardized_columns():
+    X, y = load_iris(return_X_y=True)
+    X = StandardScaler().fit_transform(X)
+    ours = GLMRegressor(penalty=kk.ElasticNet(0.4, 0.05)).fit(X, y)
+    assert_allclose(ours.coef_, ElasticNet(0.05, l1_ratio=0.4, tol=1e-13).fit(X, y).coef_, atol=1e-9)
+    ours = GLMClassifier(penalty=kk.ElasticNet(0, 1 / len(y))).fit(X, y)
+    theirs = LogisticRegression(**EXACT).fit(X, y)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-7)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)
+
+
+def test_a_penalty_can_be_searched_and_pickled():
+    X, y = load_iris(return_X_y=True)
+    grid = {"penalty": ["lasso", kk.ElasticNet(1, 100.0)]}
+    best = GridSearchCV(GLMRegressor(), grid, cv=2, scoring="neg_mean_squared_error").fit(X[:, 2:], y)
+    copy = pickle.loads(pickle.dumps(best.best_estimator_))
+    assert copy.get_params()["penalty"] == "lasso"
+    assert copy.model_.strength in copy.model_.path()["strength"].to_list()
+    assert_allclose(copy.predict(X[:, 2:]), best.predict(X[:, 2:]))
+    with pytest.raises(kk.KaikiError, match="firth"):
+        GLMClassifier(penalty="ridge", method="firth").fit(X, y == 1)
 
 
 @pytest.mark.parametrize("intercept", [True, False])

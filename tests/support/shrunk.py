@@ -26,7 +26,10 @@ UNBOUNDED = [
     *USUAL,
     *(("binomial", link) for link in ("probit", "cloglog", "cauchit")),
     ("quasibinomial", "logit"),
-    *((name, "log") for name in ("gaussian", "quasipoisson", "negbin", "tweedie", "gamma", "inverse_gaussian")),
+    *(
+        (name, "log")
+        for name in ("gaussian", "quasipoisson", "negbin", "tweedie", "gamma", "inverse_gaussian")
+    ),
 ]
 BOUNDED = [
     ("gamma", "inverse"),
@@ -141,7 +144,7 @@ class Case:
         sizes = np.vstack([np.zeros(sizes.shape[1]), sizes])
         for own in sizes.T:
             leans = np.arange(-len(own), len(own) + 1) * l1_ratio / len(own) / max(1 - l1_ratio, 1e-9)
-            own -= min([*own, *(own.mean() + leans)], key=lambda shift: _penalty(own - shift, l1_ratio))  # noqa: B023
+            own -= min([*own, *(own.mean() + leans)], key=lambda shift: _penalty(own - shift, l1_ratio))
         return sizes
 
 

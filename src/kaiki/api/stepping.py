@@ -4,36 +4,31 @@ from dataclasses import replace
 
 from kaiki.api.fit import Fit
 from kaiki.data.threads import Arithmetic
-from kaiki.formula.syntax import Name, columns_in
+from kaiki.estimation.records import Regression
+from kaiki.formula.syntax import Name, Node, columns_in
 from kaiki.inference.selection import stepwise
 
 
 def step(fit: Fit, criterion: str) -> Fit:
-    """A row that only a dropped term had made incomplete stays out, by `where=`."""
-    regression = fit.regression
+    """The fit's own call without those terms, and with notes that list the steps."""
     with Arithmetic():
-        omitted, notes = stepwise(regression, criterion)
-    design, cases, where = (
-        regression.estimates.design,
-        regression.rows.recipe.cases,
-        regression.estimates.spec.where,
-    )
-    terms = [
-        [design.variables[place].node for place in design.terms[own].variables] for own in sorted(omitted)
-    ]
-    dropped = [node for nodes in terms for node in nodes]
-    kept = [
-        design.variables[place].node
-        for own, term in enumerate(design.terms)
-        if own not in omitted
-        for place in term.variables
-    ]
-    gappy = [Name(name) for name in cases.required if name in columns_in(*dropped) and Name(name) not in kept]
-    gappy_nodes = [*gappy, *(node for node in cases.ranges if node in dropped and node not in kept)]
-    conditions = [f"!is.na({node.text})" for node in gappy_nodes]
-    if where:
-        conditions.insert(0, f"({where})" if conditions else where)
-    formula = ". ~ ." + "".join(" - " + ":".join(f"({node.text})" for node in nodes) for nodes in terms)
-    chosen = fit.update(formula, where=" & ".join(conditions) or None)
-    found = chosen.regression
-    return Fit(replace(found, estimates=found.estimates.noting(notes)), chosen._call)
+        omitted, notes = stepwise(fit.regression, criterion)
+    design = fit.estimates.design
+    terms = [[design.variables[place].node for place in term.variables] for term in design.terms]
+    dropped = [nodes for place, nodes in enumerate(terms) if place in omitted]
+    kept = [node for place, nodes in enumerate(terms) if place not in omitted for node in nodes]
+    gone = [node for nodes in dropped for node in nodes if node not in kept]
+    formula = ". ~ ." + "".join(" - " + ":".join(f"({node.text})" for node in nodes) for nodes in dropped)
+    chosen = fit.update(formula, where=_same_rows(fit.regression, gone))
+    return Fit(replace(chosen.regression, estimates=chosen.estimates.noting(notes)), chosen._call)
+
+
+def _same_rows(regression: Regression, gone: list[Node]) -> str | None:
+    """The `where=` that keeps out a row which only a variable that has gone had made incomplete."""
+    model, cases, columns = regression.estimates, regression.rows.recipe.cases, columns_in(*gone)
+    gappy: list[Node] = [Name(name) for name in cases.required if name in columns]
+    gappy += [node for node in cases.ranges if node in gone]
+    if model.rows == model.input_rows or not gappy:
+        return model.spec.where
+    given = [f"({model.spec.where})"] if model.spec.where else []
+    return " & ".join([*given, *(f"!is.na({node.text})" for node in gappy)])

@@ -1,17 +1,19 @@
 """Stepwise selection among a model's own terms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from kaiki.design.design import Design, code_terms
 from kaiki.errors import KaikiError
 from kaiki.estimation.estimate import estimate
 from kaiki.estimation.failure import NoOptimum
 from kaiki.estimation.records import Regression
 from kaiki.estimation.shrinkage.elastic_net import no_tests
+from kaiki.estimation.spec import Spec
 from kaiki.messages import Message
 from kaiki.notes import Note
 
@@ -28,6 +30,18 @@ class Step(NamedTuple):
     value: float
 
 
+class _Rewritten(Spec):
+    """A submodel that is coded as its own formula would be.
+
+    With no intercept, for one, the next factor gets every level once the first has gone.
+    """
+
+    def narrowed(self, designs: Sequence[Design]) -> Sequence[Design]:
+        first, *sides = super().narrowed(designs)
+        terms = code_terms([term.variables for term in first.terms], first.variables, first.intercept)
+        return [replace(first, terms=terms), *sides]
+
+
 def stepwise(regression: Regression, criterion: str) -> tuple[frozenset[int], list[Note]]:
     """The terms that end up left out, and notes that list the steps.
 
@@ -35,7 +49,7 @@ def stepwise(regression: Regression, criterion: str) -> tuple[frozenset[int], li
     """
     model, rows, terms = regression.estimates, regression.rows, regression.estimates.design.terms
     _check(regression, criterion)
-    spec = replace(model.spec, vcov="model", method=model.spec.method and "ml")
+    spec = _Rewritten(**vars(replace(model.spec, vcov="model", method=model.spec.method and "ml")))
     within = [
         {k for k, other in enumerate(terms) if set(other.variables) < set(own.variables)} for own in terms
     ]
@@ -54,13 +68,16 @@ def stepwise(regression: Regression, criterion: str) -> tuple[frozenset[int], li
             if omitted.isdisjoint(inner) if place in omitted else place not in needed:
                 yield Step(place, place not in omitted, judged(omitted ^ {place})[0])
 
-    omitted, steps = frozenset[int](), list[Step]()
-    while options := list(moves(omitted)):
+    omitted, steps, seen = frozenset[int](), list[Step](), set[frozenset[int]]()
+    while options := [own for own in moves(omitted) if omitted ^ {own.term} not in seen]:
         value, rank = judged(omitted)
-        idle = [own for own in options if own.is_dropped and judged(omitted | {own.term})[1] == rank]
+        # A term that adds nothing, since others span its columns, goes first.
+        ties = [own for own in options if own.is_dropped and abs(own.value - value) < _GAIN]
+        idle = [own for own in ties if judged(omitted | {own.term})[1] == rank]
         best = idle[-1] if idle else min(options, key=lambda own: own.value)
         if not (idle or best.value < value - _GAIN):
             break
+        seen.add(omitted)
         omitted, steps = omitted ^ {best.term}, [*steps, best]
     return omitted, list(_notes(regression, criterion.upper(), judged(frozenset())[0], steps))
 
@@ -73,9 +90,8 @@ def _check(regression: Regression, criterion: str) -> None:
         raise no_tests()
     if model.spec.penalty or not np.isfinite(model.aic):
         raise KaikiError(
-            "step() compares maximized likelihoods, and this model has no finite one, "
-            "as with a quasi family, "
-            "Firth's method or an exact fit."
+            "step() compares maximized likelihoods, and this model has no finite one, as with a quasi "
+            "family, Firth's method or an exact fit."
         )
     if len(model.design.terms) > MAX_STEPPED_TERMS:
         raise KaikiError(
@@ -95,16 +111,9 @@ def _notes(regression: Regression, criterion: str, start: float, steps: list[Ste
     )
     yield Note("selected", message)
     for number, (place, is_dropped, value) in enumerate(steps, 1):
-        facts = {
-            "number": number,
-            "term": design.term_label(design.terms[place]),
-            "criterion": criterion,
-            "value": round(value, 2),
-        }
-        dropped = Message("Step {number} dropped {term}: {criterion} {value}.", **facts)
-        yield Note(
-            "step",
-            dropped
-            if is_dropped
-            else Message("Step {number} restored {term}: {criterion} {value}.", **facts),
-        )
+        term = design.term_label(design.terms[place])
+        facts = {"number": number, "term": term, "criterion": criterion, "value": round(value, 2)}
+        if is_dropped:
+            yield Note("step", Message("Step {number} dropped {term}: {criterion} {value}.", **facts))
+        else:
+            yield Note("step", Message("Step {number} restored {term}: {criterion} {value}.", **facts))

@@ -90,10 +90,8 @@ class MatrixHessian(Hessian):
         small[:count, -1] += right[~is_old]
         *_, own, failed = lapack.dgesv(small[:, :-1], small[:, -1])
         step = np.empty(len(active))
-        step[is_old] = lapack.dtrtrs(factor, solved[:, -1] - solved[:, :-1] @ own, lower=True, trans=1)[0][
-            places
-        ]
-        step[~is_old] = own[:count]
+        old = lapack.dtrtrs(factor, solved[:, -1] - solved[:, :-1] @ own, lower=True, trans=1)[0]
+        step[is_old], step[~is_old] = old[places], own[:count]
         return step if not failed and step @ right > 0 else None
 
     def degrees(self, active: Array, ridge: Array) -> float:
@@ -115,22 +113,31 @@ class RootHessian(Hessian):
 
     def solve(self, active: Array, ridge: Array, right: Array) -> Array:
         """With N = (I + R′D⁻¹R)⁻¹ over the penalized rows, the free rows' Schur complement is RNR′."""
+        ridge = self._damped(active, ridge)
         factor, is_free = self._factor(active, ridge), ridge == 0
         free, scaled = self.root[active[is_free]], np.zeros(len(self.root))
         scaled[active] = np.where(is_free, 0.0, right / ridge)
         pulled = lapack.dpotrs(factor, np.column_stack([scaled @ self.root, free.T]), lower=True)[0]
-        own = np.linalg.lstsq(free @ pulled[:, 1:], right[is_free] - free @ pulled[:, 0])[0]
+        own = right[is_free] - free @ pulled[:, 0]
+        if len(own):
+            schur = damped_cholesky(lambda: free @ pulled[:, 1:], ridge[is_free])
+            own = lapack.dpotrs(schur, own, lower=True)[0]
         step = (right - (self.root @ (pulled[:, 0] + pulled[:, 1:] @ own))[active]) / ridge
         step[is_free] = own
         return np.asarray(step)
 
     def degrees(self, active: Array, ridge: Array) -> float:
-        free = self.root[active[ridge == 0]]
+        free, ridge = self.root[active[ridge == 0]], self._damped(active, ridge)
         inverse = lapack.dpotrs(self._factor(active, ridge), np.eye(len(self._kernel)), lower=True)[0]
         pulled = free @ inverse
         return float(
             len(inverse) - inverse.trace() + np.linalg.lstsq(pulled @ free.T, pulled @ pulled.T)[0].trace()
         )
+
+    def _damped(self, active: Array, ridge: Array) -> Array:
+        """The identity divides a difference by the ridge, so a fainter one would leave no digit."""
+        ratio = np.sum(self.diagonal[active] / ridge, where=ridge > 0)
+        return ridge * max(1.0, _DAMPINGS[0] * float(ratio))
 
     def _factor(self, active: Array, ridge: Array) -> Array:
         """R′D⁻¹R is kept up to date by the rows that have come or gone."""

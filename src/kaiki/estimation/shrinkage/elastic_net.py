@@ -125,7 +125,6 @@ def choose_penalty(penalty: object) -> ElasticNet:
 def no_tests() -> KaikiError:
     """The refusal of whatever needs standard errors or a likelihood ratio."""
     return KaikiError(
-        "A penalized fit has no tests or intervals: its estimates are biased toward 0, "
-        "by an amount that is not "
-        "known. To judge it, use score() or validate()."
+        "A penalized fit has no tests or intervals: its estimates are biased toward 0, by an amount that "
+        "is not known. To judge it, use score() or validate()."
     )

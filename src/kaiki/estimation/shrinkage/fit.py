@@ -37,7 +37,8 @@ def fit_elastic_net(rows: Rows, problem: Problem, penalty: ElasticNet) -> Shrunk
         raise KaikiError("penalty= is for linear models, GLMs and multinomial models, but not for this one.")
     folds = None
     if penalty.is_tuned:
-        folds = deal(rows, rows.recipe.roles.folds or penalty.folds, None, penalty.seed)
+        bare = rows if rows.in_memory else rows.without_predictors()
+        folds = deal(bare, rows.recipe.roles.folds or penalty.folds, None, penalty.seed)
     free, count = fit_free_columns(rows, problem, tuple(penalty.keep)), len(joint.formulas)
     contrasts = np.hstack([-np.ones((count, int(joint.models_categories))), np.eye(count)])
     scorer = Scorer(free.problem.likelihood, contrasts, free.problem.typical[0])

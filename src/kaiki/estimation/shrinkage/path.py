@@ -11,7 +11,7 @@ from kaiki.estimation.shrinkage.surfaces import Surface
 from kaiki.likelihoods.loss import Order
 from kaiki.optimize.active_set import FROZEN, NoDescent, minimize_penalized
 
-_MOST_STEPS, _MOST_HALVINGS = 2000, 60
+_MOST_STEPS, _MOST_HALVINGS, _MOST_STALLS = 2000, 60, 3
 # The size δ′Hδ of a last step, as a share of the objective. For a held-out deviance of six digits it may
 # be the first times the rows, up to the second. For estimates that are reported it is the third.
 _PER_ROW, _LOOSEST, _EXACT = 2e-13, 2e-8, 1e-22
@@ -25,8 +25,8 @@ _STALE, _UNSUITED = 1e-2, 0.1
 _LONGEST_DROP, _FAINT = 0.5, 1e-12
 # Under this l1_ratio, the strength that keeps no coefficient is too far off to start from.
 _RIDGE_BELOW = 1e-3
-# A fit is running off if its last digits move some column's part of η by this much.
-_RUNNING_OFF = 1.0
+# A fit is running off if, once its steps are as small as the first, a column's part of η moves by the second.
+_CLOSE, _RUNNING_OFF = 1e-10, 1.0
 # After this many steps that met invalid means, barriers lead in, with these shares of a row's deviance.
 _MOST_BLOCKED, _BARRIERS = 12, (1e-2, 1e-4, 1e-6, 1e-8)
 # Of the coefficients at 0, those whose slope is within the first share of moving them are candidates, up to
@@ -54,6 +54,7 @@ class PathSearch:
         self._goal = min(_PER_ROW * surface.batches.rows.totals.count, _LOOSEST)
         self._coefficients, self._gradient = self._start.copy(), np.empty_like(self._start)
         self._values, self.held = np.empty((2, len(self._start)))
+        self._is_unsuited = False
 
     def begin(self) -> None:
         """Every fit with its free coefficients alone. No other is nonzero down to the `strongest`."""
@@ -62,9 +63,8 @@ class PathSearch:
         self._stand_at(self._start)
         #: Each fit's objective at the start, against which its rounding is judged.
         self._first_values = np.maximum(self._values, 1e-300)
-        if surface.is_quadratic:
-            surface.renew(self._coefficients, each=False)
-        self._settle(np.inf, 1e-10)
+        # A fold's free coefficients may have no finite optimum, which shows in how they go on moving.
+        self._settle(np.inf, _CLOSE)
         before = self._coefficients.copy()
         self._settle(np.inf, _EXACT)
         likelihood, self._null_value = surface.scorer.likelihood, float(self._values[0])
@@ -80,6 +80,7 @@ class PathSearch:
 
     def go_to(self, strength: float) -> None:
         """A lesser strength, as closely as a held-out deviance needs."""
+        self._is_unsuited = False
         while _LONGEST_DROP * self.strength > max(strength, _FAINT * self.strongest):
             self._settle(_LONGEST_DROP * self.strength, _IN_PASSING)
         self._settle(strength, self._goal)
@@ -110,7 +111,7 @@ class PathSearch:
         self._values[fits], self.held[fits], self._gradient[fits] = self._evaluate(fits, coefficients)
         if not np.isfinite(self._values[fits]).all():
             raise not_converged(self.surface.scorer.likelihood)
-        self._renew(each=False)
+        self._renew()
 
     def _settle(self, strength: float, goal: float) -> None:
         """An optimum on the edge of a bounded link is approached from inside, under a fading barrier.
@@ -134,8 +135,8 @@ class PathSearch:
         surface, (l1, l2) = self.surface, self._penalties(strength)
         # A step away from an edge is at first no larger than the barrier.
         goal = min(goal, 1e-2 * surface.scorer.barrier / self._first_values[0] or goal)
-        fits, last = self.fits, np.full(len(l1), np.inf)
-        self._blocked, was_renewed, each = 0, False, False
+        fits, last, stalls = self.fits, np.full(len(l1), np.inf), np.zeros(len(l1), int)
+        self._blocked, was_renewed = 0, False
         for _ in range(_MOST_STEPS):
             try:
                 target, sizes = self._steps(fits, l1[fits], l2[fits], strength)
@@ -144,8 +145,8 @@ class PathSearch:
             if fits[0] == 0:
                 self.reached: Array = target[0]
             rates, last[fits], null = sizes / last[fits], sizes, self._first_values[fits]
-            is_open = sizes > goal * (self._values[fits] + 1e-6 * null)
-            is_open &= (rates < 0.9) | (sizes > _STALLED * null)
+            stalls[fits] += (rates > 0.9) & (sizes < _STALLED * null)
+            is_open = (sizes > goal * (self._values[fits] + 1e-6 * null)) & (stalls[fits] < _MOST_STALLS)
             if not len(fits := fits[is_open]):
                 return True
             halvings = self._move(fits, target[is_open], l1[fits], l2[fits])
@@ -155,15 +156,15 @@ class PathSearch:
                 return True
             rate = 1.0 if halvings else rates[is_open].max()
             if is_stale := surface.is_cheap or rate > _STALE or surface.scorer.barrier > 0:
-                self._renew(each := each or (was_renewed and rate > _UNSUITED))
+                self._is_unsuited |= was_renewed and rate > _UNSUITED
+                self._renew()
             was_renewed = is_stale
         return False
 
-    def _renew(self, each: bool) -> None:
-        """Under a barrier, each fit has other rows at the edge."""
-        if not self.surface.is_quadratic:
-            each = each or self.surface.scorer.barrier > 0
-            self.surface.renew(self._coefficients, each and len(self.fits) > 1)
+    def _renew(self) -> None:
+        """The first fit's weights serve for all, unless they have failed to or each has its own edge."""
+        each = self._is_unsuited or self.surface.scorer.barrier > 0
+        self.surface.renew(self._coefficients, each and len(self.fits) > 1)
 
     def _penalties(self, strength: float) -> tuple[Array, Array]:
         if strength == np.inf:

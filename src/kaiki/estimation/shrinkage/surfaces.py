@@ -156,7 +156,7 @@ class _Quadratic(Surface):
         return Values(training, held, own[:, :-1])
 
     def renew(self, coefficients: Array, each: bool) -> None:
-        pass
+        """They are the same everywhere."""
 
 
 class _HeldRows(Surface):
@@ -166,9 +166,13 @@ class _HeldRows(Surface):
 
     def __init__(self, batches: Batches, scorer: Scorer) -> None:
         self._rows, self.is_quadratic = batches.gathered(), scorer.likelihood.is_least_squares
+        #: Each fit's last columns and their curvature.
+        self._known: dict[int, tuple[Array, Hessian]] = {}
         super().__init__(batches, scorer)
 
     def renew(self, coefficients: Array, each: bool) -> None:
+        if self.is_quadratic and self._known:
+            return
         contrasts, rows = self.scorer.contrasts, self._rows
         information = np.zeros((*rows.held.shape, len(contrasts), len(contrasts)))
         for (k, m), own in self.scorer.information(coefficients, rows).items():
@@ -178,7 +182,7 @@ class _HeldRows(Surface):
         self._roots = np.einsum(
             "kc,fnkr->fcnr", contrasts, vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
         )
-        self._known: dict[int, tuple[Array, Hessian]] = {}
+        self._known = {}
 
     def hessian(self, fit: int, columns: Array | None = None) -> Hessian:
         assert columns is not None
