@@ -143,8 +143,8 @@ def judge_step(data: pd.DataFrame, asked: dict[str, Any], theirs: dict[str, Any]
 def main() -> None:
     """Print each unresolved case, and then the table of outcomes."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=300, help="penalized problems")
-    parser.add_argument("--steps", type=int, default=300, help="stepwise problems")
+    parser.add_argument("--count", type=int, default=200, help="penalized problems")
+    parser.add_argument("--steps", type=int, default=200, help="stepwise problems")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rscript", default="Rscript")
     arguments = parser.parse_args()

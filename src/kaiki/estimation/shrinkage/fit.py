@@ -15,7 +15,7 @@ from kaiki.estimation.shrinkage.batches import Batch, Batches
 from kaiki.estimation.shrinkage.elastic_net import ElasticNet
 from kaiki.estimation.shrinkage.path import PathSearch
 from kaiki.estimation.shrinkage.records import PenaltyPath, ShrunkSolution
-from kaiki.estimation.shrinkage.scorer import Scorer
+from kaiki.estimation.shrinkage.scorer import FoldScorer
 from kaiki.estimation.shrinkage.start import FreeFit, fit_free_columns
 from kaiki.estimation.shrinkage.surfaces import surface_for
 from kaiki.estimation.shrinkage.tuning import Trials, tune
@@ -41,7 +41,7 @@ def fit_elastic_net(rows: Rows, problem: Problem, penalty: ElasticNet) -> Shrunk
         folds = deal(bare, rows.recipe.roles.folds or penalty.folds, None, penalty.seed)
     free, count = fit_free_columns(rows, problem, tuple(penalty.keep)), len(joint.formulas)
     contrasts = np.hstack([-np.ones((count, int(joint.models_categories))), np.eye(count)])
-    scorer = Scorer(free.problem.likelihood, contrasts, free.problem.typical[0])
+    scorer = FoldScorer(free.problem.likelihood, contrasts, free.problem.typical[0])
     surface = surface_for(Batches(rows, problem.layout, folds), scorer)
     search = PathSearch(surface, free.parameters(surface), penalty.l1_ratio)
     trials, place = tune(search, free.problem, penalty)
@@ -105,13 +105,13 @@ def _solution(
 
 
 def _theta_score(
-    joint: Likelihood, scorer: Scorer, coefficients: Array, log_theta: float, batch: Batch
+    joint: Likelihood, scorer: FoldScorer, coefficients: Array, log_theta: float, batch: Batch
 ) -> float:
     [eta], _ = scorer.etas(coefficients[None], batch)
     return float(joint.derivatives(batch.y, [eta, log_theta], Order.SCORE).scores[1] @ batch.weight)
 
 
-def _goodness(scorer: Scorer, coefficients: Array, batch: Batch) -> tuple[float, float, Extent]:
+def _goodness(scorer: FoldScorer, coefficients: Array, batch: Batch) -> tuple[float, float, Extent]:
     """The deviance, Pearson's χ² and the range of η."""
     etas, likelihood = scorer.etas(coefficients[None], batch)[0], scorer.likelihood
     derivatives = likelihood.derivatives(batch.y, etas, Order.EXPECTED)

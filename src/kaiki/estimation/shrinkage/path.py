@@ -227,7 +227,7 @@ class PathSearch:
             if is_lower.all():
                 return halvings
             if not halvings and self.surface.scorer.likelihood.is_bounded:
-                self._blocked += np.isinf(values).any()
+                self._blocked += int(np.isinf(values).any())
             fits, target, l1, l2 = (own[~is_lower] for own in (fits, (start + target) / 2, l1, l2))
         return _MOST_HALVINGS
 

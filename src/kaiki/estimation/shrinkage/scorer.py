@@ -27,7 +27,7 @@ class Values(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer:
+class FoldScorer:
     """Each fit's coefficients are by [class, column], which `contrasts` turns into the linear predictors.
 
     A multinomial model has a class for every category, so that its penalty does not depend on the baseline.

@@ -13,7 +13,7 @@ from kaiki.data.table import Array
 from kaiki.design.gram import GramSums, assemble
 from kaiki.errors import KaikiError
 from kaiki.estimation.shrinkage.batches import Batch, Batches
-from kaiki.estimation.shrinkage.scorer import Scorer, Values
+from kaiki.estimation.shrinkage.scorer import FoldScorer, Values
 from kaiki.likelihoods.loss import Order
 from kaiki.linalg.factorization import NotFinite
 from kaiki.optimize.active_set import Hessian, MatrixHessian, RootHessian
@@ -39,7 +39,7 @@ class Surface(ABC):
     is_whole = True
     _hessians: Sequence[Hessian]
 
-    def __init__(self, batches: Batches, scorer: Scorer) -> None:
+    def __init__(self, batches: Batches, scorer: FoldScorer) -> None:
         self.batches, self.scorer = batches, scorer
         self.weights, self.held_weights, sums, squares = self._moments()
         if not np.isfinite(squares).all():
@@ -70,7 +70,7 @@ class Surface(ABC):
         return self.batches.sum(_moments)
 
 
-def surface_for(batches: Batches, scorer: Scorer) -> Surface:
+def surface_for(batches: Batches, scorer: FoldScorer) -> Surface:
     """The route that costs least, within the limits."""
     classes, rows = scorer.classes, batches.rows.totals.rows
     width = classes * batches.layout.shape.width
@@ -94,7 +94,7 @@ def surface_for(batches: Batches, scorer: Scorer) -> Surface:
 class _Grams(Surface):
     """X′WX in full. A fold's is the sum of the other folds' parts, so one product serves them all."""
 
-    def __init__(self, batches: Batches, scorer: Scorer) -> None:
+    def __init__(self, batches: Batches, scorer: FoldScorer) -> None:
         super().__init__(batches, scorer)
         width = scorer.classes * batches.layout.shape.width
         self.is_cheap = batches.rows.totals.rows * batches.fits * width**2 < _CHEAP_CURVATURE
@@ -164,7 +164,7 @@ class _HeldRows(Surface):
 
     is_whole = False
 
-    def __init__(self, batches: Batches, scorer: Scorer) -> None:
+    def __init__(self, batches: Batches, scorer: FoldScorer) -> None:
         self._rows, self.is_quadratic = batches.gathered(), scorer.likelihood.is_least_squares
         #: Each fit's last columns and their curvature.
         self._known: dict[int, tuple[Array, Hessian]] = {}
@@ -216,7 +216,7 @@ def _without_each(parts: Array, owners: Sequence[int], fits: int) -> Array:
     return np.asarray(np.tensordot(is_used.astype(float), parts, 1))
 
 
-def _judged_weights(scorer: Scorer, batch: Batch) -> Array:
+def _judged_weights(scorer: FoldScorer, batch: Batch) -> Array:
     return np.asarray(scorer.judged(batch).sum(axis=1))
 
 
@@ -230,13 +230,13 @@ def _moments(batch: Batch) -> tuple[Array, Array, Array, Array]:
     )
 
 
-def _each_grams(scorer: Scorer, coefficients: Array, batch: Batch) -> tuple[Any, ...]:
+def _each_grams(scorer: FoldScorer, coefficients: Array, batch: Batch) -> tuple[Any, ...]:
     pairs = sorted(scorer.information(coefficients, batch).items())
     weights = np.stack([own * batch.training for _, own in pairs], axis=1)
     return tuple(batch.block.grams(list(weights.reshape(-1, len(batch.y)))))
 
 
-def _fold_grams(scorer: Scorer, coefficients: Array, batch: Batch) -> dict[int, tuple[Any, ...]]:
+def _fold_grams(scorer: FoldScorer, coefficients: Array, batch: Batch) -> dict[int, tuple[Any, ...]]:
     return {fit: _each_grams(scorer, coefficients, own) for fit, own in batch.folds().items()}
 
 
