@@ -51,7 +51,7 @@ class Batch:
         return {fit: self.of_fold(fit) for fit in np.flatnonzero(self.held.any(axis=1)).tolist()} or {0: self}
 
 
-class Batches:
+class FoldBatches:
     """A source of batches."""
 
     def __init__(self, rows: Rows, layout: Layout, folds: Folds | None) -> None:

@@ -11,7 +11,7 @@ from kaiki.design.rows import Rows
 from kaiki.errors import KaikiError
 from kaiki.estimation.failure import not_converged
 from kaiki.estimation.problem import Problem
-from kaiki.estimation.shrinkage.batches import Batch, Batches
+from kaiki.estimation.shrinkage.batches import Batch, FoldBatches
 from kaiki.estimation.shrinkage.elastic_net import ElasticNet
 from kaiki.estimation.shrinkage.path import PathSearch
 from kaiki.estimation.shrinkage.records import PenaltyPath, ShrunkSolution
@@ -42,7 +42,7 @@ def fit_elastic_net(rows: Rows, problem: Problem, penalty: ElasticNet) -> Shrunk
     free, count = fit_free_columns(rows, problem, tuple(penalty.keep)), len(joint.formulas)
     contrasts = np.hstack([-np.ones((count, int(joint.models_categories))), np.eye(count)])
     scorer = FoldScorer(free.problem.likelihood, contrasts, free.problem.typical[0])
-    surface = surface_for(Batches(rows, problem.layout, folds), scorer)
+    surface = surface_for(FoldBatches(rows, problem.layout, folds), scorer)
     search = PathSearch(surface, free.parameters(surface), penalty.l1_ratio)
     trials, place = tune(search, free.problem, penalty)
     if joint.edge and folds:

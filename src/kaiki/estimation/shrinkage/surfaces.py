@@ -12,7 +12,7 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.design.gram import GramSums, assemble
 from kaiki.errors import KaikiError
-from kaiki.estimation.shrinkage.batches import Batch, Batches
+from kaiki.estimation.shrinkage.batches import Batch, FoldBatches
 from kaiki.estimation.shrinkage.scorer import FoldScorer, Values
 from kaiki.likelihoods.loss import Order
 from kaiki.linalg.factorization import NotFinite
@@ -39,7 +39,7 @@ class Surface(ABC):
     is_whole = True
     _hessians: Sequence[Hessian]
 
-    def __init__(self, batches: Batches, scorer: FoldScorer) -> None:
+    def __init__(self, batches: FoldBatches, scorer: FoldScorer) -> None:
         self.batches, self.scorer = batches, scorer
         self.weights, self.held_weights, sums, squares = self._moments()
         if not np.isfinite(squares).all():
@@ -70,7 +70,7 @@ class Surface(ABC):
         return self.batches.sum(_moments)
 
 
-def surface_for(batches: Batches, scorer: FoldScorer) -> Surface:
+def surface_for(batches: FoldBatches, scorer: FoldScorer) -> Surface:
     """The route that costs least, within the limits."""
     classes, rows = scorer.classes, batches.rows.totals.rows
     width = classes * batches.layout.shape.width
@@ -94,7 +94,7 @@ def surface_for(batches: Batches, scorer: FoldScorer) -> Surface:
 class _Grams(Surface):
     """X′WX in full. A fold's is the sum of the other folds' parts, so one product serves them all."""
 
-    def __init__(self, batches: Batches, scorer: FoldScorer) -> None:
+    def __init__(self, batches: FoldBatches, scorer: FoldScorer) -> None:
         super().__init__(batches, scorer)
         width = scorer.classes * batches.layout.shape.width
         self.is_cheap = batches.rows.totals.rows * batches.fits * width**2 < _CHEAP_CURVATURE
@@ -164,7 +164,7 @@ class _HeldRows(Surface):
 
     is_whole = False
 
-    def __init__(self, batches: Batches, scorer: FoldScorer) -> None:
+    def __init__(self, batches: FoldBatches, scorer: FoldScorer) -> None:
         self._rows, self.is_quadratic = batches.gathered(), scorer.likelihood.is_least_squares
         #: Each fit's last columns and their curvature.
         self._known: dict[int, tuple[Array, Hessian]] = {}
