@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from kaiki.api.fit import Fit
-from kaiki.api.fitting import _penalized, fit_spec
+from kaiki.api.fitting import fit_spec, with_penalty
 from kaiki.api.model import Model
 from kaiki.data.inputs import Borrowed
 from kaiki.data.table import Array
@@ -101,7 +101,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         def fit_by(method: str) -> Fit:
             spec = Spec(formula, choose_likelihood(family, self.link), PENALTIES.get(method), Roles(weight))
             with silenced():
-                return fit_spec(_penalized(spec, self.penalty), data, is_part=takes_any_level)
+                return fit_spec(with_penalty(spec, self.penalty), data, is_part=takes_any_level)
 
         fit, notes = fit_by("firth" if self.method == "firth" else "ml"), []
         if fit.estimates.rows < (len(y) if weights is None else np.count_nonzero(weights)):

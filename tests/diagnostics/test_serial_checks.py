@@ -58,6 +58,15 @@ def test_sorted_rows_are_no_series(formula, truth, order, expected, seed):
     assert [code for code in codes(formula, rows) if code in of_the_order] == expected
 
 
+def test_counts_sorted_within_many_small_cells_are_no_series():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"cell": np.arange(150) // 5, "x": random.normal(size=150)})
+    rows["y"] = random.negative_binomial(2, 2 / (2 + 15 * random.lognormal(0, 0.6, 30)[rows.cell]))
+    checks = kk.glm("y ~ x", rows.sort_values(["cell", "y"]), "negbin").check()
+    assert checks.measures["serial_p"] < 0.01
+    assert "serial_correlation" not in [own.code for own in checks]
+
+
 def test_blocks_join_in_the_order_of_the_rows(tmp_path):
     rows = series(count=3000)
     rows.to_parquet(tmp_path / "rows.parquet", row_group_size=700)

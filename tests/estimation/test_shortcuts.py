@@ -67,3 +67,27 @@ def test_several_predictors_give_what_the_counted_rows_give(family, options):
     counted = quietly(kk.glm, formula, data, family, frequency="n", **options)
     repeated = quietly(kk.glm, formula, data.loc[data.index.repeat(150)], family, **options)
     assert_as_promised(values(repeated.coef), values(repeated.se), values(counted.coef), values(counted.se))
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize("tail", ["repeated", "distinct"])
+def test_rows_that_repeat_give_the_fit_of_each_row(family, tail):
+    random = np.random.default_rng(4)
+    data = pd.DataFrame({"a": random.integers(0, 5, ROWS) * 1.0, "g": random.integers(0, 4, ROWS)})
+    if tail == "distinct":
+        data.loc[ROWS - 40 :, "a"] += random.random(40)
+    eta = 0.3 * data.a - 0.2 * data.g - 1
+    data["y"] = random.poisson(np.exp(eta)) if family == "poisson" else random.binomial(1, expit(eta))
+    fit = quietly(kk.glm, "y ~ a + factor(g)", data, family)
+    matrix = np.column_stack([np.ones(ROWS), data.a, dummies(data.g)])
+    assert_as_promised(values(fit.coef), values(fit.se), *canonical_fit(matrix, data.y, family))
+    assert fit.nobs == ROWS
+
+
+def test_hundreds_of_columns_give_the_fit_of_plain_newton_steps():
+    random = np.random.default_rng(5)
+    x = random.normal(size=(9000, 400))
+    y = random.binomial(1, expit(x[:, :20].sum(axis=1) / 4))
+    fit = quietly(kk.glm, "y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=y), "binomial")
+    expected = canonical_fit(np.column_stack([np.ones(len(x)), x]), y, "binomial")
+    assert_as_promised(values(fit.coef), values(fit.se), *expected)

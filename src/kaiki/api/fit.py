@@ -227,12 +227,12 @@ class Fit(Model):
             tables: More frames of results by their captions, such as `{"Means": fit.means("g")}`.
             command: Replaces the code that it shows for reproducing the fit.
         """
-        from kaiki.api.table import _columns_of
+        from kaiki.api.table import frame_columns
         from kaiki.present.report import write_report
         from kaiki.present.report.extra import ExtraTable
 
         given = {"": None} if not isinstance(tables, Mapping | None) else tables or {}
-        extra = [ExtraTable(str(caption), _columns_of(frame) or {}) for caption, frame in given.items()]
+        extra = [ExtraTable(str(caption), frame_columns(frame) or {}) for caption, frame in given.items()]
         if not all(table.columns for table in extra):
             raise KaikiError("tables= takes a dict from captions to frames of results.")
         write_report(self.regression, path, lang, command, self._inputs, level=level, tables=extra)

@@ -90,7 +90,7 @@ def lm(
         lags,
         method,
     )
-    return fit_spec(_penalized(spec, penalty), data, lm, vcov)
+    return fit_spec(with_penalty(spec, penalty), data, lm, vcov)
 
 
 def glm(
@@ -152,7 +152,7 @@ def glm(
         lags,
         method or "reml",
     )
-    return fit_spec(_penalized(spec, penalty), data, glm, vcov)
+    return fit_spec(with_penalty(spec, penalty), data, glm, vcov)
 
 
 def compare(*fits: Fit) -> Any:
@@ -222,7 +222,7 @@ def _is_guarded(data: object) -> bool:
     return isinstance(data, (str, os.PathLike, DataFile, Borrowed, scan))
 
 
-def _penalized(spec: Spec, penalty: object) -> Spec:
+def with_penalty(spec: Spec, penalty: object) -> Spec:
     if penalty is None:
         return spec
     net = choose_penalty(penalty)

@@ -62,7 +62,7 @@ def table(
     lang = choose_language(lang)
     if level is not None:
         critical_value(level, float("inf"))  # it refuses what is no level
-    if len(fits) == 1 and (columns := _columns_of(fits[0])) is not None:
+    if len(fits) == 1 and (columns := frame_columns(fits[0])) is not None:
         if crude or exponentiate or names is not None or ci != "wald":
             raise KaikiError(
                 "crude=, names=, exponentiate= and ci= are for models. A frame is shown as it is."
@@ -100,7 +100,7 @@ def table(
     return ModelTable.showing(content, lang, [path for fit in fits for path in fit._inputs])
 
 
-def _columns_of(frame: Any) -> dict[str, list[Any]] | None:
+def frame_columns(frame: Any) -> dict[str, list[Any]] | None:
     """A pandas or Polars frame as Python's own values, with None for a gap. Anything else gives None."""
     if not any(kind.__name__ == "DataFrame" for kind in type(frame).__mro__) or hasattr(frame, "dask"):
         return None

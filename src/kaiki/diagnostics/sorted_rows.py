@@ -73,13 +73,13 @@ def sorting_of(rows: LeadingRows) -> Sorting | None:
 
 
 def _is_sorted(y: Array, cells: Array) -> bool:
-    """Throughout, within the model's own groups, or in long runs that each start afresh."""
+    """Throughout, within the model's own groups, or in runs: many short steps on, and a few long ones back."""
     steps = np.diff(y)
     within = steps[np.diff(cells) == 0]
     if len(within) >= len(y) / 4 and (within.min() >= 0 or within.max() <= 0):
         return True
     back, on = sorted((steps[steps > 0], -steps[steps < 0]), key=len)
-    return not len(back) or bool(4 * len(back) <= len(on) and back.min() > 2 * np.median(on))
+    return not len(back) or bool(3 * len(back) <= len(on) and back.mean() > 2 * on.mean())
 
 
 def _smoothness(x: Array) -> float:
