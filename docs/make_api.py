@@ -16,14 +16,18 @@ HEAD = "# API reference\n\nWritten from the docstrings by `python docs/make_api.
 
 # Each section's prefix, and what it lists.
 SECTIONS: dict[str, tuple[str, list[Any]]] = {
-    "Functions": ("kk.", [kk.lm, kk.glm, kk.compare, kk.table, kk.load, kk.read, kk.scan]),
+    "Functions": (
+        "kk.",
+        [kk.lm, kk.glm, kk.compare, kk.pool, kk.table, kk.describe, kk.load, kk.read, kk.scan],
+    ),
     "Models": ("kk.", [kk.Model, kk.Fit]),
     "Families and links": ("kk.", [kk.NegativeBinomial, kk.Tweedie, kk.Family, kk.Link]),
+    "Penalties": ("kk.", [kk.ElasticNet]),
     "Notes and errors": ("kk.", [kk.Note, kk.KaikiWarning, kk.KaikiError]),
     "Results of `kk.table` and `check`": ("", [ModelTable, Checks, Finding]),
     "scikit-learn": ("kaiki.sklearn.", [GLMRegressor, GLMClassifier]),
 }
-MADE_BY_USERS = (kk.NegativeBinomial, kk.Tweedie, GLMRegressor, GLMClassifier)
+MADE_BY_USERS = (kk.NegativeBinomial, kk.Tweedie, kk.ElasticNet, GLMRegressor, GLMClassifier)
 
 
 def page() -> str:

@@ -73,7 +73,7 @@ def sorting_of(rows: LeadingRows) -> Sorting | None:
 
 
 def _is_sorted(y: Array, cells: Array) -> bool:
-    """Throughout, within the model's own groups, or in runs: many short steps on, and a few long ones back."""
+    """Throughout, within the model's groups, or in runs: many short steps on, and a few long ones back."""
     steps = np.diff(y)
     within = steps[np.diff(cells) == 0]
     if len(within) >= len(y) / 4 and (within.min() >= 0 or within.max() <= 0):

@@ -46,7 +46,7 @@ class FittedVariables(NamedTuple):
     left_out: int
 
 
-class _Origin(NamedTuple):
+class _Whereabouts(NamedTuple):
     """Where a frame has a variable: at its `place`, in a column of the data, or else as the response."""
 
     name: str
@@ -118,26 +118,26 @@ def fitted_variables(regression: Regression) -> FittedVariables:
     )
 
 
-def _response(model: Estimates) -> _Origin:
+def _response(model: Estimates) -> _Whereabouts:
     likelihood = model.likelihood
     levels = likelihood.categories if likelihood.models_categories else model.outcomes
-    return _Origin(model.design.response_label, levels=list(map(label_text, levels)) if levels else None)
+    return _Whereabouts(model.design.response_label, levels=list(map(label_text, levels)) if levels else None)
 
 
-def _predictors(design: Design) -> list[_Origin]:
+def _predictors(design: Design) -> list[_Whereabouts]:
     """A spline or a polynomial is described by the column that it is made from."""
     found = []
     for place, own in enumerate(design.variables):
         if own.levels:
-            found.append(_Origin(own.label, place, levels=list(own.levels.names)))
+            found.append(_Whereabouts(own.label, place, levels=list(own.levels.names)))
         elif own.width == 1:
-            found.append(_Origin(own.label, place, is_date=design.kinds.get(own.label) == "date"))
+            found.append(_Whereabouts(own.label, place, is_date=design.kinds.get(own.label) == "date"))
         elif len(own.columns) == 1 and (kind := design.kinds[own.columns[0]]) in ("number", "date"):
-            found.append(_Origin(own.columns[0], column=own.columns[0], is_date=kind == "date"))
+            found.append(_Whereabouts(own.columns[0], column=own.columns[0], is_date=kind == "date"))
     return found
 
 
-def _sums(origins: list[_Origin], frame: Frame) -> tuple[Any, ...]:
+def _sums(origins: list[_Whereabouts], frame: Frame) -> tuple[Any, ...]:
     values = np.array([own.values(frame) for own in origins if own.is_number], float).reshape(-1, len(frame))
     counts = {
         own.name: np.bincount(own.values(frame).astype(np.intp), frame.frequency, len(own.levels))

@@ -19,7 +19,7 @@ class ZeroInflated(TwoPart):
 
     option = "zero"
     structure = Structure.MIXED_WITH_ZERO
-    random_starts = 40
+    random_starts = 80
 
     def __init__(self, count: Likelihood, formula: str) -> None:
         super().__init__(count, formula)
@@ -86,9 +86,10 @@ class ZeroInflated(TwoPart):
     ) -> list[Array]:
         """Each start takes the zeros for structural, or for small counts, to its own degree.
 
-        Most leave the count part alone, since it is the zero part that has several optima.
+        Most leave the count part alone, since it is the zero part that has several optima. Some of those
+        are nearly a step, so the targets for it range from mild to extreme.
         """
-        degree, size = random.uniform(0, 1, (count, 1)), random.uniform(1, 5, (count, 1))
+        degree, size = random.uniform(0, 1, (count, 1)), 15 ** random.uniform(0, 1, (count, 1))
         structural = (y < 0.5) & (random.uniform(0, 1, (count, len(y))) < degree)
         counts = np.where(structural, typical[0], np.log(y + 0.3))
         counts[np.arange(count) % 5 > 0] = np.nan
