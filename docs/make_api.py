@@ -49,7 +49,7 @@ def members(owner: type) -> Iterator[str]:
     rows = [
         f"| `{name}` | {' '.join(prose(member).split())} |"
         for name, member in public.items()
-        if isinstance(member, property | cached_property)
+        if isinstance(member, property | cached_property) and prose(member)
     ]
     if rows:
         yield "\n".join(["| attribute | meaning |", "|---|---|", *rows])

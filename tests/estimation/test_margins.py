@@ -108,7 +108,8 @@ def mixture_optima(data):
         counts = special.log_expit(-second) + stats.poisson.logpmf(data.y, np.exp(b[0] + b[1] * data.x))
         return -np.logaddexp(np.where(data.y == 0, special.log_expit(second), -np.inf), counts).sum()
 
-    return sorted(optimize.minimize(loss, [0.5, 0.5, a, b]).fun for a in (-6, -1) for b in (-4, 0, 4))
+    starts = [(a, b) for a in (-6, -1) for b in (-4, 0, 4)] + [(-40 * x, 40) for x in (1, 1.25, 1.5, 1.75)]
+    return sorted(optimize.minimize(loss, [0.5, 0.5, *start]).fun for start in starts)
 
 
 @each_size
