@@ -23,6 +23,8 @@ _HOPE = 1000
 # So is one whose steps have been cut to this length while its value is still this multiple of the bar,
 # unless the deviance has plateaus, as those with a dispersion do.
 _LOST_LENGTH, _LOST_VALUE = 0.01, 2
+# A search at this multiple of the bar is on an exponential's wall, which each step descends by only e.
+_ASTRAY = 1e8
 # Within this squared distance, in standard errors, a search has joined another.
 _JOINED = 0.002
 _CONVERGED = 1e-7
@@ -58,6 +60,7 @@ class Swarm:
             apart = _squared_lengths(places[moving], metric) > _JOINED * noise
             hopeful = values[moving] - _HOPE * promises[moving] < bar
             if not self.likelihood.has_dispersion:
+                hopeful &= values[moving] < _ASTRAY * bar
                 hopeful &= (lengths[moving] > _LOST_LENGTH) | (values[moving] < _LOST_VALUE * bar)
             moving = moving[
                 apart & hopeful & (promises[moving] * lengths[moving] > _CONVERGED * values[moving])
