@@ -23,9 +23,10 @@ FIRST_FIT = """
 import time
 from benchmarks import contestants, workloads
 w = workloads.ols()
+data = w.frame if {name!r} == "kaiki" else contestants.Arrays.of(w)
 for _ in range(2):
     start = time.perf_counter()
-    contestants.FITTERS[{name!r}](w, w.frame)
+    contestants.FITTERS[{name!r}](w, data)
     print(time.perf_counter() - start)
 """
 

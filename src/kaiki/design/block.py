@@ -258,7 +258,8 @@ class PanelBlock(Block):
 
     def _dense_transpose_times(self, values: Array) -> Array:
         values = values.astype(float, copy=False)
-        products = _inner(self._dense, np.atleast_2d(values.T)).reshape(-1, *values.shape[1:])
+        products = _inner(self._dense, np.atleast_2d(values.T))
+        products = products.reshape(len(products), *values.shape[1:])
         return np.concatenate([np.add.reduce(values, keepdims=True), products])
 
 
@@ -295,7 +296,7 @@ def _inner(left: Array, right: Array) -> Array:
 
     np.dot would copy a view, and matmul keeps the GIL for a small result, so that is made in several parts.
     """
-    if left.flags.forc and right.flags.forc:
+    if (left.flags.forc and right.flags.forc) or not left.size * right.size:
         return np.asarray(np.dot(left, right.T))
     parts = _RESULT_WITHOUT_GIL // (len(left) * len(right)) + 1
     whole = left.shape[1] // parts * parts
