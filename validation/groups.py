@@ -1,13 +1,6 @@
 """Compare absorbed effects and mixed models with R. It is in docs/accuracy.md."""
 
-import argparse
-import json
-import os
-import subprocess
 import sys
-import tempfile
-import warnings
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,12 +8,12 @@ import numpy as np
 import polars as pl
 
 import kaiki as kk
+from validation.comparison import UNRESOLVED, compare_with_r, parser
 from validation.group_cases import KINDS, GroupCase, make_case
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 import dense_groups as dense
 
-UNRESOLVED = "unresolved"
 _LOGLIK = 1e-5
 # glmmTMB and lmerTest take their Hessians by differences, and glm stops by the change in the deviance.
 _TOLERANCES = {"absorbed": 1e-5, "linear": 2e-3, "laplace": 5e-3}
@@ -159,41 +152,11 @@ def judge(case: GroupCase, answer: dict) -> tuple[str, str]:
     return UNRESOLVED, f"{names} {detail}"
 
 
-def ask_r(cases: list[GroupCase], folder: Path, rscript: str) -> None:
-    """Have R write its answer to each case that has none in the folder yet."""
-    if waiting := [case for case in cases if not (folder / f"{case.name}.json").exists()]:
-        for case in waiting:
-            case.data.write_csv(folder / f"{case.name}.csv")
-        plans = [{**vars(case), "data": None, "formula": case.formula} for case in waiting]
-        (folder / "cases.json").write_text(json.dumps(plans))
-        subprocess.run([rscript, Path(__file__).with_suffix(".R"), folder], check=True)
-
-
 def main() -> int:
     """Exits with 1 if any case is unresolved."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=200, help="cases of each kind")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
-    parser.add_argument("--folder", type=Path, help="keeps R's answers between runs")
-    parser.add_argument("--rscript", default=os.environ.get("KAIKI_RSCRIPT"), help="or set KAIKI_RSCRIPT")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    cases = [
-        make_case(kind, options.seed, number) for kind in options.kinds for number in range(options.count)
-    ]
-    outcomes: Counter = Counter()
-    with tempfile.TemporaryDirectory() as scratch:
-        ask_r(cases, folder := options.folder or Path(scratch), options.rscript)
-        for case in cases:
-            label, detail = judge(case, json.loads((folder / f"{case.name}.json").read_text()))
-            outcomes[label, case.kind] += 1
-            if label == UNRESOLVED:
-                print(case.name, len(case.data), case.formula, case.options, detail, flush=True)
-    print(f"\n| outcome | {' | '.join(options.kinds)} |\n|---|{'--:|' * len(options.kinds)}")
-    for label in dict.fromkeys(label for (label, _), _ in outcomes.most_common()):
-        print(f"| {label} | {' | '.join(str(outcomes[label, kind]) for kind in options.kinds)} |")
-    return int(any(label == UNRESOLVED for label, _ in outcomes))
+    options = parser(__doc__, KINDS, count=200).parse_args()
+    script = Path(__file__).with_suffix(".R")
+    return compare_with_r(options, script, make_case, lambda case: {"formula": case.formula}, judge)
 
 
 if __name__ == "__main__":

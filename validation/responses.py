@@ -1,21 +1,14 @@
 """Compare ordinal, multinomial, zero-inflated and hurdle fits with R. It is in docs/accuracy.md."""
 
-import argparse
-import json
-import os
-import subprocess
-import tempfile
-import warnings
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 from scipy import linalg, optimize, special, stats
 
 import kaiki as kk
+from validation.comparison import UNRESOLVED, compare_with_r, parser
 from validation.response_cases import KINDS, ResponseCase, make_case
 
-UNRESOLVED = "unresolved"
 # pscl's Hessian is a finite difference, and nnet and pscl stop by the change in the likelihood.
 _IN_ERRORS, _OF_ERRORS, _LOGLIK = 2e-3, 5e-3, 1e-5
 
@@ -129,42 +122,14 @@ def judge(case: ResponseCase, answer: dict) -> tuple[str, str]:
     return "R stops at a lower likelihood" if gain > 0 else UNRESOLVED, detail
 
 
-def ask_r(cases: list[ResponseCase], folder: Path, rscript: str, starts: int) -> None:
-    """Have R write its answer to each case that has none in the folder yet."""
-    waiting = [case for case in cases if not (folder / f"{case.name}.json").exists()]
-    for case in waiting:
-        case.data.write_csv(folder / f"{case.name}.csv")
-    plans = [{**vars(case), "data": None, "starts": starts * (case.kind == "zero")} for case in waiting]
-    (folder / "cases.json").write_text(json.dumps(plans))
-    subprocess.run([rscript, Path(__file__).with_suffix(".R"), folder], check=True)
-
-
 def main() -> int:
     """Exits with 1 if any case is unresolved."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=300, help="cases of each kind")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
-    parser.add_argument("--starts", type=int, default=5, help="R's random starts for a zero-inflated model")
-    parser.add_argument("--folder", type=Path, help="keeps R's answers between runs")
-    parser.add_argument("--rscript", default=os.environ.get("KAIKI_RSCRIPT"), help="or set KAIKI_RSCRIPT")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    cases = [
-        make_case(kind, options.seed, number) for kind in options.kinds for number in range(options.count)
-    ]
-    outcomes: Counter = Counter()
-    with tempfile.TemporaryDirectory() as scratch:
-        ask_r(cases, folder := options.folder or Path(scratch), options.rscript, options.starts)
-        for case in cases:
-            label, detail = judge(case, json.loads((folder / f"{case.name}.json").read_text()))
-            outcomes[label, case.kind] += 1
-            if label == UNRESOLVED:
-                print(case.name, len(case.data), case.formula, case.options, detail, flush=True)
-    print(f"\n| outcome | {' | '.join(options.kinds)} |\n|---|{'--:|' * len(options.kinds)}")
-    for label in dict.fromkeys(label for (label, _), _ in outcomes.most_common()):
-        print(f"| {label} | {' | '.join(str(outcomes[label, kind]) for kind in options.kinds)} |")
-    return int(any(label == UNRESOLVED for label, _ in outcomes))
+    flags = parser(__doc__, KINDS, count=300)
+    flags.add_argument("--starts", type=int, default=5, help="R's random starts for a zero-inflated model")
+    options, script = flags.parse_args(), Path(__file__).with_suffix(".R")
+    return compare_with_r(
+        options, script, make_case, lambda case: {"starts": options.starts * (case.kind == "zero")}, judge
+    )
 
 
 if __name__ == "__main__":
