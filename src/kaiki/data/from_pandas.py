@@ -20,9 +20,9 @@ from kaiki.errors import KaikiError
 _SHORT_ROWS = 5000
 
 
-def snapshot(series: Any) -> Any:
-    """The series as it is now. While it is held, pandas 3 copies before it writes."""
-    return series.copy() if sys.modules["pandas"].__version__ < "3" else series
+def snapshot(values: Any) -> Any:
+    """A series or a frame as it is now. While it is held, pandas 3 copies before it writes."""
+    return values.copy(deep=sys.modules["pandas"].__version__ < "3")
 
 
 def index_levels(frame: Any) -> list[str]:
@@ -39,18 +39,32 @@ def series_of(frame: Any, key: Any) -> Any:
         return sys.modules["pandas"].Series(frame.index.get_level_values(place))
 
 
-def short_columns(frame: Any, names: list[Any], keys: list[Any]) -> dict[Any, Sliceable]:
-    """Copies of a short frame's numbers and categories. A Series of each would be a fifth of a small fit."""
-    if len(frame) > _SHORT_ROWS or not hasattr(frame, "_get_column_array"):
-        return {}
-    places, columns = {key: place for place, key in enumerate(names)}, dict[Any, Sliceable]()
+def frame_columns(frame: Any, names: list[Any], keys: list[Any]) -> tuple[dict[str, Sliceable], Any]:
+    """Some columns as they are now, and the snapshot that they may view. A short frame's are copies.
+
+    Numbers and categories are taken without making a Series, which costs as much as a thousand rows do.
+    """
+    is_short, places = len(frame) <= _SHORT_ROWS, {key: place for place, key in enumerate(names)}
+    shares = not is_short and sys.modules["pandas"].__version__ >= "3"
+    held, columns = [snapshot(frame)] if shares else [], dict[str, Sliceable]()
     for key in keys:
-        own: Any = frame._get_column_array(places[key]) if key in places else None
+        name, is_plain = str(key), key in places and hasattr(frame, "_get_column_array")
+        own: Any = frame._get_column_array(places[key]) if is_plain else None
         if type(own) is np.ndarray and own.dtype.kind in "fiub":
-            columns[key] = column_from_array(str(key), own.copy())
+            columns[name] = column_from_array(name, _read_only(own) if shares else own.copy())
         elif type(own) is sys.modules["pandas"].Categorical:
-            columns[key] = _categories(str(key), own.codes.copy(), own.categories, own.ordered)
-    return columns
+            codes = own.codes if shares else own.codes.copy()
+            columns[name] = _categories(name, codes, own.categories, own.ordered)
+        else:
+            held.append(series := snapshot(series_of(frame, key)))
+            columns[name] = column_from_pandas(name, series)
+    return columns, held
+
+
+def _read_only(values: Array) -> Array:
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 def aligned(series: dict[str, Any], alone: bool) -> dict[str, Any]:
@@ -112,7 +126,7 @@ def _categories(name: str, codes: Array, categories: Any, ordered: bool) -> Code
         return Coded(codes, np.array(items, np.uint64 if categories.dtype == np.uint64 else None), origin)
     if categories.dtype.kind == "f":
         return Coded(codes, categories.to_numpy().astype(str).astype(float), origin)
-    if all(type(item) is str for item in items):
+    if set(map(type, items)) <= {str}:
         return Coded(codes, np.array(items, object), origin)
     if categories.inferred_type in ("datetime64", "datetime", "date"):
         times = column_from_pandas(name, categories.to_series())

@@ -13,9 +13,8 @@ from kaiki.data.from_numpy import column_from_values
 from kaiki.data.from_pandas import (
     aligned,
     column_from_pandas,
+    frame_columns,
     index_levels,
-    series_of,
-    short_columns,
     snapshot,
 )
 from kaiki.data.source import InMemory, Origin, Source
@@ -109,11 +108,7 @@ def _chosen_keys(keys: Any, choose: Chooser, unlisted: Sequence[str] = ()) -> li
 
 def _from_pandas(frame: Any, choose: Chooser) -> InMemory:
     keys = _chosen_keys(names := frame.columns.tolist(), choose, index_levels(frame))
-    short = short_columns(frame, names, keys)
-    held = {key: snapshot(series_of(frame, key)) for key in keys if key not in short}
-    columns = {
-        str(key): short[key] if key in short else column_from_pandas(str(key), held[key]) for key in keys
-    }
+    columns, held = frame_columns(frame, names, keys)
     return InMemory(columns, len(frame), Origin(pandas=True, index=frame.index), owners=held)
 
 
@@ -121,7 +116,7 @@ def _from_mapping(mapping: Mapping[Any, Any], choose: Chooser) -> InMemory:
     chosen = set(_chosen_keys(list(mapping), choose))
     given = {str(key): values for key, values in mapping.items() if key in chosen}
     sized = [name for name, values in given.items() if _is_sequence(values)]
-    held = {name: snapshot(v[:]) for name, v in given.items() if _is_instance(v, "pandas", "Series")}
+    held = {name: snapshot(v) for name, v in given.items() if _is_instance(v, "pandas", "Series")}
     if held:
         given |= aligned(held, alone=len(held) == len(sized))
     columns = {name: _column(name, values, isinstance(mapping, Borrowed)) for name, values in given.items()}

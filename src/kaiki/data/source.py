@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_SAMPLE_RUN = 16
+# A sample is read in runs of rows: as many as this, if their lengths are then within these bounds.
+_SAMPLE_RUNS, _SHORTEST_RUN, _LONGEST_RUN = 500, 16, 64
+_THREADS_FROM_CELLS = 150_000
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,10 @@ class InMemory(Source):
     def sample(self, size: int) -> "InMemory | None":
         if self.size < 4 * size:
             return None
-        rows = spread_rows(self.size, size)
-        return InMemory({name: column[rows] for name, column in self.columns.items()}, len(rows), self.origin)
+        rows, taken = spread_rows(self.size, size), dict(self.columns)
+        count = len(taken) if len(taken) * size >= _THREADS_FROM_CELLS else 1
+        sum_in_threads(lambda name: taken.update({name: taken[name][rows]}), self.columns, count)
+        return InMemory(taken, len(rows), self.origin)
 
 
 def even_rows(total: int, most: int, multiple: int = 1) -> int:
@@ -127,10 +131,11 @@ def spread_rows(total: int, size: int) -> Array:
 
     Each run lies at a varying place in its stretch, so that no cycle in the data is followed.
     """
-    runs = max(size // _SAMPLE_RUN, 1)
+    length = min(max(size // _SAMPLE_RUNS, _SHORTEST_RUN), _LONGEST_RUN)
+    runs = max(size // length, 1)
     stretch = total // runs
-    if stretch <= _SAMPLE_RUN:
+    if stretch <= length:
         return np.arange(total)
     order = np.arange(runs)
-    starts = order * total // runs + (order * 0.6180339887 % 1 * (stretch - _SAMPLE_RUN)).astype(np.intp)
-    return np.add.outer(starts, np.arange(_SAMPLE_RUN)).ravel()
+    starts = order * total // runs + (order * 0.6180339887 % 1 * (stretch - length)).astype(np.intp)
+    return np.add.outer(starts, np.arange(length)).ravel()

@@ -1,6 +1,7 @@
 """Some rows of X, known only by their products."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -12,6 +13,8 @@ from kaiki.design.gram import GramSums, between
 from kaiki.design.shape import Dummies, Shape
 
 _SYMMETRIC_FROM_COLUMNS = 10
+# With fewer columns than the first and more rows than the second, BLAS is quicker a column at a time.
+_FEW_COLUMNS, _MANY_ROWS = 8, 2000
 _RESULT_WITHOUT_GIL = 500
 # The products of each two columns are formed once for several weights, a few rows at a time.
 _SHARED_FROM_WEIGHTS, _SHARED_CELLS, _LEAST_SHARED_ROWS = 6, 800_000, 256
@@ -68,7 +71,7 @@ class Block:
             return self._dense_times(coefficients)
         result = self._dense_times(coefficients[self.shape.dense_columns])
         for group, codes, multiplier in self.coded():
-            part = group.by_cell(coefficients).take(codes, axis=0, mode="clip")
+            part = group.by_cell(coefficients).take(codes, axis=0, mode="wrap")
             result += part if multiplier is None else (part.T * multiplier).T
         return result
 
@@ -76,7 +79,7 @@ class Block:
         """Xb for each row b, with one matrix product for the dense columns."""
         result = self._dense_times_each(coefficients[:, self.shape.dense_columns])
         for group, codes, multiplier in self.coded():
-            result += product(group.by_cell(coefficients.T).T.take(codes, axis=1, mode="clip"), multiplier)
+            result += product(group.by_cell(coefficients.T).T.take(codes, axis=1, mode="wrap"), multiplier)
         return result
 
     def magnitude_times(self, coefficients: Array) -> Array:
@@ -101,7 +104,7 @@ class Block:
         """X'v."""
         if not self.codes:
             return self._dense_transpose_times(values)
-        result = np.empty(self.shape.width)
+        result, values = np.empty(self.shape.width), values.astype(float, copy=False)
         result[self.shape.dense_columns] = self._dense_transpose_times(values)
         for group, codes, multiplier in self.coded():
             result[group.columns] = group.by_column(
@@ -114,7 +117,7 @@ class Block:
         result = np.empty((len(vectors), self.shape.width))
         result[:, self.shape.dense_columns] = self._dense_transpose_times(vectors.T).T
         for group, codes, multiplier in self.coded():
-            result[:, group.columns] = group.by_column(vectors @ membership(codes, group.size, multiplier))
+            result[:, group.columns] = group.by_column((membership(codes, group.size, multiplier) @ vectors.T).T)
         return result
 
     def cross(self, other: "Block", weights: Array) -> Array:
@@ -123,7 +126,7 @@ class Block:
         result[:, other.shape.dense_columns] = self.transpose_times_each(other.dense * weights).T
         for theirs in other.coded():
             group, codes, multiplier = theirs
-            by_cell = self.dense @ membership(codes, group.size, product(weights, multiplier))
+            by_cell = (membership(codes, group.size, product(weights, multiplier)) @ self.dense.T).T
             result[self.shape.dense_columns[:, None], group.columns] = group.by_column(by_cell)
             for own in self.coded():
                 table = _cross_table(own, theirs, weights)
@@ -139,27 +142,29 @@ class Block:
         return ByKey(keys, self.dense * values), *coded
 
     def gram(self, weights: Array | None, signed: bool = False) -> GramSums:
-        """X'WX. Weights may be negative only if `signed`. This must be the block's last use."""
+        """X'WX. Weights may be negative only if `signed`. This must be the block's last use.
+
+        With weights in float32, many dense columns are multiplied in that precision.
+        """
         columns = len(self.shape.dense_columns)
-        if weights is None:
+        is_thin = 0 < columns < _FEW_COLUMNS and len(self) > _MANY_ROWS
+        if is_thin:
+            core = _thin_product(self.dense, weights)
+        elif weights is None:
             core = self._unweighted_gram()
-        elif (
-            self.codes
-            or not self.disposable
-            or columns < _SYMMETRIC_FROM_COLUMNS
-            or (signed and weights.min() < 0)
-        ):
+        elif columns < _SYMMETRIC_FROM_COLUMNS or len(self) <= 256 or (signed and weights.min() < 0):
             core = np.dot(self.dense * weights, self.dense.T)
         else:
-            core = _symmetric_product(self._scaled(np.sqrt(weights)))
+            core = _symmetric_product(self._scaled(np.sqrt(weights))).astype(float, copy=False)
         total = core[0, 0] if self.shape.intercept else len(self) if weights is None else weights.sum()
         if not self.codes:
             return GramSums(total, core, (), (), ())
-        by_row, with_dense, own = np.ascontiguousarray(self.dense.T), [], []
+        by_row = np.stack(list(self.dense), axis=1) if is_thin else np.ascontiguousarray(self.dense.T)
+        with_dense, own = [], []
         for group, codes, multiplier in self.coded():
             values = product(weights, multiplier)
             # One sparse product serves every dense column, and unlike bincount it lets other threads run.
-            with_dense.append((membership(codes, group.size, values).T @ by_row).T)
+            with_dense.append((membership(codes, group.size, values) @ by_row).T)
             if self.shape.intercept and multiplier is None:
                 own.append(with_dense[-1][0])
             else:
@@ -198,7 +203,7 @@ class Block:
         )
         matrix = sparse.csr_array(self.dense.T) @ placing
         for group, codes, multiplier in self.coded():
-            matrix += membership(codes, group.size, multiplier) @ group.sparse_coding(width)
+            matrix += membership(codes, group.size, multiplier).T @ group.sparse_coding(width)
         return matrix
 
     def _unweighted_gram(self) -> Array:
@@ -206,8 +211,8 @@ class Block:
 
     def _scaled(self, scales: Array) -> Array:
         """The dense columns with each row scaled, which may overwrite them."""
-        self._dense *= scales
-        return self._dense
+        is_free = self.disposable and not self.codes and scales.dtype == self._dense.dtype
+        return np.asarray(np.multiply(self._dense, scales, self._dense if is_free else None, dtype=scales.dtype))
 
     def _dense_times(self, coefficients: Array) -> Array:
         return np.asarray(np.dot(self.dense.T, coefficients))
@@ -241,9 +246,9 @@ class PanelBlock(Block):
         return core
 
     def _scaled(self, scales: Array) -> Array:
-        scaled = np.empty((len(self._dense) + 1, len(self)))
+        scaled = np.empty((len(self._dense) + 1, len(self)), scales.dtype)
         scaled[0] = scales
-        np.multiply(self._dense, scales, out=scaled[1:])
+        np.multiply(self._dense, scales, out=scaled[1:], dtype=scales.dtype)
         return scaled
 
     def _dense_times(self, coefficients: Array) -> Array:
@@ -279,11 +284,24 @@ def key_totals(shape: Shape, sums: tuple[ByKey, ...]) -> tuple[Array, Any]:
 
 
 def membership(codes: Array, size: int, values: Array | None) -> Any:
-    """A sparse matrix of rows by cells, with each row's value in its cell."""
-    from scipy.sparse import csr_array
+    """A sparse matrix of cells by rows, with each row's value in its cell."""
+    from scipy.sparse import csc_array
 
     entries = np.ones(len(codes)) if values is None else values
-    return csr_array((entries, codes, np.arange(len(codes) + 1)), shape=(len(codes), size))
+    return csc_array((entries, codes, _counting(len(codes).bit_length())[: len(codes) + 1]), shape=(size, len(codes)))
+
+
+@lru_cache(maxsize=4)
+def _counting(bits: int) -> Array:
+    return np.arange(1 << bits)
+
+
+def _thin_product(rows: Array, weights: Array | None) -> Array:
+    """AWA′."""
+    result = np.empty((len(rows), len(rows)))
+    for j, row in enumerate(rows):
+        result[j, j:] = result[j:, j] = np.dot(rows[j:], row if weights is None else row * weights)
+    return result
 
 
 def _taken(matrix: Array, columns: Array) -> Array:

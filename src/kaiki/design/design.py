@@ -98,6 +98,11 @@ class Design:
         return [column for column in columns_in(*nodes) if self.kinds[column] == "number"]
 
     @cached_property
+    def plain_numbers(self) -> list[str]:
+        """For each variable, its column if it is a number just as that stands, and else ""."""
+        return [v.node.name if isinstance(v.node, Name) and not v.levels else "" for v in self.variables]
+
+    @cached_property
     def lumps_without_other(self) -> tuple[int, ...]:
         """The places of each lump() that found no rare level, and so has no coefficient for an unseen one."""
         return tuple(

@@ -117,7 +117,7 @@ class Recipe:
             y = self.outcomes.encode(y).astype(float) if self.outcomes else numbers(y)
         weights, frequency = self.roles.numbers(table)
         prior = product(weights, trials)
-        values = [variable_values(variable, table, design.learned) for variable in design.variables]
+        values = _values(design, table)
         offset, weight = offset_of(design, table), product(prior, frequency)
         return Frame(table, values, offset, y, prior, trials, frequency, weight, groups=groups)
 
@@ -142,7 +142,7 @@ def complete_frame(design: Design, table: Table) -> Frame | None:
         table, _ = design.group_cases.apply(table, design.learned)
     if not len(table):
         return None
-    values = [variable_values(variable, table, design.learned) for variable in design.variables]
+    values = _values(design, table)
     groups = [own.codes(table, design.learned) for own in groupings]
     return Frame(table, values, offset_of(design, table), groups=groups)
 
@@ -165,10 +165,17 @@ def offset_in(design: Design, frame: Frame) -> Array | None:
     return np.sum(own, axis=0, dtype=float) if own else None
 
 
+def _values(design: Design, table: Table) -> list[Any]:
+    """Plain numbers are by far the commonest, and with thousands of columns a call for each would show."""
+    return [
+        [own] if name and type(own := table.columns[name]) is np.ndarray else variable_values(v, table, design.learned)
+        for name, v in zip(design.plain_numbers, design.variables, strict=True)
+    ]
+
+
 def variable_values(variable: Variable, table: Table, learned: Learned) -> Any:
     """A factor's codes, or a list of numeric columns."""
     if not variable.levels and isinstance(node := variable.node, Name):
-        # By far the commonest case, and with thousands of columns its cost shows.
         column = table.columns[node.name]
         return [numbers(column) if isinstance(column, Coded) else column]
     if not variable.levels:

@@ -76,7 +76,7 @@ class GroupLayout:
     def transpose_times(self, frame: Frame, by_row: Array) -> tuple[Array, ...]:
         """Z′V as `GroupSums.loads`, for V by [row, column]."""
         return tuple(
-            membership(codes, count, column).T @ by_row
+            membership(codes, count, column) @ by_row
             for codes, (_, count), columns in zip(frame.groups, self.shapes, self.columns(frame), strict=True)
             for column in columns
         )

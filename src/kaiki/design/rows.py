@@ -61,7 +61,8 @@ class Rows:
         self._kept: dict[int, Frame | None] = {}
         self._all_kept: list[Frame] | None = None
         self._spacing: tuple[tuple[int, ...], int] | None = None
-        self._room, self._overflowed = _KEPT_BYTES, False
+        self._room, self._overflowed = float(_KEPT_BYTES), False
+        self._row_bytes: float | None = None
         self._samples: dict[int, Rows | None] = {}
         self._counted: Rows | None = None
         self._is_gathered = self._was_counted = False
@@ -231,13 +232,20 @@ class Rows:
         elif frame and isinstance(frame.table.positions, range):
             frame.panel = self._panel(frame)
         if not self._overflowed:
-            cost = 0 if frame is None or self.is_small else _own_bytes(frame, self.source)
-            self._room -= cost
+            self._room -= 0 if frame is None or self.is_small else self._cost(frame)
             if self._room >= 0:
                 self._kept[start] = frame
             else:
                 self._overflowed = True
         return frame
+
+    def _cost(self, frame: Frame) -> float:
+        """Every frame that has lost no row takes the same room for each."""
+        if not isinstance(frame.table.positions, range):
+            return _own_bytes(frame, self.source)
+        if self._row_bytes is None:
+            self._row_bytes = _own_bytes(frame, self.source) / len(frame)
+        return self._row_bytes * len(frame)
 
 
 def block_rows(designs: Sequence[Design], categories: int = 0) -> int:

@@ -40,6 +40,7 @@ from kaiki.formula.values import TooAlike, Unusable, as_factor, numbers
 from kaiki.likelihoods.likelihood import Likelihood
 
 _BLOCK_CELLS = 2_000_000
+_ROWS_PER_LABEL = 30
 
 
 class Descriptives(NamedTuple):
@@ -290,9 +291,14 @@ def _count(cases: CompleteCases, learned: Learned, table: Table) -> ScreenedRows
 
 
 def _describe(value: Coded | list[Array], frequency: Array | None) -> Frequencies | First:
-    return (
-        Frequencies.of(value, frequency) if isinstance(value, Coded) else First((len(value), value[0].dtype))
-    )
+    """Of listed labels it matters only whether each occurs, which the first rows may already show."""
+    if not isinstance(value, Coded):
+        return First((len(value), value[0].dtype))
+    if len(value) > 4 * (enough := _ROWS_PER_LABEL * len(value.labels) + 1000):
+        first = Frequencies.of(value[:enough], None)
+        if first.has_listed_labels and first.counts.all():
+            return first
+    return Frequencies.of(value, frequency)
 
 
 def _require_whole(frequency: Array, name: str, table: Table) -> None:

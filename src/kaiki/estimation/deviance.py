@@ -27,6 +27,7 @@ MANY_ROWS, _MANY_CELLS = 48_000, 10_000_000
 _ROUGH_ETA = 30.0
 # Before a column's largest value is known, it is taken for this many times that of a small sample.
 _UNSEEN_TAIL = 1.5
+_EXACTLY = {Order.ROUGH_SCORE: Order.SCORE, Order.ROUGH_CURVATURE: Order.EXPECTED}
 
 
 class _Sums(NamedTuple):
@@ -36,33 +37,39 @@ class _Sums(NamedTuple):
     pearson: float | None = None
     gram: Pairs | None = None
     columns: Extent | None = None
+    probed: Array | None = None
 
 
 class Deviance(Objective):
-    """Σ w d over the rows, for the problem's own likelihood or for another `loss` on the same columns."""
+    """Σ w d over the rows, for the problem's own likelihood or for another `loss` on the same columns.
 
-    def __init__(self, rows: Rows, problem: Problem, loss: Loss | None = None) -> None:
+    Given a `probe` z of ±1/√Hⱼⱼ, X′WX is summed in float32 and Hz in float64 too, which shows the error.
+    """
+
+    def __init__(self, rows: Rows, problem: Problem, loss: Loss | None = None, probe: Array | None = None) -> None:
+        self._probe = probe
         self.rows, self.problem, self.loss = rows, problem, loss or problem.likelihood
         is_large = rows.totals.rows >= MANY_ROWS or rows.totals.rows * problem.predictors.width >= _MANY_CELLS
+        rough_orders = (Order.ROUGH_SCORE, Order.ROUGH_CURVATURE)[: 1 + self.loss.is_canonical]
         self.traits = Traits(
             most_noise=np.inf if self.loss.has_dispersion else rows.totals.count,
             rounding_scale=self.loss.rounding_scale(rows.totals),
             curvature_cost=_curvature_cost(rows, problem) if self.loss.has_smooth_curvature else 0.0,
             active=problem.active,
             final_order=self.loss.reported_order,
-            has_rough=is_large and not self.loss.is_bounded,
+            rough_orders=rough_orders if is_large and not self.loss.is_bounded else (),
         )
         #: Each column's largest size. The last step may be longer only where it is Newton's own.
         self._sizes: Array | None = None
         is_newtons = self.loss.is_canonical or self.loss.reported_order is Order.OBSERVED
-        if self.traits.has_rough and is_newtons and (sample := rows.sample(SPOT_ROWS)):
+        if self.traits.rough_orders and is_newtons and (sample := rows.sample(SPOT_ROWS)):
             self._sizes = _UNSEEN_TAIL * _sizes(sample.sum(partial(_columns, problem)))
 
     def evaluate(self, parameters: Array, order: Order) -> Point:
         if order is Order.OBSERVED and self.loss.is_canonical:
             order = Order.EXPECTED
         with_columns = self._sizes is not None and order is self.traits.final_order
-        sums = self.rows.sum(partial(_sums, self.problem, self.loss, with_columns, parameters, order))
+        sums = self.rows.sum(partial(_sums, self.problem, self.loss, with_columns, self._probe, parameters, order))
         extent = (sums.extent.low, sums.extent.high)
         if not sums.deviance < np.inf or sums.score is None:
             return Point(parameters, np.inf, parameters, order, eta_range=extent)
@@ -72,47 +79,52 @@ class Deviance(Objective):
         if sums.columns:
             self._sizes = _sizes(sums.columns)
         pearson = np.nan if sums.pearson is None else sums.pearson
-        return Point(parameters, sums.deviance, sums.score, order, curvature, pearson, extent)
+        value = np.nan if order is Order.ROUGH_SCORE else sums.deviance
+        point = Point(parameters, value, sums.score, order, curvature, pearson, extent, sums.columns)
+        if curvature and self._probe is not None:
+            errors = curvature.times(self._probe[:, None])[:, 0] - sums.probed
+            point.curvature_error = float(np.abs(errors / (curvature.diagonal() * self._probe)).max())
+        return point
 
     def reach(self, step: Array) -> float:
         """max |δⱼ xᵢⱼ|, level by level and row by row, since a row's information changes about as e^η."""
         return np.inf if self._sizes is None else float((np.abs(step) * self._sizes).max(initial=0))
 
-    def temper(self, step: Array) -> Array:
+    def temper(self, point: Point, step: Array) -> Array:
         """Under a log link, a level that is k times too low needs log k, while Newton's step is k - 1.
 
         Among thousands of levels some always overshoot, and the rest would pay for it in the line search.
+        A level's mean η moves by its score over its information.
         """
-        problem = self.problem
+        problem, curvature = self.problem, point.curvature
         if problem.likelihood.edge:
             step = step / max(np.abs(step[problem.coefficient_count :]).max() / _LONGEST_EXTRA_STEP, 1.0)
-        levels = problem.basis.shape.partition.eliminated
-        if (
-            not len(levels)
-            or self.loss is not problem.likelihood
-            or problem.likelihood.link.scale is not Scale.LOG_MEAN
-        ):
+        is_log = self.loss is problem.likelihood and problem.likelihood.link.scale is Scale.LOG_MEAN
+        if not (is_log and curvature and len(levels := curvature.partition.eliminated)):
             return step
-        moving = levels[step[levels] != 0]
-        typical = np.median(step[moving]) if len(moving) else 0.0
-        own, tempered = step[moving] - typical, step.copy()
-        tempered[moving] = typical + np.where(own > 0, np.log1p(np.abs(own)), np.maximum(own, -_LONGEST_FALL))
+        is_moving = (step[levels] != 0) & (curvature.eliminated > 0)
+        moves = point.score[levels := levels[is_moving]] / curvature.eliminated[is_moving]
+        moves -= np.median(moves) if len(moves) else 0.0
+        # Only under the canonical link is log k sure not to go too far down.
+        wanted = np.where((moves > 0) | self.loss.is_canonical, np.log1p(np.maximum(moves, -1)), moves)
+        tempered = step.copy()
+        tempered[levels] += np.maximum(wanted, -_LONGEST_FALL) - moves
         return tempered
 
 
 def _sums(
-    problem: Problem, loss: Loss, with_columns: bool, parameters: Array, order: Order, frame: Frame
+    problem: Problem, loss: Loss, with_columns: bool, probe: Array | None, parameters: Array, order: Order, frame: Frame
 ) -> _Sums:
     stack, etas, weights = problem.etas(frame, parameters)
     extent, (low, high) = Extent.of(etas[0]), loss.eta_range
     if not low < extent.low <= extent.high < high:
         return _Sums(np.inf, extent)
     deviances, scores, information = derivatives = row_derivatives(loss, frame.y, etas, order, extent)
-    deviance = weighted_sum(deviances, weights)
+    deviance = weighted_sum(deviances, weights) if len(deviances) else 0.0
     if not deviance < np.inf:
         return _Sums(np.inf, extent)
     score = stack.transpose_times(scores if weights is None else [own * weights for own in scores])
-    if order in (Order.ROUGH, Order.SCORE):
+    if order in (Order.ROUGH_SCORE, Order.SCORE):
         return _Sums(deviance, extent, score)
     squares = loss.pearson(frame.y, etas, derivatives) if order is Order.EXPECTED else None
     pearson, columns = None if squares is None else weighted_sum(squares, weights), None
@@ -120,21 +132,32 @@ def _sums(
         columns = stack.extent()
     if weights is not None:
         information = {pair: own * weights for pair, own in information.items()}
-    return _Sums(deviance, extent, score, pearson, stack.gram(information, order is Order.OBSERVED), columns)
+    probed = None if probe is None else stack.gram_times(information, probe)
+    precision = float if probe is None else np.float32
+    information = {pair: own.astype(precision, copy=False) for pair, own in information.items()}
+    gram = stack.gram(information, order is Order.OBSERVED)
+    return _Sums(deviance, extent, score, pearson, gram, columns, probed)
 
 
 def row_derivatives(
     loss: Loss, y: Array, etas: Etas, order: Order, extent: Extent | None = None
 ) -> Derivatives:
-    """Rough ones are in float32, whose exp and log are far quicker, wherever that gives a number."""
-    if order is not Order.ROUGH:
+    """Rough ones are in float32, whose exp and log are far quicker, wherever that gives a number.
+
+    A rough score may come with no deviances.
+    """
+    if order not in _EXACTLY:
         return loss.derivatives(y, etas, order)
     extent = extent or Extent.of(etas[0])
     if extent.low > -_ROUGH_ETA and extent.high < _ROUGH_ETA:
-        rough = loss.derivatives(y.astype(np.float32), [np.float32(eta) for eta in etas], Order.SCORE)
+        short = y.astype(np.float32), [np.float32(eta) for eta in etas]
+        if order is Order.ROUGH_SCORE:
+            rough = Derivatives(y[:0], loss.scores(*short), {})
+        else:
+            rough = loss.derivatives(*short, Order.EXPECTED)
         if all(isfinite(own.dot(own)) for own in (rough.deviance, *rough.scores)):
             return rough
-    return loss.derivatives(y, etas, Order.SCORE)
+    return loss.derivatives(y, etas, _EXACTLY[order])
 
 
 def _columns(problem: Problem, frame: Frame) -> Extent:
@@ -151,5 +174,5 @@ def _curvature_cost(rows: Rows, problem: Problem) -> float:
     dense, coded = sum(len(s.dense_columns) for s in shapes), sum(len(s.dummies) for s in shapes)
     if rows.totals.rows * (dense + 4 * coded) < _FREE_CURVATURE_CELLS:
         return 0.0
-    plain = 8 + 0.5 * dense + 3 * coded + (0 if rows.in_memory else 3 * (dense + coded))
-    return (0.3 * dense + 0.02 * dense**2 + min(dense, 24) + 3 * coded * (dense + coded / 2)) / plain
+    plain = 5 + 0.5 * dense + 3.5 * coded + (0 if rows.in_memory else 3 * (dense + coded))
+    return (0.016 * dense**2 + 0.6 * dense + min(dense, 12) + coded * (3 + dense / 3 + coded)) / plain

@@ -72,7 +72,7 @@ class _JeffreysPenalized(Objective):
     def __init__(self, deviance: Deviance) -> None:
         self.deviance, self.traits = (
             deviance,
-            replace(deviance.traits, curvature_is_partial=True, has_rough=False),
+            replace(deviance.traits, curvature_is_partial=True, rough_orders=()),
         )
 
     def evaluate(self, parameters: Array, order: Order) -> Point:
@@ -83,8 +83,8 @@ class _JeffreysPenalized(Objective):
         score = point.score + self.deviance.rows.sum(task)
         return replace(point, value=point.value - factorization.log_det(), score=score)
 
-    def temper(self, step: Array) -> Array:
-        return self.deviance.temper(step)
+    def temper(self, point: Point, step: Array) -> Array:
+        return self.deviance.temper(point, step)
 
 
 def _adjustment(problem: Problem, parameters: Array, inverse: Covariance, frame: Frame) -> Array:

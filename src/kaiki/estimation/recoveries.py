@@ -38,6 +38,8 @@ _FLAT_RESOLUTION = 1e-7
 _UNDERFLOW = 1e-280
 # From this log θ, a search may be on its way to infinity.
 _TOWARD_THE_EDGE = 7.0
+# A curvature's error times the worst variance inflation overstates that of a variance, which may be 2e-6.
+_HARMLESS_ERROR = 1e-6
 
 
 def set_aside_separated_rows(search: Search, outcome: Outcome) -> bool:
@@ -172,8 +174,21 @@ def recondition_columns(search: Search, outcome: Outcome) -> bool:
     return True
 
 
+def measure_in_full_precision(search: Search, outcome: Outcome) -> bool:
+    """A curvature that was summed in float32 has turned out too far off for the standard errors."""
+    newton, point = search.newton, search.newton.point
+    if outcome is Outcome.PAUSED or not (point.curvature and point.curvature_error):
+        return False
+    worst = inflation(point.curvature, newton.curvature.factorization, search.problem.predictors)
+    if outcome is Outcome.CONVERGED and point.curvature_error * worst <= _HARMLESS_ERROR:
+        return False
+    search.resume(search.problem, point.parameters)
+    return True
+
+
 #: In the order in which they are tried. Each is used at most once, until more rows are set aside.
 RECOVERIES: list[Recovery] = [
+    measure_in_full_precision,
     return_to_the_edge,
     set_aside_separated_rows,
     take_margins_to_their_limit,

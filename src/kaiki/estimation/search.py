@@ -30,6 +30,7 @@ class Search:
         start: Array,
         tolerance: Tolerance,
         borrowed: Factorization | None = None,
+        probe: Array | None = None,
     ) -> None:
         self.rows, self.problem, self.tolerance = rows, problem, tolerance
         self.aliased: NullSpace | None = None
@@ -40,11 +41,11 @@ class Search:
         self.was_slow = False
         self.earlier_values: list[float] = []
         self._nearness: tuple[Point | None, bool] = (None, False)
-        self.newton = self.newton_on(Deviance(rows, problem), start, borrowed)
+        self.newton = self.newton_on(Deviance(rows, problem, probe=probe), start, borrowed)
         if isnan(self.newton.point.eta_range[0]) and np.isfinite(start).all():
             raise NotFinite
 
-    def newton_on(self, objective: Objective, start: Array, borrowed: Factorization | None = None) -> Newton:
+    def newton_on(self, objective: Objective, start: Array | Point, borrowed: Factorization | None = None) -> Newton:
         """Newton's method with this search's tolerance."""
         tolerance, strictness = self.tolerance, 1
         if self.rows.is_small and tolerance.with_information:

@@ -1,7 +1,9 @@
 """Where a search starts, so that no user has to say."""
 
+from kaiki.design.gram import Gram
 from collections.abc import Iterator
 from dataclasses import replace
+from math import isnan
 
 import numpy as np
 
@@ -17,14 +19,14 @@ from kaiki.linalg.factorization import factorize_anyway
 from kaiki.linalg.rank import MAX_INFLATION, find_rank, inflation
 from kaiki.optimize.newton import Newton, Outcome
 from kaiki.optimize.objective import Ridge
-from kaiki.optimize.tolerances import Tolerance
+from kaiki.optimize.tolerances import EXACT, Tolerance
 
 # A sample has a 32nd of the rows, or enough for each dense column and each parameter, within these bounds.
 _SAMPLE_SHARE, _ROWS_PER_DENSE, _ROWS_PER_PARAMETER = 32, 100, 30
 _MANY_COLUMNS, _ROWS_FOR_CURVATURE = 400, 4
 _LEAST_SAMPLE, _LARGEST_SAMPLE = 12_000, 500_000
-# The sample's last curvature is then used for the whole, so it is measured at the sample's optimum.
-_CLOSENESS = Tolerance(1e-4, with_information=True)
+# X′WX is tried in float32 from this many dense columns, if a sample inflates no variance more than this.
+_SHORT_FROM_COLUMNS, _SHORT_INFLATION = 48, 12.0
 # The sample's fit takes the effect of a level to be within about a half of zero.
 _LEVEL_PRECISION = 4.0
 # How far inside its range η is asked to lie, as shares of a typical distance from the end.
@@ -74,31 +76,41 @@ def _guesses(rows: Rows, problem: Problem) -> Iterator[Array]:
 def _from_sample(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search | None:
     """Fit a sample, with a weak ridge on factor levels, which it may hold few rows of or none."""
     shape, totals = problem.basis.shape, rows.totals
-    needed = (_ROWS_PER_DENSE * len(shape.dense_columns), _ROWS_PER_PARAMETER * shape.width)
+    needed = (_ROWS_PER_DENSE * len(shape.dense_columns), _ROWS_PER_PARAMETER * len(shape.partition.rest))
     size = min(max(totals.rows // _SAMPLE_SHARE, _LEAST_SAMPLE, *needed), _LARGEST_SAMPLE)
     if problem.likelihood.is_bounded or not (sample := rows.sample(size)):
         return None
-    search, share = from_constant(sample, problem, _CLOSENESS), sample.totals.weight / totals.weight
+    # Its last curvature is used for the whole, so that is measured within the sample's own error.
+    closeness = Tolerance(len(problem.predictors.partition.rest) / sample.totals.count, with_information=True)
+    search, share = from_constant(sample, problem, closeness), sample.totals.weight / totals.weight
     null_deviance, curvature = search.newton.point.value / share, search.newton.point.curvature
     ridge = problem.predictors.spread(lambda basis: _LEVEL_PRECISION * _levels(basis.shape), 0.0)
     ridge *= null_deviance / totals.count if problem.likelihood.has_dispersion else 1.0
     assert curvature
     curvature, trial = curvature.plus_diagonal(ridge), problem
     factorization = factorize_anyway(curvature, problem.active)
-    if problem.active is None and inflation(curvature, factorization, problem.predictors) > MAX_INFLATION:
+    worst = inflation(curvature, factorization, problem.predictors)
+    if problem.active is None and worst > MAX_INFLATION:
         trial = _on_columns_for(sample, problem)
-        search = from_constant(sample, trial, _CLOSENESS)
+        search = from_constant(sample, trial, closeness)
     newton = search.newton
     if ridge.any():
-        newton = search.newton_on(Ridge(newton.objective, ridge), newton.point.parameters)
+        objective = Ridge(newton.objective, ridge)
+        newton = search.newton_on(objective, objective.added_to(newton.point))
     if newton.run(until=lambda own: own.progress.is_slow or own.progress.is_blocked) is not Outcome.CONVERGED:
         return None
     # The sample's curvature can stand in for the whole's only if it has seen enough of every level.
     representative = trial.active is None and (curvature.diagonal() > 10 * ridge).all()
     borrowed = newton.curvature.factorization.scaled(1 / share) if representative else None
     whole = replace(problem, predictors=trial.predictors)
-    search = Search(rows, whole, newton.point.parameters + newton.step, tolerance, borrowed)
-    return search if search.newton.point.value <= 1.2 * null_deviance else None
+    probe = _probe(problem, curvature, worst) if borrowed else None
+    search = Search(rows, whole, newton.point.parameters + newton.step, tolerance, borrowed, probe)
+    # Rows that the sample has missed can be so far off that a constant is the better start.
+    point = search.newton.point
+    is_near = point.value <= 1.2 * null_deviance or (
+        borrowed and isnan(point.value) and borrowed.solve(point.score).dot(point.score) <= null_deviance
+    )
+    return search if is_near else None
 
 
 def _with_sampled_curvature(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search | None:
@@ -110,13 +122,22 @@ def _with_sampled_curvature(rows: Rows, problem: Problem, tolerance: Tolerance) 
         or not (sample := rows.sample(_ROWS_FOR_CURVATURE * count))
     ):
         return None
-    newton = from_constant(sample, problem, _CLOSENESS).newton
-    assert newton.point.curvature
-    if inflation(newton.point.curvature, newton.curvature.factorization, problem.predictors) > MAX_INFLATION:
+    newton = from_constant(sample, problem, EXACT).newton
+    curvature = newton.point.curvature
+    assert curvature
+    if (worst := inflation(curvature, newton.curvature.factorization, problem.predictors)) > MAX_INFLATION:
         return None
     borrowed = newton.curvature.factorization.scaled(rows.totals.weight / sample.totals.weight)
-    search = Search(rows, problem, newton.point.parameters, tolerance, borrowed)
+    search = Search(rows, problem, newton.point.parameters, tolerance, borrowed, _probe(problem, curvature, worst))
     return search if search.newton.is_valid else None
+
+
+def _probe(problem: Problem, curvature: Gram, worst_inflation: float) -> Array | None:
+    """That of `Deviance`, where a sample's curvature shows that float32 would pay and is likely to do."""
+    if len(problem.basis.shape.dense_columns) < _SHORT_FROM_COLUMNS or worst_inflation > _SHORT_INFLATION:
+        return None
+    diagonal = curvature.diagonal()
+    return np.asarray(np.random.default_rng(0).choice([-1.0, 1.0], len(diagonal)) / np.sqrt(diagonal))
 
 
 def _levels(shape: Shape) -> Array:

@@ -26,6 +26,7 @@ class GLM(Likelihood):
         self.has_distribution, self.is_normal = family.has_distribution, family.is_normal
         self.overdispersion_remedy = family.overdispersion_remedy
         self.is_canonical = link.name == family.canonical_link
+        self._slope_is_variance = self.is_canonical and link.scale in (Scale.LOG_ODDS, Scale.LOG_MEAN)
         self.is_convex = self.is_canonical or link.name in family.convex_links
         self.is_least_squares = self.is_canonical and link.scale is Scale.MEAN
         with np.errstate(all="ignore"):
@@ -66,9 +67,16 @@ class GLM(Likelihood):
     def derivatives(self, y: Array, etas: Etas, order: Order) -> Derivatives:
         return self._family.derivatives(self.link, etas[0], y, order)
 
+    def scores(self, y: Array, etas: Etas) -> Sequence[Array]:
+        """(y - μ)μ′/V. Where the logit or the log is canonical, μ′ is V."""
+        if self._slope_is_variance:
+            return [y - self.link.inverse(etas[0])]
+        mean = self.link.mean(etas[0])
+        return [(y - mean.value) * self._family.slope_over_variance(mean)]
+
     def information(self, y: Array, etas: Etas) -> dict[tuple[int, int], Array]:
-        """Where the logit or the log is canonical, μ′²/V is μ′."""
-        if self.is_canonical and self.link.scale in (Scale.LOG_ODDS, Scale.LOG_MEAN):
+        """μ′²/V."""
+        if self._slope_is_variance:
             return {(0, 0): self.link.mean(etas[0]).slope}
         return super().information(y, etas)
 

@@ -39,10 +39,12 @@ class Totals:
 class Order(Enum):
     """How far to differentiate: to the score, or on to the observed or the expected information.
 
-    ROUGH asks an objective for a value and a score of about six digits. A loss is never asked for it.
+    The rough ones ask an objective for about six digits: of the score alone, or of the value, the score and
+    the expected information. A loss is never asked for them.
     """
 
-    ROUGH = auto()
+    ROUGH_SCORE = auto()
+    ROUGH_CURVATURE = auto()
     SCORE = auto()
     OBSERVED = auto()
     EXPECTED = auto()
@@ -90,7 +92,14 @@ class Loss(ABC):
 
     @abstractmethod
     def derivatives(self, y: Array, etas: Etas, order: Order) -> Derivatives:
-        """For `Order.SCORE` the information may be left empty, and the arrays given may be float32."""
+        """For `Order.SCORE` the information may be left empty.
+
+        The arrays given may be float32 for that order, and for any if the loss is canonical.
+        """
+
+    def scores(self, y: Array, etas: Etas) -> Sequence[Array]:
+        """The scores alone. They need be right only to the rounding of the response, and not in the tails."""
+        return self.derivatives(y, etas, Order.SCORE).scores
 
     def information(self, y: Array, etas: Etas) -> dict[tuple[int, int], Array]:
         """The expected information alone."""

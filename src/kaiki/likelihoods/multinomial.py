@@ -48,6 +48,9 @@ class Multinomial(Categorical):
             information |= {(k, m): own for m, own in enumerate(p[k + 2 :] * -p[k + 1], k + 1)}
         return Derivatives(deviance, list(scores[1:]), information)
 
+    def scores(self, y: Array, etas: Etas) -> Sequence[Array]:
+        return [(y == k) - p for k, p in enumerate(_softmax(etas)[1][1:], 1)]
+
     def predict(self, etas: Etas) -> Sequence[Array]:
         return list(_softmax(etas)[1])
 
@@ -90,4 +93,4 @@ def _softmax(etas: Etas) -> tuple[Array, Array, Array]:
 
 def _complements(p: Array) -> Array:
     """1 - p as the sum of the others, which keeps its digits."""
-    return np.asarray((1 - np.eye(len(p))) @ p)
+    return np.asarray((1 - np.eye(len(p), dtype=p.dtype)) @ p)

@@ -30,7 +30,7 @@ class NegativeBinomialGLM(GLM):
     def __init__(self, link: Link) -> None:
         super().__init__(NegativeBinomial(np.inf), link)
         self.edge = GLM(Poisson(), link)
-        self.is_canonical = self.is_convex = self.has_jeffreys_prior = False
+        self.is_canonical = self._slope_is_variance = self.is_convex = self.has_jeffreys_prior = False
         if link.name not in NegativeBinomial(1).convex_links:
             self.random_starts = GLM.random_starts
 
@@ -65,6 +65,9 @@ class NegativeBinomialGLM(GLM):
         elif order is Order.EXPECTED:
             blocks |= {(1, 1): score * score}
         return Derivatives(held.deviance + loss, (mean_score, score), blocks)
+
+    def scores(self, y: Array, etas: Etas) -> Sequence[Array]:
+        return self.derivatives(y, etas, Order.SCORE).scores
 
 
 def shape_derivatives(theta: float, y: Array, mu: Array) -> tuple[Array, Array, Array]:

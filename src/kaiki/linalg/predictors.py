@@ -215,6 +215,15 @@ class Stack:
             parts = [block.transpose_times(own) for block, own in zip(self.blocks, values, strict=False)]
         return np.concatenate([*parts, [np.sum(own) for own in values[count:]]])
 
+    def gram_times(self, weights: Pairs, vector: Array) -> Array:
+        """The product of `gram` with a vector, without that matrix."""
+        etas, totals = self.times(vector), np.zeros((len(self.predictors.spans), len(self)))
+        for (k, m), own in weights.items():
+            totals[k] += own * etas[m]
+            if k != m:
+                totals[m] += own * etas[k]
+        return self.transpose_times(list(totals))
+
     def gram(self, weights: Pairs, signed: bool = False) -> Pairs:
         """Xₖ′WₖₗXₗ for each pair. This must be the stack's last use."""
         blocks, sums = self.blocks, {}

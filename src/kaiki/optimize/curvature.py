@@ -22,11 +22,11 @@ class Curvature:
     def __init__(self, objective: Objective, borrowed: Factorization | None) -> None:
         self._objective, self._traits = objective, objective.traits
         self._updates: list[tuple[Array, Array, float]] = []
-        self.first_order = (
-            self._without_curvature(inf)
-            if borrowed and self._traits.curvature_cost
-            else self._traits.final_order
+        is_reused = borrowed and self._traits.curvature_cost
+        orders = (
+            (Order.ROUGH_SCORE, Order.SCORE) if is_reused else (Order.ROUGH_CURVATURE, self._traits.final_order)
         )
+        self.first_order = orders[orders[0] not in self._traits.rough_orders]
         if borrowed:
             self.factorization = borrowed
 
@@ -60,32 +60,32 @@ class Curvature:
         self._updates = self._updates[-_MEMORY_WHEN_FRESH:] if self._traits.curvature_is_partial else []
         return point
 
-    def next_order(self, point: Point, decrement: float, progress: Progress) -> Order:
-        """What to evaluate at the next point, judged by the decrement that is expected there."""
+    def next_order(self, point: Point, decrement: float, reach: float, progress: Progress) -> Order:
+        """What to evaluate at the next point, judged by the decrement that is expected there.
+
+        A step with some `reach` changes the curvature by up to that share, and leaves half as much of itself.
+        """
         cost, goal, finish = self._traits.curvature_cost, progress.goal, progress.tolerance.with_information
-        size, rate = abs(point.value) + 1e-300, decrement / progress.last_decrement
+        size, rate = progress.size + 1e-300, decrement / progress.last_decrement
         if point.curvature:
             rate = rate * rate if progress.last_was_measured else 2 * decrement / size
+            rate = max(rate, (reach / 2) ** 2) if reach < inf else rate
         elif progress.last_decrement == inf:
             # A borrowed curvature is about as far off as the start that came with it.
             two_from_the_end = (2 * (decrement / size) ** 2) ** 2 * size <= goal
-            if cost <= _CHEAP or (two_from_the_end and finish and not self._traits.has_rough):
-                return Order.OBSERVED
-            return self._without_curvature(decrement**2 / size)
+            if cost <= _CHEAP or (two_from_the_end and finish and not self._traits.rough_orders):
+                return self._roughest(Order.ROUGH_CURVATURE, Order.OBSERVED, decrement**2 / size, progress)
+            return self._roughest(Order.ROUGH_SCORE, Order.SCORE, decrement**2 / size, progress)
         if decrement * rate <= goal and progress.tolerance.resolution is None:
             return self._traits.final_order if finish else Order.SCORE if cost else Order.OBSERVED
         steps_without = (
             log(goal / decrement) / log(rate) if 0 < rate < _SLOWEST_RATE and 0 < goal < decrement else inf
         )
         if cost and steps_without <= min(cost + 2, 4 * cost):
-            return self._without_curvature(decrement * rate)
-        return Order.OBSERVED
+            return self._roughest(Order.ROUGH_SCORE, Order.SCORE, decrement * rate, progress)
+        return self._roughest(Order.ROUGH_CURVATURE, Order.OBSERVED, decrement * min(rate, 1), progress)
 
-    def _without_curvature(self, expected: float) -> Order:
-        """A rough score will do while the decrement that is `expected` stands out from its errors."""
-        traits = self._traits
-        return (
-            Order.ROUGH
-            if traits.has_rough and expected > ROUGH_DECREMENT * traits.rounding_scale
-            else Order.SCORE
-        )
+    def _roughest(self, rough: Order, exact: Order, expected: float, progress: Progress) -> Order:
+        """A rough one will do while the decrement that is `expected` stands out from its errors."""
+        is_clear = expected > ROUGH_DECREMENT * self._traits.rounding_scale and progress.has_fallen
+        return rough if is_clear and rough in self._traits.rough_orders else exact

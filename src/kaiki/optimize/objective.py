@@ -1,5 +1,6 @@
 """What is minimized, and the objectives that wrap another."""
 
+from kaiki.data.sums import Extent
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,10 @@ from kaiki.linalg.factorization import Factorization
 
 @dataclass(slots=True)
 class Point:
-    """An objective's value f, its score -½∇f and perhaps its curvature ½∇²f. f is inf where not valid."""
+    """An objective's value f, its score -½∇f and perhaps its curvature ½∇²f.
+
+    f is inf where the point is not valid, and NaN where only a rough score was asked for.
+    """
 
     parameters: Array
     value: float
@@ -23,6 +27,10 @@ class Point:
     #: What the same pass has seen: Pearson's χ², and the least and greatest η.
     pearson: float = np.nan
     eta_range: tuple[float, float] = (np.nan, np.nan)
+    #: Bounds on each parameter's column, if it has looked at them.
+    columns: Extent | None = None
+    #: What rounding has cost a curvature that was summed in float32, as a share of its diagonal.
+    curvature_error: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -41,8 +49,8 @@ class Traits:
     active: Array | None = None
     #: The information that a search's last point must have, if it is asked for any.
     final_order: Order = Order.EXPECTED
-    #: Whether a rough evaluation is cheaper than an exact one.
-    has_rough: bool = False
+    #: The rough evaluations that it has, and that are cheaper than exact ones.
+    rough_orders: tuple[Order, ...] = ()
 
 
 class Objective(ABC):
@@ -57,7 +65,7 @@ class Objective(ABC):
         """Newton's step H⁻¹g."""
         return factorization.solve(score)
 
-    def temper(self, step: Array) -> Array:
+    def temper(self, point: Point, step: Array) -> Array:
         """A step that is likelier to be taken whole, where the objective is known not to be quadratic."""
         return step
 
@@ -73,14 +81,18 @@ class Ridge(Objective):
         self.inner, self.strengths, self.traits = inner, strengths, inner.traits
 
     def evaluate(self, parameters: Array, order: Order) -> Point:
-        point, pull = self.inner.evaluate(parameters, order), self.strengths * parameters
+        return self.added_to(self.inner.evaluate(parameters, order))
+
+    def added_to(self, point: Point) -> Point:
+        """From the inner objective's point."""
+        pull = self.strengths * (parameters := point.parameters)
         curvature = point.curvature and point.curvature.plus_diagonal(self.strengths)
         return replace(
             point, value=point.value + pull @ parameters, score=point.score - pull, curvature=curvature
         )
 
-    def temper(self, step: Array) -> Array:
-        return self.inner.temper(step)
+    def temper(self, point: Point, step: Array) -> Array:
+        return self.inner.temper(point, step)
 
 
 class Constrained(Objective):

@@ -1,7 +1,7 @@
 """When a search is near enough, and when it is getting nowhere."""
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, isnan
 
 import numpy as np
 
@@ -13,7 +13,7 @@ MAX_EVALUATIONS = 600
 #: Below this share of the noise, what a step promises may be lost in the value's rounding error.
 LOST_IN_ROUNDING = 1e-9
 #: The errors of a rough evaluation, as shares of the rounding scale: in its value, and in a decrement.
-ROUGH_VALUE, ROUGH_DECREMENT = 1e-6, 1e-15
+_ROUGH_VALUE, ROUGH_DECREMENT = 1e-6, 1e-15
 
 # An exact fit leaves no noise, so this share of the value's rounding scale stands in for it.
 _LEAST_NOISE = 1e-10
@@ -23,8 +23,8 @@ _ROUNDED_VALUE, _ROUNDED_SCALE = 1e-15, 1e-21
 _CRAWLS, _STALLED_STEPS, _HOPELESS_STEPS = 4, 8, 20
 _NO_GAIN = 1e-5
 _BLOCKED_STEPS = 3
-# A step that changes no curvature by more than this share changes a standard error by half of it.
-_HARMLESS_REACH = 1e-6
+# A step that changes no curvature by more than this share changes no standard error by more than half of it.
+_HARMLESS_REACH = 1.8e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,9 @@ class Progress:
         self.traits, self.tolerance = traits, tolerance
         self.values: list[float] = []
         self.evaluations = 1
+        #: The size of the last value that is known, and whether none has been above the one before.
+        self.size, self.has_fallen = traits.rounding_scale, True
+        self._known = inf
         self._arrive(start)
         #: The decrement of the last step, and whether that rested on a curvature from its own point.
         self.last_decrement, self.last_was_measured = inf, False
@@ -66,7 +69,10 @@ class Progress:
 
     def _arrive(self, point: Point) -> None:
         self.values.append(point.value)
-        self.noise = min(abs(point.value), self.traits.most_noise)
+        if not isnan(point.value):
+            self.has_fallen &= point.value <= self._known + self.rough_error
+            self.size, self._known = abs(point.value), point.value
+        self.noise = min(self.size, self.traits.most_noise)
         #: The decrement that the tolerance asks for, and the one at which to stop.
         self.asked = self.goal = self.tolerance.decrement * (
             self.noise + _LEAST_NOISE * self.traits.rounding_scale
@@ -76,6 +82,11 @@ class Progress:
         """Stop sooner where a step like this one, but small enough, leaves the information as it is."""
         if self.tolerance.with_information and reach > 0:
             self.goal = max(self.asked, decrement * (_HARMLESS_REACH / reach) ** 2)
+
+    @property
+    def rough_error(self) -> float:
+        """How far off a rough value may be."""
+        return _ROUGH_VALUE * (self.size + self.traits.rounding_scale)
 
     @property
     def is_slow(self) -> bool:
@@ -103,7 +114,7 @@ class Progress:
         """Whether the goal is met, or only rounding error keeps the decrement above it."""
         if (resolution := self.tolerance.resolution) is not None and (np.abs(step) > resolution).any():
             return False
-        rounding = _ROUNDED_VALUE * abs(self.values[-1]) + _ROUNDED_SCALE * self.traits.rounding_scale
+        rounding = _ROUNDED_VALUE * self.size + _ROUNDED_SCALE * self.traits.rounding_scale
         return (
             decrement <= self.goal
             or (self.last_was_measured and 0.9 * self.last_decrement <= decrement <= rounding)

@@ -74,7 +74,7 @@ class PathSearch:
             self._stand_at(self._coefficients)
         is_noisy = likelihood.rounding_scale(totals) < _ROUGH_SCALE * self._null_value * totals.weight
         if totals.rows >= MANY_ROWS and is_noisy and not (likelihood.is_bounded or surface.is_quadratic):
-            self._order = Order.ROUGH
+            self._order = Order.ROUGH_CURVATURE
         slope = np.abs(self._gradient[0] / self._scales[0]).max(where=self._scales[0] > 0, initial=0)
         self.strength = self.strongest = 0.0 if self.is_ridge else float(slope) * (1 + 1e-9) / self._l1_ratio
 
@@ -216,7 +216,7 @@ class PathSearch:
         def penalty(own: Array) -> Array:
             return np.asarray((l1 * np.abs(own) + l2 * own * own / 2).sum(axis=1))
 
-        rounding = 1e-6 if self._order is Order.ROUGH else 1e-12
+        rounding = 1e-6 if self._order is Order.ROUGH_CURVATURE else 1e-12
         for halvings in range(_MOST_HALVINGS):
             start, (values, held, gradient) = self._coefficients[fits], self._evaluate(fits, target)
             ceiling = self._values[fits] + penalty(start) + rounding * self._first_values[fits]
