@@ -12,7 +12,7 @@ from kaiki.data.table import Array
 from kaiki.design.gram import GramSums, between
 from kaiki.design.shape import Dummies, Shape
 
-_SYMMETRIC_FROM_COLUMNS = 10
+_SYMMETRIC_FROM_COLUMNS, _SPARSE_FROM_COLUMNS = 10, 40
 # With fewer columns than the first and more rows than the second, BLAS is quicker a column at a time.
 _FEW_COLUMNS, _MANY_ROWS = 8, 2000
 _RESULT_WITHOUT_GIL = 500
@@ -218,7 +218,7 @@ class Block:
         return np.asarray(np.dot(self.dense.T, coefficients))
 
     def _dense_times_each(self, coefficients: Array) -> Array:
-        return np.asarray(np.dot(coefficients, self.dense))
+        return _combined(coefficients, self.dense)
 
     def _dense_transpose_times(self, values: Array) -> Array:
         return np.asarray(np.dot(self.dense, values))
@@ -257,7 +257,7 @@ class PanelBlock(Block):
         return result
 
     def _dense_times_each(self, coefficients: Array) -> Array:
-        result: Array = coefficients[:, 1:] @ self._dense
+        result = _combined(coefficients[:, 1:], self._dense)
         result += coefficients[:, :1]
         return result
 
@@ -302,6 +302,13 @@ def _thin_product(rows: Array, weights: Array | None) -> Array:
     for j, row in enumerate(rows):
         result[j, j:] = result[j:, j] = np.dot(rows[j:], row if weights is None else row * weights)
     return result
+
+
+def _combined(coefficients: Array, rows: Array) -> Array:
+    """BA, without the rows of A that no coefficient uses, if those are most."""
+    if len(rows) >= _SPARSE_FROM_COLUMNS and 3 * len(used := coefficients.any(axis=0).nonzero()[0]) < len(rows):
+        coefficients, rows = coefficients[:, used], rows[used]
+    return np.asarray(coefficients @ rows)
 
 
 def _taken(matrix: Array, columns: Array) -> Array:

@@ -149,7 +149,9 @@ class _Shuffled(Folds):
     of_repeat: Array
 
     def shares(self, table: Table, frequency: Array | None) -> Shares:
-        firsts = self.firsts[np.searchsorted(self.positions, _positions(table))]
+        low, high = np.searchsorted(self.positions, [table.positions[0], table.positions[-1]]).tolist()
+        is_run = high - low + 1 == len(table)
+        firsts = self.firsts[slice(low, high + 1) if is_run else np.searchsorted(self.positions, _positions(table))]
         if frequency is None:
             return Shares(np.arange(len(table)), self.of_repeat[firsts], None)
         rows, nth = _repeats(np.arange(len(table)), frequency)

@@ -19,8 +19,8 @@ _DAMPINGS = (1e-13, 1e-10, 1e-7, 1e-3)
 # A slope counts as 0 below the first share of the objective's scale, or the second of the parameters' size.
 _FLAT, _ROUNDED = 1e-12, 3e-15
 _TRIED_LENGTHS = (1.0, 0.5, 0.25)
-# A factor of at least this size is bordered by up to this share of it, if its pivots keep this share.
-_BORDERED_FROM, _MOST_BORDER, _LEAST_PIVOT = 120, 0.15, 1e-6
+# A factor of at least this size is updated, if up to this share of its parameters come or go.
+_UPDATED_FROM, _MOST_CHANGED = 100, 0.2
 
 
 class NoDescent(ArithmeticError):
@@ -46,53 +46,57 @@ class Hessian(ABC):
 
 
 class MatrixHessian(Hessian):
-    """H itself. Its last factorization serves again while the active parameters are nearly the same."""
+    """H itself. Its last factorization LL′ is updated as parameters come and go."""
 
     def __init__(self, matrix: Array) -> None:
         self.matrix, self.diagonal = matrix, matrix.diagonal()
         self._key, self._factor = b"", matrix[:0, :0]
-        self._active, self._ridge = np.empty(0, np.intp), np.empty(0)
+        #: The parameter behind each row of L, -1 if H no longer has it; and its ridge.
+        self._order, self._ridge = np.empty(0, np.intp), np.empty(0)
+
+    def succeed(self, earlier: "MatrixHessian", places: Array) -> None:
+        """Take over the factor of a part of the same H, whose parameters are here at `places`, or -1."""
+        self._factor, self._ridge = earlier._factor, earlier._ridge
+        self._order = np.append(places, -1)[earlier._order]
 
     def times(self, vectors: Array) -> Array:
         return np.asarray(np.dot(vectors, self.matrix))
 
     def solve(self, active: Array, ridge: Array, right: Array) -> Array:
         if (key := active.tobytes() + ridge.tobytes()) != self._key:
-            is_large = len(self._active) >= _BORDERED_FROM and right.ndim == 1
-            if is_large and (step := self._bordered(active, ridge, right)) is not None:
-                return step
-            self._key, self._active, self._ridge = key, active, ridge
-            self._factor = damped_cholesky(lambda: self.matrix.take(active, 0).take(active, 1), ridge)
-        return np.asarray(lapack.dpotrs(self._factor, right, lower=True)[0])
+            self._key = key
+            if len(self._order) < _UPDATED_FROM or not self._update(active, ridge):
+                self._order, self._ridge = active, ridge
+                self._factor = damped_cholesky(lambda: self.matrix.take(active, 0).take(active, 1), ridge)
+        if len(active) < _UPDATED_FROM and self._order is active:
+            return np.asarray(lapack.dpotrs(self._factor, right, lower=True)[0])
+        places, step = np.searchsorted(active, self._order), np.empty_like(right)
+        half = lapack.dtrtrs(self._factor, right[places], lower=True)[0]
+        step[places] = lapack.dtrtrs(self._factor, half, lower=True, trans=1)[0]
+        return step
 
-    def _bordered(self, active: Array, ridge: Array, right: Array) -> Array | None:
-        """A parameter that has come borders the old system with its column, and one that has gone with a
-        constraint. None if too much has changed, or the old factor is too near to singular.
-        """
-        base, factor = self._active, self._factor
-        places = np.minimum(np.searchsorted(base, active), len(base) - 1)
-        is_old, is_gone = base[places] == active, np.ones(len(base), bool)
-        is_gone[places := places[is_old]] = False
-        new, gone = active[~is_old], np.flatnonzero(is_gone)
-        if (
-            not 0 < len(new) + len(gone) <= _MOST_BORDER * len(base)
-            or (ridge[is_old] != self._ridge[places]).any()
-            or (factor.diagonal() ** 2 < _LEAST_PIVOT * self.diagonal[base]).any()
-        ):
-            return None
-        count, rows = len(new), self.matrix[new]
-        columns = np.zeros((count + len(gone) + 1, len(base)))
-        columns[:count], columns[-1, places] = rows[:, base], right[is_old]
-        columns[np.arange(count, len(columns) - 1), gone] = self.diagonal[base[gone]]
-        solved = lapack.dtrtrs(factor, columns.T, lower=True, overwrite_b=True)[0]
-        small = -(solved.T[:-1] @ solved)
-        small[:count, :count] += rows[:, new] + np.diag(ridge[~is_old] + _DAMPINGS[1] * self.diagonal[new])
-        small[:count, -1] += right[~is_old]
-        *_, own, failed = lapack.dgesv(small[:, :-1], small[:, -1])
-        step = np.empty(len(active))
-        old = lapack.dtrtrs(factor, solved[:, -1] - solved[:, :-1] @ own, lower=True, trans=1)[0]
-        step[is_old], step[~is_old] = old[places], own[:count]
-        return step if not failed and step @ right > 0 else None
+    def _update(self, active: Array, ridge: Array) -> bool:
+        """Whether L could be brought to the `active` parameters."""
+        ridges, order = np.full(len(self.diagonal) + 1, np.nan), self._order
+        ridges[active] = ridge
+        stays = ridges[order] == self._ridge
+        is_new = np.ones(len(ridges), bool)
+        is_new[order := order[stays]] = False
+        new = active[is_new[active]]
+        if not len(order) or len(new) + len(stays) - len(order) > _MOST_CHANGED * len(stays):
+            return False
+        factor = _without_rows(self._factor, stays, len(new))
+        if len(new):
+            rows, size = self.matrix[new], len(order)
+            border = lapack.dtrtrs(factor[:, :size], rows[:, order].T, lower=True, lda=len(factor))[0]
+            corner = rows[:, new] - border.T @ border
+            corner.flat[:: len(new) + 1] += ridges[new] + _DAMPINGS[0] * self.diagonal[new]
+            factor[size:, :size], (factor[size:, size:], failed) = border.T, lapack.dpotrf(corner, lower=True)
+            if failed:
+                return False
+        self._factor, self._order = factor, np.append(order, new)
+        self._ridge = ridges[self._order]
+        return True
 
     def degrees(self, active: Array, ridge: Array) -> float:
         return float(self.solve(active, ridge, self.matrix[active[:, None], active]).trace())
@@ -150,6 +154,22 @@ class RootHessian(Hessian):
         return damped_cholesky(lambda: self._kernel / scale, np.ones(len(self._kernel)))
 
 
+def _without_rows(factor: Array, stays: Array, room: int) -> Array:
+    """The lower factor of LL′ among the rows that stay, with `room` for more.
+
+    From the first that goes, the columns that have gone are folded into the others by a QR factorization.
+    """
+    kept, gone = stays.nonzero()[0], (~stays).nonzero()[0]
+    size, first = len(kept), int(gone[0]) if len(gone) else len(kept)
+    result = np.empty((size + room,) * 2, order="F")
+    result[:first, :first] = factor[:first, :first]
+    if len(later := kept[first:]):
+        upper = factor.T.take(later, axis=1)
+        folded = lapack.dtpqrt(0, min(len(later), 8), upper[later], upper[gone] * (gone[:, None] < later))[0]
+        result[first:size, :first], result[first:size, first:size] = upper[:first].T, folded.T
+    return result
+
+
 def damped_cholesky(make: Callable[[], Array], ridge: Array) -> Array:
     """The lower factor of the matrix that `make` gives anew each time, plus diag(ridge)."""
     for damping in _DAMPINGS:
@@ -163,12 +183,17 @@ def damped_cholesky(make: Callable[[], Array], ridge: Array) -> Array:
 
 
 def minimize_penalized(
-    hessians: Sequence[Hessian], gradient: Array, start: Array, l1: Array, l2: Array, scale: Array
+    hessians: Sequence[Hessian], gradient: Array, start: Array, guess: Array, l1: Array, l2: Array, scale: Array
 ) -> tuple[Array, Array]:
-    """β, and g + Hδ there. Arrays are by [problem, parameter], and `scale` is each objective's size."""
-    beta, gradient, sizes = start.copy(), gradient.copy(), np.zeros_like(start)
-    for own, hessian in zip(sizes, hessians, strict=True):
-        own[: len(hessian.diagonal)] = hessian.diagonal
+    """β, and g + Hδ there, for δ = β - `start`. The search is from a `guess` at β.
+
+    Arrays are by [problem, parameter], and `scale` is each objective's size.
+    """
+    beta, gradient, sizes, moves = guess.copy(), gradient.copy(), np.zeros_like(start), guess - start
+    for k, hessian in enumerate(hessians):
+        sizes[k, : (count := len(hessian.diagonal))] = hessian.diagonal
+        if guess is not start:
+            gradient[k, :count] += hessian.times(moves[k, :count])
     np.sqrt(sizes, out=sizes)
     is_free, is_barred = (l1 == 0) & (sizes + l2 > 0), np.zeros(start.shape, bool)
     for _ in range(100 + 20 * start.shape[1]):

@@ -10,17 +10,17 @@ from shrunk import USUAL, make_case
 import kaiki as kk
 from kaiki.data.streamed import Streamed
 from kaiki.design import folds, rows
-from kaiki.estimation.shrinkage import batches, path, surfaces
+from kaiki.estimation.shrinkage import batches, candidates, path, surfaces
 from kaiki.optimize import active_set
 
 STRENGTHS = [0.2, 0.03, 0.004]
 BLOCKS = [(rows, "_EXPANDED_CELLS", 0), (rows, "block_rows", lambda *_: 32)]
-HELD = [(surfaces, "_VERY_WIDE", 0), (path, "_LEAST_NEWCOMERS", 2), (path, "_THREADS_FROM", 0)]
+HELD = [(surfaces, "_VERY_WIDE", 0), (candidates, "_LEAST_NEWCOMERS", 2)]
 ROUTES = {
     "shared": [(surfaces, "_CHEAP_CURVATURE", 0)],
     "own": [(surfaces, "_CHEAP_CURVATURE", 0), (path, "_STALE", 0), (path, "_UNSUITED", 0)],
     "rough": [(path, "MANY_ROWS", 0)],
-    "bordered": [(active_set, "_BORDERED_FROM", 2), (active_set, "_MOST_BORDER", 1)],
+    "updated": [(active_set, "_UPDATED_FROM", 2), (active_set, "_MOST_CHANGED", 1)],
     "held": HELD + BLOCKS,
     "woodbury": [*HELD, (surfaces, "_WIDE", -1000)],
     "blocks": [*BLOCKS, (batches, "_KEPT_CELLS", 0)],
@@ -43,7 +43,7 @@ def assert_same(fit, expected):
 @pytest.mark.parametrize(("family", "link"), USUAL)
 def test_every_route_gives_one_answer(family, link, route, monkeypatch):
     case = make_case(family, link, ["factor", "constant", "rare", "frequency", "offset", "keep"])
-    l1_ratio = 1 if route == "bordered" else 0.5
+    l1_ratio = 1 if route == "updated" else 0.5
     expected = case.fit(l1_ratio, STRENGTHS, folds=4)
     take(monkeypatch, ROUTES[route])
     assert_same(fit := case.fit(l1_ratio, STRENGTHS, folds=4), expected)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from kaiki.data.table import Array
-from kaiki.data.threads import sum_in_threads
 from kaiki.estimation.deviance import MANY_ROWS
 from kaiki.estimation.failure import not_converged
+from kaiki.estimation.shrinkage.candidates import minimize_among_candidates
 from kaiki.estimation.shrinkage.start import Parameters
 from kaiki.estimation.shrinkage.surfaces import Surface
 from kaiki.likelihoods.loss import Order
@@ -29,22 +29,19 @@ _RIDGE_BELOW = 1e-3
 _CLOSE, _RUNNING_OFF = 1e-10, 1.0
 # After this many steps that met invalid means, barriers lead in, with these shares of a row's deviance.
 _MOST_BLOCKED, _BARRIERS = 12, (1e-2, 1e-4, 1e-6, 1e-8)
-# Of the coefficients at 0, those whose slope is within the first share of moving them are candidates, up to
-# the second or half of the others.
-_NEAR, _LEAST_NEWCOMERS = 0.8, 40
-# Rough values will do for choosing a strength, unless the deviance is this many times less than its terms.
+# A step need not be checked by a pass if this many times the error that the last one left is within the goal.
+_CAUTION = 4.0
+# A coefficient at 0 is a candidate if its slope is within this share of the strength's drop of moving it.
+_MARGIN = 0.25
+# Rough scores will do for choosing a strength, unless the deviance is this many times less than its terms.
 _ROUGH_SCALE = 30
-# With fewer nonzero coefficients than this, threads would only wait on one another.
-_THREADS_FROM = 1500
-# A slope below this share of its scale is rounding error.
-_MET = 1e-11
 
 
 class PathSearch:
     """Each fit's objective is deviance/(2Σw) + λ Σ [α|sβ| + (1 - α)(sβ)²/2], with scales s of its own.
 
-    Arrays are by [fit, coefficient]. `reached` is the first fit's optimum at `strength`, and `held` has the
-    deviance of the rows that each fit leaves out.
+    Arrays are by [fit, coefficient]. `optima` are the fits' at `strength`. Each is the least of a quadratic
+    model about the point where the fit last stood for a pass, which may have been at an earlier strength.
     """
 
     def __init__(self, surface: Surface, parameters: Parameters, l1_ratio: float) -> None:
@@ -53,8 +50,13 @@ class PathSearch:
         self._sizes = np.tile(surface.sizes, surface.scorer.classes)
         self._goal = min(_PER_ROW * surface.batches.rows.totals.count, _LOOSEST)
         self._coefficients, self._gradient = self._start.copy(), np.empty_like(self._start)
-        self._values, self.held = np.empty((2, len(self._start)))
+        self._values, self.optima = np.empty(len(self._start)), self._start.copy()
         self._is_unsuited = False
+
+    @property
+    def reached(self) -> Array:
+        """The optimum of all the rows."""
+        return np.array(self.optima[0])
 
     def begin(self) -> None:
         """Every fit with its free coefficients alone. No other is nonzero down to the `strongest`."""
@@ -73,8 +75,8 @@ class PathSearch:
             surface.change(run_off=(before, self._coefficients.copy()))
             self._stand_at(self._coefficients)
         is_noisy = likelihood.rounding_scale(totals) < _ROUGH_SCALE * self._null_value * totals.weight
-        if totals.rows >= MANY_ROWS and is_noisy and not (likelihood.is_bounded or surface.is_quadratic):
-            self._order = Order.ROUGH_CURVATURE
+        if totals.rows >= MANY_ROWS and is_noisy and likelihood.is_convex and not (likelihood.is_bounded or surface.is_quadratic):
+            self._order = Order.ROUGH_SCORE
         slope = np.abs(self._gradient[0] / self._scales[0]).max(where=self._scales[0] > 0, initial=0)
         self.strength = self.strongest = 0.0 if self.is_ridge else float(slope) * (1 + 1e-9) / self._l1_ratio
 
@@ -107,8 +109,12 @@ class PathSearch:
 
     def _stand_at(self, coefficients: Array) -> None:
         fits = self.fits
-        self._coefficients[fits] = coefficients
-        self._values[fits], self.held[fits], self._gradient[fits] = self._evaluate(fits, coefficients)
+        self._coefficients[fits] = self.optima[fits] = coefficients
+        self._values[fits], self._gradient[fits] = self._evaluate(fits, coefficients)
+        #: The strength before this one, with its optima and its slopes.
+        self._earlier: tuple[float, Array, Array] | None = None
+        #: The strength and the size of the last first step that was checked, and the share of that it left.
+        self._checked = (np.inf, np.inf, 1.0)
         if not np.isfinite(self._values[fits]).all():
             raise not_converged(self.surface.scorer.likelihood)
         self._renew()
@@ -136,30 +142,72 @@ class PathSearch:
         # A step away from an edge is at first no larger than the barrier.
         goal = min(goal, 1e-2 * surface.scorer.barrier / self._first_values[0] or goal)
         fits, last, stalls = self.fits, np.full(len(l1), np.inf), np.zeros(len(l1), int)
-        self._blocked, was_renewed = 0, False
-        for _ in range(_MOST_STEPS):
+        self._blocked, was_renewed, (guess, slopes, margin) = 0, False, self._extrapolated(strength)
+        for count in range(_MOST_STEPS):
+            start, gradient, null = self._coefficients[fits], self._gradient[fits], self._first_values[fits]
+            problems = (gradient, start, start if count else guess, l1[fits], l2[fits], null)
             try:
-                target, sizes = self._steps(fits, l1[fits], l2[fits], strength)
+                if surface.is_whole:
+                    target, slope = minimize_penalized([surface.hessian(k) for k in fits.tolist()], *problems)
+                else:
+                    expected = gradient if count else slopes
+                    target, slope = minimize_among_candidates(surface, fits, expected, margin, *problems)
             except NoDescent:
                 return False
-            if fits[0] == 0:
-                self.reached: Array = target[0]
-            rates, last[fits], null = sizes / last[fits], sizes, self._first_values[fits]
+            self.optima[fits], step = target, target - start
+            sizes = np.vecdot(step, slope - gradient + problems[4] * step)
+            rates, last[fits] = sizes / last[fits], sizes
             stalls[fits] += (rates > 0.9) & (sizes < _STALLED * null)
-            is_open = (sizes > goal * (self._values[fits] + 1e-6 * null)) & (stalls[fits] < _MOST_STALLS)
+            shares = sizes / (np.abs(self._values[fits]) + 1e-6 * null)
+            if count == 0:
+                first = float(shares.max())
+            elif count == 1:
+                self._checked = (strength, first, float(rates.max()))
+            is_open = (self._errors(shares, strength, goal) > goal) & (stalls[fits] < _MOST_STALLS)
+            is_open |= not (count or surface.is_whole) and margin > 0  # only guessed slopes chose who may move
             if not len(fits := fits[is_open]):
                 return True
             halvings = self._move(fits, target[is_open], l1[fits], l2[fits])
             if halvings == _MOST_HALVINGS or self._blocked > most_blocked:
                 return False
-            if surface.is_quadratic and surface.is_whole and goal > _EXACT:
-                return True
             rate = 1.0 if halvings else rates[is_open].max()
             if is_stale := surface.is_cheap or rate > _STALE or surface.scorer.barrier > 0:
                 self._is_unsuited |= was_renewed and rate > _UNSUITED
                 self._renew()
             was_renewed = is_stale
         return False
+
+    def _extrapolated(self, strength: float) -> tuple[Array, Array, float]:
+        """The optima and their slopes at the next strength, by a line through the last two.
+
+        With them, the share of a slope by which it may be wrong.
+        """
+        optima, slopes, earlier = self.optima[self.fits], self._gradient[self.fits], self._earlier
+        if not strength < self.strength < np.inf:
+            return optima, slopes, 0.0
+        self._earlier, drop = (self.strength, optima, slopes), 1 - strength / self.strength
+        if earlier is None:
+            return optima, slopes, 0.0
+        ahead = min((self.strength - strength) / (earlier[0] - self.strength), 1.0)
+        guess = optima + ahead * (optima - earlier[1])
+        guess *= guess * optima > 0
+        return guess, slopes + ahead * (slopes - earlier[2]), _MARGIN * drop
+
+    def _errors(self, sizes: Array, strength: float, goal: float) -> Array:
+        """What may be left after steps of these sizes, as shares of the objectives.
+
+        Where every coefficient is in the model, it is the share that the last check found, which grows with
+        the step. No strength is far from that of a check.
+        """
+        surface, (checked_at, checked_size, rate) = self.surface, self._checked
+        if not surface.is_whole or surface.scorer.likelihood.is_bounded or goal == _EXACT or strength == np.inf:
+            return sizes
+        if surface.is_quadratic:
+            return 0 * sizes
+        if strength < _LONGEST_DROP * checked_at:
+            return sizes
+        rates = np.maximum(rate * np.maximum(sizes / checked_size, 1), sizes)
+        return np.asarray(sizes * np.fmin(_CAUTION * rates, 1))
 
     def _renew(self) -> None:
         """The first fit's weights serve for all, unless they have failed to or each has its own edge."""
@@ -172,58 +220,25 @@ class PathSearch:
         l1 = np.where(self._is_frozen, FROZEN, strength * self._l1_ratio * self._scales)
         return l1, strength * (1 - self._l1_ratio) * self._scales**2
 
-    def _steps(self, fits: Array, l1: Array, l2: Array, strength: float) -> tuple[Array, Array]:
-        """The least of each fit's quadratic model, and the size δ′(H + D)δ of the step to it."""
-        start, gradient = self._coefficients[fits], self._gradient[fits]
-        if self.surface.is_whole:
-            hessians, null = [self.surface.hessian(fit) for fit in fits.tolist()], self._first_values[fits]
-            target, slope = minimize_penalized(hessians, gradient, start, l1, l2, null)
-        else:
-            target, slope = self._steps_among_candidates(fits, start, gradient, l1, l2, strength)
-        step = target - start
-        return target, (step * (slope - gradient + l2 * step)).sum(axis=1)
-
-    def _steps_among_candidates(
-        self, fits: Array, start: Array, gradient: Array, l1: Array, l2: Array, strength: float
-    ) -> tuple[Array, Array]:
-        """Only coefficients that are nonzero, or whose slope is near to making them so, may move.
-
-        Any other that should have shows in the next slopes.
-        """
-        nearness = np.where((start != 0) | (l1 == 0), np.inf, np.abs(gradient) / l1)
-        least = min(2 - self.strength / strength, 1.0) if strength < self.strength < np.inf else 1.0
-        target, slope = start.copy(), gradient.copy()
-        excess = np.abs(gradient + l2 * start + l1 * np.sign(start)) - l1 * (start == 0)
-        slack = _MET * (strength < np.inf) * self._first_values[fits, None] ** 0.5 * self._sizes[fits]
-
-        def move(k: int) -> None:
-            fit, count = fits[k], int(np.isinf(nearness[k]).sum())
-            columns = np.flatnonzero(nearness[k] > max(least, _NEAR))
-            if len(columns) > (most := count + max(count // 2, _LEAST_NEWCOMERS)):
-                columns = np.sort(columns[np.argsort(-nearness[k, columns])[:most]])
-            slopes, own, first, second = (array[k, columns][None] for array in (gradient, start, l1, l2))
-            hessians = [self.surface.hessian(fit, columns)]
-            found = minimize_penalized(hessians, slopes, own, first, second, self._first_values[fit, None])
-            target[k, columns], slope[k, columns] = (array[0] for array in found)
-
-        unmet = np.flatnonzero((excess > slack).any(axis=1)).tolist()
-        sum_in_threads(move, unmet, len(unmet) if np.count_nonzero(start) > _THREADS_FROM else 1)
-        return target, slope
-
     def _move(self, fits: Array, target: Array, l1: Array, l2: Array) -> int:
         """To the targets, or as far toward them as lowers the objectives. How often a step was halved."""
 
         def penalty(own: Array) -> Array:
             return np.asarray((l1 * np.abs(own) + l2 * own * own / 2).sum(axis=1))
 
-        rounding = 1e-6 if self._order is Order.ROUGH_CURVATURE else 1e-12
         for halvings in range(_MOST_HALVINGS):
-            start, (values, held, gradient) = self._coefficients[fits], self._evaluate(fits, target)
-            ceiling = self._values[fits] + penalty(start) + rounding * self._first_values[fits]
-            is_lower = (values + penalty(target) <= ceiling) | self.surface.is_quadratic
+            start, (values, gradient) = self._coefficients[fits], self._evaluate(fits, target)
+            if self._order is Order.ROUGH_SCORE:
+                # The slopes at both ends give the value, with more weight on the far one for safety.
+                rise = np.vecdot(target - start, self._gradient[fits] + 2 * gradient) / 3
+                values = np.where(values < np.inf, self._values[fits] + rise, np.inf)
+            is_lower = np.full(len(fits), self.surface.is_quadratic)
+            if not self.surface.is_quadratic:
+                ceiling = self._values[fits] + penalty(start) + 1e-12 * self._first_values[fits]
+                is_lower = values + penalty(target) <= ceiling
             moved = fits[is_lower]
             self._coefficients[moved], self._gradient[moved] = target[is_lower], gradient[is_lower]
-            self._values[moved], self.held[moved] = values[is_lower], held[is_lower]
+            self._values[moved] = values[is_lower]
             if is_lower.all():
                 return halvings
             if not halvings and self.surface.scorer.likelihood.is_bounded:
@@ -231,7 +246,7 @@ class PathSearch:
             fits, target, l1, l2 = (own[~is_lower] for own in (fits, (start + target) / 2, l1, l2))
         return _MOST_HALVINGS
 
-    def _evaluate(self, fits: Array, coefficients: Array) -> tuple[Array, Array, Array]:
-        training, held, scores = self.surface.values(fits, coefficients, self._order)
+    def _evaluate(self, fits: Array, coefficients: Array) -> tuple[Array, Array]:
+        training, scores = self.surface.values(fits, coefficients, self._order)
         weights = self.surface.weights[fits]
-        return training / weights / 2, held, scores / -weights[:, None]
+        return training / weights / 2, scores / -weights[:, None]

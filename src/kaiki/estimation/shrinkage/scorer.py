@@ -1,6 +1,6 @@
 """What a batch of rows says of several fits at once: their deviances, scores and information."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +16,14 @@ from kaiki.likelihoods.loss import Loss, Order
 _LEAST_INFORMATION = 1e-4
 # A row's deviance has no limit if it grows by this share of itself, and by this much, as a search closes in.
 _GROWTH = 0.02
+_HELD_CELLS = 100_000
 
 
 class Values(NamedTuple):
-    """For each of some fits: the deviance of its own rows and of those that it leaves out, and its score."""
+    """For each of some fits: the deviance of its own rows, and its score. Beside a rough score, only
+    whether the deviance is finite can be relied on."""
 
     training: Array
-    held: Array
     scores: Array
 
 
@@ -48,21 +49,37 @@ class FoldScorer:
 
     def values(self, fits: Array, coefficients: Array, order: Order, batch: Batch) -> Values:
         """One product serves every fit. A row whose η is not valid has an infinite deviance."""
-        etas, is_invalid = self.etas(coefficients, batch)
+        weights = batch.training[slice(None) if len(fits) == len(batch.held) else fits]
+        deviances, scores = self._derivatives(coefficients, order, batch)
+        training = np.zeros(len(fits)) if deviances is None else _weighted(deviances, weights)
+        products = batch.block.transpose_times_each((scores * weights).reshape(-1, len(batch.y)))
+        by_class = np.einsum("kc,kfp->fcp", self.contrasts, products.reshape(len(scores), len(fits), -1))
+        return Values(training, by_class.reshape(len(fits), -1))
+
+    def held_out(self, coefficients: Array, batch: Batch) -> Array:
+        """The deviance of the rows that judge each fit, by [strength, fit] as the coefficients are."""
+        totals = np.zeros(coefficients.shape[:2])
+        for fit, own in replace(batch, held=self.judged(batch)).folds().items():
+            step = max(_HELD_CELLS // len(own.y), 1)
+            for first in range(0, len(totals) if fit else 0, step):
+                deviances, _ = self._derivatives(coefficients[first : first + step, fit], Order.SCORE, own)
+                assert deviances is not None
+                totals[first : first + step, fit] = _weighted(deviances, own.weight)
+        return totals
+
+    def _derivatives(self, coefficients: Array, order: Order, batch: Batch) -> tuple[Array | None, Array]:
+        """Any deviances by [fit, row], and the scores by [linear predictor, fit, row]."""
+        fits, (etas, is_invalid) = len(coefficients), self.etas(coefficients, batch)
         order = Order.EXPECTED if self.barrier else order
-        deviance, by_eta, _ = row_derivatives(self._loss, np.tile(batch.y, len(fits)), etas, order)
-        chosen = slice(None) if len(fits) == len(batch.held) else fits
-        weights = batch.training[chosen], self.judged(batch)[chosen]
-        deviance, scores = deviance.reshape(len(fits), -1), np.reshape(by_eta, (len(etas), len(fits), -1))
-        if is_invalid is None and np.isfinite(deviance.max()):
-            training, held = (np.einsum("fn,fn->f", deviance, own) for own in weights)
-        else:
-            is_valid = np.isfinite(deviance) & (True if is_invalid is None else ~is_invalid)
-            deviance, scores = np.where(is_valid, deviance, np.inf), np.where(is_valid, scores, 0.0)
-            training, held = ((deviance * own).sum(axis=1, where=own > 0) for own in weights)
-        products = batch.block.transpose_times_each((scores * weights[0]).reshape(-1, len(batch.y)))
-        by_class = np.einsum("kc,kfp->fcp", self.contrasts, products.reshape(len(etas), len(fits), -1))
-        return Values(training, held, by_class.reshape(len(fits), -1))
+        deviances, by_eta, _ = row_derivatives(self._loss, np.tile(batch.y, fits), etas, order)
+        scores = np.reshape(by_eta[0] if len(etas) == 1 else by_eta, (len(etas), fits, -1))
+        if not len(deviances):
+            return None, scores
+        deviances = deviances.reshape(fits, -1)
+        if is_invalid is None and np.isfinite(deviances.max()):
+            return deviances, scores
+        is_valid = np.isfinite(deviances) & (True if is_invalid is None else ~is_invalid)
+        return np.where(is_valid, deviances, np.inf), np.where(is_valid, scores, 0.0)
 
     def judged(self, batch: Batch) -> Array:
         """The weights of the rows by which each fit is judged.
@@ -113,3 +130,9 @@ class FoldScorer:
     @property
     def _loss(self) -> Loss:
         return Barrier(self.likelihood, self.barrier, self.typical) if self.barrier else self.likelihood
+
+
+def _weighted(deviances: Array, weights: Array) -> Array:
+    """Σ wd for each fit. A row with no weight has no part, even if its deviance is infinite."""
+    totals = np.vecdot(deviances, weights)
+    return np.asarray(totals if np.isfinite(totals.sum()) else (deviances * weights).sum(axis=1, where=weights > 0))

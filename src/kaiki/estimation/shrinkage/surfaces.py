@@ -52,6 +52,10 @@ class Surface(ABC):
     def values(self, fits: Array, coefficients: Array, order: Order) -> Values:
         return self.batches.sum(partial(self.scorer.values, fits, coefficients, order))
 
+    def held_out(self, coefficients: Array) -> Array:
+        """The deviance of the rows that judge each fit, by [strength, fit] as the coefficients are."""
+        return self.batches.sum(partial(self.scorer.held_out, coefficients))
+
     def change(self, **changes: Any) -> None:
         """Go on with another scorer."""
         self.scorer = replace(self.scorer, **changes)
@@ -148,12 +152,18 @@ class _Quadratic(Surface):
 
     def values(self, fits: Array, coefficients: Array, order: Order) -> Values:
         """With v = (-β, 1), the deviance is v′Gv."""
-        v = np.tile(self._centre, (len(fits), 1))
-        v[:, :-1] -= coefficients
-        chosen = slice(None) if len(fits) == len(self._held) else fits
-        own, others = ((v[:, None] @ grams[chosen])[:, 0] for grams in (self._training, self._held))
-        training, held = (np.maximum((products * v).sum(axis=1), 0) for products in (own, others))
-        return Values(training, held, own[:, :-1])
+        v = self._against(coefficients)
+        products = (v[:, None] @ self._training[slice(None) if len(fits) == len(self._held) else fits])[:, 0]
+        return Values(np.maximum((products * v).sum(axis=1), 0), products[:, :-1])
+
+    def held_out(self, coefficients: Array) -> Array:
+        v = self._against(coefficients).swapaxes(0, 1)
+        return np.asarray(np.maximum((v @ self._held * v).sum(axis=2), 0).T)
+
+    def _against(self, coefficients: Array) -> Array:
+        v = np.tile(self._centre, (*coefficients.shape[:-1], 1))
+        v[..., :-1] -= coefficients
+        return v
 
     def renew(self, coefficients: Array, each: bool) -> None:
         """They are the same everywhere."""
@@ -194,19 +204,22 @@ class _HeldRows(Surface):
         """The products of columns that were there last time are carried over."""
         dense, roots = self._rows.block.dense, self._roots[fit]
         classes, places = np.divmod(columns, len(dense))
-        root = (
-            dense.take(places, axis=0)[..., None] * (roots if len(roots) == 1 else roots[classes])
-        ).reshape(len(columns), -1)
+        root = dense.take(places, axis=0)[..., None]
+        root = np.multiply(root, roots[0], out=root) if len(roots) == 1 else root * roots[classes]
+        root = root.reshape(len(columns), -1)
         if len(columns) > 2 * root.shape[1] + _WIDE:
             return RootHessian(root)
         before, last = self._known.get(fit, (columns[:0], None))
         if not (isinstance(last, MatrixHessian) and len(before)):
             return MatrixHessian(np.dot(root, root.T))
         found = np.minimum(np.searchsorted(before, columns), len(before) - 1)
-        matrix, new = last.matrix.take(found, 0).take(found, 1), np.flatnonzero(before[found] != columns)
-        matrix[new] = products = root[new] @ root.T
-        matrix[:, new] = products.T
-        return MatrixHessian(matrix)
+        is_old, now = before[found] == columns, np.full(len(before), -1)
+        now[found[is_old]], new = np.flatnonzero(is_old), np.flatnonzero(~is_old)
+        matrix = last.matrix.take(found, 0).take(found, 1, mode="wrap")
+        matrix[:, new] = products = np.dot(root, root[new].T)
+        matrix[new] = products.T
+        (hessian := MatrixHessian(matrix)).succeed(last, now)
+        return hessian
 
 
 def _without_each(parts: Array, owners: Sequence[int], fits: int) -> Array:

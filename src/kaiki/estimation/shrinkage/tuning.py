@@ -17,6 +17,8 @@ _SPAN, _SPAN_IF_WIDE = 1e-4, 1e-2
 _RIDGE_ENDS = 1e3, 1e-4
 # If the held-out deviance still falls by this share over the last tenth of a path, the path is drawn out.
 _STILL_FALLING, _DRAWN_OUT, _MOST_DRAWINGS = 2e-3, 1e-2, 3
+# The folds are judged at many strengths in one pass, once this many of their coefficients are waiting.
+_WAITING_CELLS = 1_000_000
 
 
 class Trials(NamedTuple):
@@ -77,11 +79,14 @@ def _follow(search: PathSearch, strengths: Array) -> Trials:
         raise KaikiError(
             "No fold can be predicted from the others, which lack its outcomes. Choose other folds."
         )
-    weights, coefficients, means = search.surface.held_weights[folds], [], []
-    for strength in strengths.tolist():
+    weights, coefficients, waiting, means = search.surface.held_weights[folds], [], [], []
+    for place, strength in enumerate(strengths.tolist(), 1):
         search.go_to(strength)
         coefficients.append(search.reached)
-        means.append(search.held[folds] / weights)
+        waiting.append(search.optima.copy())
+        if place == len(strengths) or len(waiting) * search.optima.size >= _WAITING_CELLS:
+            held = search.surface.held_out(np.array(waiting)) if len(folds) else np.empty((len(waiting), 0))
+            waiting, means = [], [*means, *(held[:, folds] / weights)]
     mean = np.array(means) @ weights / weights.sum()
     variance = (means - mean[:, None]) ** 2 @ weights / weights.sum()
     error = np.sqrt(variance / (len(folds) - 1 or np.nan))
