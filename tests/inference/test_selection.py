@@ -116,3 +116,41 @@ def test_other_models_end_on_the_better_formula(formula, family, options):
 def test_what_has_no_criterion_is_refused(family, options, criterion, cause):
     with pytest.raises(kk.KaikiError, match=cause):
         kk.glm("binary ~ x + z", DATA, family, **options).step(criterion)
+
+
+def backward(x, y, kept, cost):
+    """The columns that dense least squares keeps, when each costs so much."""
+
+    def criterion(own):
+        return len(y) * np.log(np.linalg.lstsq(x[:, own], y)[1][0]) + cost * len(own)
+
+    candidates = kept
+    while True:
+        best = min([kept, *(sorted({*kept} ^ {k}) for k in candidates[1:])], key=criterion)
+        if best == kept:
+            return kept
+        kept = best
+
+
+@pytest.mark.parametrize("criteria", [["aic"], ["bic", "aic"]])
+def test_validation_selects_again_in_each_fold(criteria):
+    y, *noise = np.random.default_rng(3).normal(size=(7, 36))
+    x, folds, errors = np.column_stack([np.ones(36), *noise]), np.arange(36) % 3, []
+    for held in np.equal.outer(range(3), folds):
+        kept = list(range(7))
+        for criterion in criteria:
+            kept = backward(x[~held], y[~held], kept, 2 if criterion == "aic" else np.log(24))
+        errors += list(y[held] - x[held][:, kept] @ np.linalg.lstsq(x[~held][:, kept], y[~held])[0])
+    data = {"y": y, "fold": folds, **dict(zip("abcdef", noise, strict=True))}
+    fit = kk.lm("y ~ a + b + c + d + e + f", data)
+    for criterion in criteria:
+        fit = fit.step(criterion)
+    assert fit.validate("fold")["deviance"][0] == pytest.approx(np.mean(np.square(errors)))
+
+
+def test_a_new_level_of_a_factor_that_no_fold_selects_raises_no_warning():
+    data = DATA.assign(rare=["u", *"vw" * 99, "v"], fold=[0, 1] * 50 + [1, 0] * 50)
+    halves = [(data[data.fold != k], data[data.fold == k]) for k in range(2)]
+    errors = [new.normal - np.polyval(np.polyfit(old.x, old.normal, 1), new.x) for old, new in halves]
+    found = kk.lm("normal ~ x + rare", data).step("bic").validate("fold")
+    assert found["deviance"][0] == pytest.approx(np.mean(np.square(errors)))

@@ -81,8 +81,6 @@ def test_a_table_leaves_a_dropped_column_blank_and_notes_a_selection():
     text = kk.table(plain.update(penalty=kk.ElasticNet(1, strength=0.6)), plain.step()).to_markdown()
     assert "| x1 |  |" in text
     assert "p-values are optimistic" in text
-    with pytest.warns(kk.KaikiWarning, match="selected on all the rows"):
-        plain.step().validate(3)
 
 
 def test_validation_chooses_the_strength_in_each_fold():

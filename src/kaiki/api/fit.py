@@ -28,6 +28,9 @@ class FitCall(NamedTuple):
     #: It has the columns that a refit may add. None once the fit has been pickled.
     data: Any
     screening: Screening
+    #: After `step`: the fit that had all the candidate terms, and the criterion of each selection since.
+    candidates: "Fit | None" = None
+    criteria: tuple[str, ...] = ()
 
 
 class Fit(Model):
@@ -174,6 +177,8 @@ class Fit(Model):
 
     def validate(self, folds: int | str = 10, group: str | None = None, seed: int = 0) -> Any:
         """`score` by cross-validation, with standard errors. Each fold learns its own knots and scales.
+
+        It also chooses its own penalty strength and, after `step`, its own terms.
 
         Args:
             folds: How many folds, or the column that names each row's.

@@ -67,6 +67,7 @@ def validate(fit: Fit, folds: int | str, group: str | None, seed: int) -> Column
     Nor are neighbours in a series, whose folds are stretches of time. A penalty knows of clusters by its
     column of folds.
     """
+    criteria, fit = _call_of(fit).criteria, _call_of(fit).candidates or fit
     call, regression = _call_of(fit), fit.regression
     if not isinstance(group, str | None):
         raise KaikiError("group= takes the name of a column.")
@@ -83,7 +84,7 @@ def validate(fit: Fit, folds: int | str, group: str | None, seed: int) -> Column
         dealt = deal(
             regression.rows, folds, group if named else roles.folds or roles.cluster, seed, roles.time
         )
-    return cross_validate(regression, call.screening, dealt)
+    return cross_validate(regression, call.screening, dealt, criteria)
 
 
 def _inherited(call: FitCall, formula: str, changes: dict[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,12 @@ def step(fit: Fit, criterion: str) -> Fit:
     gone = [node for nodes in dropped for node in nodes if node not in kept]
     formula = ". ~ ." + "".join(" - " + ":".join(f"({node.text})" for node in nodes) for nodes in dropped)
     chosen = fit.update(formula, where=_same_rows(fit.regression, gone))
-    return Fit(replace(chosen.regression, estimates=chosen.estimates.noting(notes)), chosen._call)
+    assert fit._call
+    assert chosen._call
+    call = chosen._call._replace(
+        candidates=fit._call.candidates or fit, criteria=(*fit._call.criteria, criterion)
+    )
+    return Fit(replace(chosen.regression, estimates=chosen.estimates.noting(notes)), call)
 
 
 def _same_rows(regression: Regression, gone: list[Node]) -> str | None:

@@ -1,6 +1,6 @@
 """Cross-validation: each fold is scored by the model of the other rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from kaiki.data.sums import weighted_sum
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
+from kaiki.design.design import Design
 from kaiki.design.folds import Folds
 from kaiki.design.frames import Frame, Recipe, Roles
 from kaiki.design.levels import Levels
@@ -23,6 +24,7 @@ from kaiki.estimation.average_level import open_equation
 from kaiki.estimation.fold_fits import REPEATS, afresh, from_the_whole
 from kaiki.estimation.problem import Problem
 from kaiki.estimation.records import Columns, Equation, Regression
+from kaiki.inference.selection import reselected
 from kaiki.messages import Message
 from kaiki.notes import Note, warn
 
@@ -40,14 +42,21 @@ class _FoldScore(NamedTuple):
 
 
 @Arithmetic()
-def cross_validate(regression: Regression, screening: Screening, folds: Folds) -> Columns:
-    """Each score's mean m over the K folds, weighted by their w, and √(Σw(s - m)² / (Σw (K - 1)))."""
+def cross_validate(
+    regression: Regression, screening: Screening, folds: Folds, criteria: Sequence[str] = ()
+) -> Columns:
+    """Each score's mean m over the K folds, weighted by their w, and √(Σw(s - m)² / (Σw (K - 1))).
+
+    With `criteria`, the model only gives the candidates, and each fold selects its own terms from them.
+    """
     rows, likelihood = regression.rows, regression.estimates.likelihood
     scorer = Scorer(likelihood, rows.totals.rows if rows.in_memory else ROOM)
     scorer = replace(scorer, bounds=Bounds.of(likelihood, rows.totals))
-    found = _scored_together(regression, folds, scorer)
+    found = {} if criteria else _scored_together(regression, folds, scorer)
     for fold in range(folds.count):
-        if fold not in found and (own := _scored_afresh(regression, screening, folds, fold, scorer)):
+        if fold not in found and (
+            own := _scored_afresh(regression, screening, criteria, folds, fold, scorer)
+        ):
             found[fold] = own
     if not found:
         raise KaikiError("No row of the data has both a response and a prediction.")
@@ -60,12 +69,6 @@ def cross_validate(regression: Regression, screening: Screening, folds: Folds) -
             mean, error = mean**0.5, error / (2 * mean**0.5) if mean else error
         table |= {name: [mean], f"{name}_se": [error]}
     warn(_notes(scores, rows.totals.count - count))
-    if any(note.code == "selected" for note in regression.estimates.notes):
-        message = Message(
-            "The terms were selected on all the rows, the held-out ones too, so these scores are optimistic. "
-            'Use score() on new rows, or penalty="lasso", which chooses again in each fold.'
-        )
-        warn([Note("selected", message, warning=True)])
     return table
 
 
@@ -100,11 +103,16 @@ def _tallies(
 
 
 def _scored_afresh(
-    regression: Regression, screening: Screening, folds: Folds, fold: int, scorer: Scorer
+    regression: Regression,
+    screening: Screening,
+    criteria: Sequence[str],
+    folds: Folds,
+    fold: int,
+    scorer: Scorer,
 ) -> _FoldScore | None:
     """None if no row of the fold can be predicted."""
     try:
-        model = afresh(regression, screening, folds, fold)
+        model = reselected(afresh(regression, screening, folds, fold), criteria).estimates
     except KaikiError as error:
         raise KaikiError(
             "The model cannot be fitted without fold {fold} of {count}. {problem}",
@@ -151,9 +159,18 @@ def _held_out(
 
     return (
         scorer(frame, etas),
-        count(averaged_rows(equation.design, frame)),
+        count(averaged_rows(_of_kept_terms(equation), frame)),
         count(unsettled),
         count(ungrouped),
+    )
+
+
+def _of_kept_terms(equation: Equation) -> Design:
+    """A new level of a factor that was not selected changes no prediction, so its levels are forgotten."""
+    used = {place for design in equation.designs for term in design.terms for place in term.variables}
+    variables = enumerate(equation.design.variables)
+    return replace(
+        equation.design, variables=tuple(v if k in used else replace(v, levels=None) for k, v in variables)
     )
 
 

@@ -18,7 +18,7 @@ from kaiki.design.rows import Rows
 from kaiki.design.screening import Screening
 from kaiki.estimation.estimate import estimate
 from kaiki.estimation.problem import Problem
-from kaiki.estimation.records import Estimates, Regression
+from kaiki.estimation.records import Regression
 from kaiki.formula.evaluate import learners
 from kaiki.likelihoods.loss import Order
 from kaiki.linalg.factorization import Factorization, factorize
@@ -76,13 +76,13 @@ def from_the_whole(regression: Regression, folds: Folds) -> dict[int, Array]:
     return settled
 
 
-def afresh(regression: Regression, screening: Screening, folds: Folds, fold: int) -> Estimates:
+def afresh(regression: Regression, screening: Screening, folds: Folds, fold: int) -> Regression:
     """The fit of the other folds' rows, which learn their own knots, scales, levels and penalty strength."""
     rows, spec = regression.rows, regression.estimates.spec
     roles = Roles(spec.roles.weights, REPEATS, folds=spec.roles.folds)
     source = _with_repeats(rows, partial(_training_repeats, rows.recipe, folds, fold))
     part = prepare_part(replace(screening, roles=roles), source, rows.recipe)
-    return estimate(replace(spec, roles=roles, vcov="model"), part).estimates
+    return estimate(replace(spec, roles=roles, vcov="model"), part)
 
 
 def _steps_will_do(regression: Regression, folds: Folds) -> bool:

@@ -43,16 +43,30 @@ class _Rewritten(Spec):
 
 
 def stepwise(regression: Regression, criterion: str) -> tuple[frozenset[int], list[Note]]:
-    """The terms that end up left out, and notes that list the steps.
+    """The terms that end up left out, and notes that list the steps."""
+    _check(regression, criterion)
+    omitted, start, steps = _search(regression, criterion)
+    return omitted, list(_notes(regression, criterion.upper(), start, steps))
+
+
+def reselected(regression: Regression, criteria: Sequence[str]) -> Regression:
+    """The submodel that is left after a selection by each criterion in turn."""
+    for criterion in criteria:
+        _check(regression, criterion)
+        spec = _Rewritten(**vars(regression.estimates.spec))
+        regression = estimate(spec.without(_search(regression, criterion)[0]), regression.rows)
+    return regression
+
+
+def _search(regression: Regression, criterion: str) -> tuple[frozenset[int], float, list[Step]]:
+    """The terms that it leaves out, the criterion at the start, and the steps.
 
     Each drops or restores the term that lowers the criterion most. A term stays while another contains it.
     """
-    model, rows, terms = regression.estimates, regression.rows, regression.estimates.design.terms
-    _check(regression, criterion)
+    model, rows = regression.estimates, regression.rows
     spec = _Rewritten(**vars(replace(model.spec, vcov="model", method=model.spec.method and "ml")))
-    within = [
-        {k for k, other in enumerate(terms) if set(other.variables) < set(own.variables)} for own in terms
-    ]
+    terms = {k: set(own.variables) for k, own in enumerate(rows.recipe.design.terms) if k not in spec.omitted}
+    within = {place: {k for k, other in terms.items() if other < own} for place, own in terms.items()}
 
     @cache
     def judged(omitted: frozenset[int]) -> tuple[float, float]:
@@ -63,8 +77,8 @@ def stepwise(regression: Regression, criterion: str) -> tuple[frozenset[int], li
         return getattr(own, criterion), own.rank
 
     def moves(omitted: frozenset[int]) -> Iterator[Step]:
-        needed = {k for place, inner in enumerate(within) if place not in omitted for k in inner}
-        for place, inner in enumerate(within):
+        needed = {k for place, inner in within.items() if place not in omitted for k in inner}
+        for place, inner in within.items():
             if omitted.isdisjoint(inner) if place in omitted else place not in needed:
                 yield Step(place, place not in omitted, judged(omitted ^ {place})[0])
 
@@ -79,7 +93,7 @@ def stepwise(regression: Regression, criterion: str) -> tuple[frozenset[int], li
             break
         seen.add(omitted)
         omitted, steps = omitted ^ {best.term}, [*steps, best]
-    return omitted, list(_notes(regression, criterion.upper(), judged(frozenset())[0], steps))
+    return omitted, judged(frozenset())[0], steps
 
 
 def _check(regression: Regression, criterion: str) -> None:
