@@ -57,8 +57,28 @@ def test_the_level_reaches_intervals_critical_values_and_verdicts(read):
     assert "95%" not in lenient["paper"]
     assert "t(27) = 1.703" in lenient["findings"]
     assert "factor(cyl)|2, 27|2.878|2.511|0.0736|" in lenient["model"]
+    assert "3.18 lower (90% CI 1.96 to 4.41)" in lenient["findings"]
+    assert "at the 10% level is 1.703" in lenient["details"]
+    assert "95%" not in "".join(lenient.values())
     with pytest.raises(kk.KaikiError, match="between 0 and 1"):
         read(fit, level=95)
+    assert "(95% CI 1.70 to 4.66)" in fit.explain("en")
+
+
+def test_the_level_reaches_the_plots(tmp_path, monkeypatch):
+    fit, figures = kk.lm("mpg ~ wt", CARS), []
+    monkeypatch.setattr(plots, "to_png", lambda figure: figures.append(figure) or b"")
+    monkeypatch.setattr(plots, "kinds_for", lambda _: ["fit", "coefficients"])
+    fit.plot("coefficients")  # what it measures at 95% must not be used again
+    fit.report(tmp_path / "report.html", "en", level=0.8)
+    assert "95%" not in (tmp_path / "report.html").read_text("utf-8").partition("</style>")[2]
+    (slope, _), covariance = np.polyfit(CARS.wt, CARS.mpg, 1, cov=True)
+    (bar,) = (own for own in figures[1].axes[0].lines if own.get_gid() == "band")
+    assert_allclose(bar.get_xdata(), slope + np.array([-1.3104, 1.3104]) * covariance[0, 0] ** 0.5, 1e-4)
+    (band,) = (own for own in figures[0].axes[0].collections if own.get_gid() == "band")
+    x, y = band.get_paths()[0].vertices[1]
+    margin = 1.3104 * np.sqrt([x, 1] @ covariance @ [x, 1])
+    assert abs(y - np.polyval(np.polyfit(CARS.wt, CARS.mpg, 1), x)) == pytest.approx(margin, 1e-4)
 
 
 def test_a_logistic_regression_has_its_deviance_analysed(read):

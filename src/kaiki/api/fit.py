@@ -228,7 +228,7 @@ class Fit(Model):
         """Write one self-contained HTML file.
 
         Args:
-            level: The confidence level of its tables and critical values.
+            level: The confidence level of its tables, plots and sentences. Its tests are at 1 - `level`.
             tables: More frames of results by their captions, such as `{"Means": fit.means("g")}`.
             command: Replaces the code that it shows for reproducing the fit.
         """

@@ -21,7 +21,7 @@ from kaiki.errors import KaikiError
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.inference.distributions import critical_value
 from kaiki.inference.new_rows import NewRows
-from kaiki.inference.tables import LEVEL
+from kaiki.inference.quoted import quoted_level
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.notes import silenced
 
@@ -45,7 +45,7 @@ class Calibration:
     @property
     def limits(self) -> tuple[Array, Array]:
         """Wilson's interval for each share: (p + z²/2n ± z √(p(1 - p)/n + z²/4n²)) / (1 + z²/n)."""
-        share, spread = self.observed, critical_value(LEVEL, np.inf) ** 2 / self.size
+        share, spread = self.observed, critical_value(quoted_level(), np.inf) ** 2 / self.size
         centre, margin = share + spread / 2, np.sqrt(spread * share * (1 - share) + spread**2 / 4)
         return (centre - margin) / (1 + spread), (centre + margin) / (1 + spread)
 

@@ -9,7 +9,7 @@ from kaiki.diagnostics.effect_displays import Curve
 from kaiki.estimation.records import Estimates
 from kaiki.inference.distributions import critical_value
 from kaiki.inference.group_tables import group_effects
-from kaiki.inference.tables import LEVEL
+from kaiki.inference.quoted import quoted_level
 
 MOST_GROUPS_SHOWN = 200
 
@@ -28,7 +28,7 @@ class RankedEffects(NamedTuple):
 def ranked_effects(model: Estimates) -> list[RankedEffects]:
     """The table of `group_effects`, with limits b ± t* SE. A predicted effect has the normal t*."""
     table, found, start = group_effects(model), [], 0
-    critical = critical_value(LEVEL, np.inf if model.is_mixed else model.test_df)
+    critical = critical_value(quoted_level(), np.inf if model.is_mixed else model.test_df)
     for grouping in model.design.written_groupings:
         count = len(grouping)
         ranks = np.unique(np.linspace(0, count - 1, MOST_GROUPS_SHOWN).round().astype(np.intp))

@@ -10,7 +10,8 @@ from kaiki.inference.conditional_effects import MOST_CONDITIONS, ConditionalEffe
 from kaiki.inference.delta import degrees_of_freedom, with_errors
 from kaiki.inference.intervals import IntervalEstimate, intervals_of
 from kaiki.inference.linear_predictors import LinearPredictor
-from kaiki.inference.tables import LEVEL, wald_columns
+from kaiki.inference.quoted import quoted_level
+from kaiki.inference.tables import wald_columns
 
 
 class Vertex(NamedTuple):
@@ -63,7 +64,9 @@ def simple_slopes(model: Estimates, predictor: LinearPredictor, column: str) -> 
             slopes = slopes + np.where(
                 np.isfinite(model.equation.estimates[[*main, *crossed]]).all(), 0, np.nan
             )
-        found = intervals_of(wald_columns(slopes, errors, degrees_of_freedom(model, gradients), LEVEL))
+        found = intervals_of(
+            wald_columns(slopes, errors, degrees_of_freedom(model, gradients), quoted_level())
+        )
     else:
         found = [IntervalEstimate(own, np.nan, np.nan) for own in slopes.tolist()]
     name = other.columns[0] if len(other.columns) == 1 else other.label

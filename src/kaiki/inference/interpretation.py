@@ -28,8 +28,9 @@ from kaiki.inference.estimands import Effect, Estimand
 from kaiki.inference.grid import CategoricalFocal, Focal, NumericFocal, focals_of
 from kaiki.inference.intervals import IntervalEstimate, effect_intervals, intervals_of
 from kaiki.inference.linear_predictors import LinearPredictor, linear_predictors
+from kaiki.inference.quoted import quoted_level
 from kaiki.inference.reasons import aliased_spaces, is_separated
-from kaiki.inference.tables import LEVEL, wald_rows
+from kaiki.inference.tables import wald_rows
 from kaiki.likelihoods.links import Scale
 from kaiki.linalg.null_space import Direction
 
@@ -128,8 +129,8 @@ class VariableEffects:
         found += [
             c for own in self.comparisons if own.average and not own.change for c in own.average.by_category
         ]
-        interacts = any(own.p < 1 - LEVEL for own in self.moderations)
-        return self.p > 1 - LEVEL and not interacts and all(own.is_open for own in found)
+        interacts = any(own.p < 1 - quoted_level() for own in self.moderations)
+        return self.p > 1 - quoted_level() and not interacts and all(own.is_open for own in found)
 
 
 @dataclass(frozen=True)
@@ -211,7 +212,7 @@ def constant_predictor(model: Estimates, predictor: LinearPredictor) -> Interval
     """Its η, if that is the same in every row and the data settle it."""
     if predictor.design.terms or predictor.design.offsets or not predictor.has_intercept:
         return None
-    (interval,) = intervals_of(wald_rows(model, [predictor.start]))
+    (interval,) = intervals_of(wald_rows(model, [predictor.start], quoted_level()))
     return None if np.isnan(interval.estimate) else interval
 
 
@@ -311,7 +312,7 @@ class _Reader:
         alike = self.averages if _compare_alike(design, term.variables[0], focal) else []
         # A slope goes with the one coefficient, and the first level after the baseline with the first.
         by_column = {span.start + (a.level or 1) - 1: a for a in alike if a.focal.column == focal.column}
-        intervals, found = intervals_of(wald_rows(model, columns)), []
+        intervals, found = intervals_of(wald_rows(model, columns, quoted_level())), []
         for column, comparison, interval in zip(columns, comparisons, intervals, strict=True):
             is_confounded = any(own.moves(np.eye(1, len(model.names), column))[0] for own in self.probes)
             found.append(

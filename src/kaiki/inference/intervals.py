@@ -7,12 +7,13 @@ import numpy as np
 
 from kaiki.estimation.records import Columns
 from kaiki.inference.estimands import Effect
-from kaiki.inference.tables import LEVEL, wald_columns
+from kaiki.inference.quoted import quoted_level
+from kaiki.inference.tables import wald_columns
 from kaiki.likelihoods.links import LINKS
 
 
 class IntervalEstimate(NamedTuple):
-    """An estimate with its 95% limits."""
+    """An estimate with its confidence limits."""
 
     estimate: float
     low: float
@@ -46,4 +47,4 @@ def intervals_of(table: Columns) -> list[IntervalEstimate]:
 def effect_intervals(effects: Sequence[Effect]) -> list[IntervalEstimate]:
     """Wald's, each on its own degrees of freedom."""
     estimates, errors, df = np.array([(e.estimate, e.error, e.df) for e in effects]).reshape(-1, 3).T
-    return intervals_of(wald_columns(estimates, errors, df, LEVEL))
+    return intervals_of(wald_columns(estimates, errors, df, quoted_level()))

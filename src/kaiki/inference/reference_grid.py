@@ -20,7 +20,7 @@ from kaiki.inference.delta import degrees_of_freedom, mean_intervals, row_critic
 from kaiki.inference.distributions import critical_value
 from kaiki.inference.grid import CategoricalFocal, focals_of
 from kaiki.inference.new_rows import NewRows
-from kaiki.inference.tables import LEVEL
+from kaiki.inference.quoted import quoted_level
 from kaiki.linalg.predictors import Stack
 
 # The room for one averaged curve: the numbers in its gradients, and the cells of a model with several links.
@@ -127,9 +127,9 @@ class ReferenceGrid:
             0, ...
         ]
 
-    def intervals(self, varied: Mapping[str, Array], size: int, level: float = LEVEL) -> MeanIntervals:
+    def intervals(self, varied: Mapping[str, Array], size: int) -> MeanIntervals:
         """The means with their errors and limits, by the delta method."""
-        equation, covariance = self.model.equation, self.model.covariance
+        equation, covariance, level = self.model.equation, self.model.covariance, quoted_level()
         assert covariance
 
         def fields(stack: Stack, etas: list[Any]) -> Array:
@@ -147,7 +147,7 @@ class ReferenceGrid:
         """
         from scipy.special import expit
 
-        likelihood, covariance = self.model.likelihood, self.model.covariance
+        likelihood, covariance, level = self.model.likelihood, self.model.covariance, quoted_level()
         assert covariance
 
         def fields(stack: Stack, etas: list[Any]) -> Array:
@@ -157,7 +157,7 @@ class ReferenceGrid:
                 [sum(slopes[c][k] for c in own.nonzero()[0]) for k in range(len(etas))] for own in members
             ]
             error = np.where(p * rest > 0, np.sqrt(covariance.of_rows(stack, summed)), np.nan)
-            critical = row_critical_values(self.model, LEVEL, stack, summed)
+            critical = row_critical_values(self.model, level, stack, summed)
             logit, margin = np.log(p / rest), critical * error / (p * rest)
             return np.array([p, error, expit(logit - margin), expit(logit + margin)])
 
@@ -192,7 +192,7 @@ class ReferenceGrid:
         except KaikiError:  # the formula has no value at some combination, or those are too many
             return None
         linked = linked if members is None else _pooled(linked, members, equation.centred)
-        critical = critical_value(LEVEL, degrees_of_freedom(model, linked.flat))
+        critical = critical_value(quoted_level(), degrees_of_freedom(model, linked.flat))
         fields = unlinked(model.likelihood.mean_link, *linked.estimate(model), critical)
         fields = fields.reshape(4, *held.estimate.shape)
         is_lost = np.isfinite(held[:4]) & ~np.isfinite(fields) & needed

@@ -11,7 +11,7 @@ from kaiki.inference.delta import df_by_variances
 from kaiki.inference.distributions import critical_value, joint_test, two_sided_p
 from kaiki.inference.shrinkage import chosen_point
 
-#: The confidence level of summaries, explanations and plots.
+#: The confidence level of summaries, and by default of explanations and plots.
 LEVEL = 0.95
 
 
@@ -41,11 +41,6 @@ def wald_rows(model: Estimates, columns: list[int], level: float = LEVEL) -> Col
     df = df_by_variances(model, lambda own: own.transformed(equation.uncentred).variances()[columns])
     table = wald_columns(equation.estimates[columns], model.standard_errors[columns], df, level)
     return table | {"df": np.where(np.isnan(table["std_error"]), np.nan, df)} if np.ndim(df) else table
-
-
-def wald_critical_value(df: float) -> float:
-    """The t* of one of `wald_rows`."""
-    return float(critical_value(LEVEL, df))
 
 
 def coefficient_table(model: Estimates, level: float = LEVEL) -> Columns:

@@ -1,11 +1,10 @@
-"""What a first course sets beside a fit: a test's critical value, and logit against probit."""
+"""What a first course sets beside a fit: logit against probit."""
 
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from kaiki.data.sums import Extent, weighted_sum
 from kaiki.data.table import Array
@@ -13,8 +12,6 @@ from kaiki.design.frames import Frame
 from kaiki.errors import KaikiError
 from kaiki.estimation.estimate import estimate
 from kaiki.estimation.records import Equation, Estimates, Regression
-from kaiki.inference.overall import NullTest
-from kaiki.inference.tables import LEVEL
 from kaiki.likelihoods.choose import choose_likelihood
 
 _OTHER_LINK = {"logit": "probit", "probit": "logit"}
@@ -28,13 +25,6 @@ class LogitAndProbit(NamedTuple):
     #: The least, the mean and the greatest fitted probability, by [which, link].
     probabilities: Array
     gap: float
-
-
-def null_critical_value(test: NullTest) -> float:
-    """The F or χ² beyond which the test rejects at 5%."""
-    if test.denominator_df == np.inf:
-        return float(scipy.special.chdtri(test.df, 1 - LEVEL))
-    return float(scipy.special.fdtri(test.df, test.denominator_df, LEVEL))
 
 
 def logit_and_probit(regression: Regression) -> LogitAndProbit | None:

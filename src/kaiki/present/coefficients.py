@@ -10,9 +10,10 @@ from kaiki.design.design import Design
 from kaiki.estimation.records import Estimates
 from kaiki.inference.linear_predictors import LinearPredictor, thresholds
 from kaiki.inference.shrinkage import dropped
-from kaiki.inference.tables import exponentiated, wald_rows
+from kaiki.inference.tables import LEVEL, exponentiated, wald_rows
 from kaiki.messages import Message
 from kaiki.present import numerals
+from kaiki.present.confidence import interval_heading
 from kaiki.present.document import Paragraph, Part, Tabular, Text, clip
 from kaiki.present.penalty import zeros_remark
 from kaiki.present.wording import words_for
@@ -85,7 +86,7 @@ def _threshold_parts(model: Estimates) -> list[Part]:
         numerals.column(table["std_error"]),
         [_interval(low, high) for _, low, high in numerals.column_with_limits(limits)],
     )
-    header: list[Text] = ["", Message("Estimate"), Message("Std. Error"), Message("95% CI")]
+    header: list[Text] = ["", Message("Estimate"), Message("Std. Error"), interval_heading(LEVEL)]
     rows = list(zip(*columns, strict=True))
     return [Tabular(header, rows, "<>>>", THRESHOLDS), Paragraph(THRESHOLD_REMARK, "aside")]
 
@@ -154,7 +155,7 @@ def _columns(
     if ratio and any(value for value, _, _ in cells):
         yield ratio.heading, [value for value, _, _ in cells], ">"
     if any(low != "NA" for _, low, _ in cells):
-        yield Message("95% CI"), [_interval(low, high) for _, low, high in cells], ">"
+        yield interval_heading(LEVEL), [_interval(low, high) for _, low, high in cells], ">"
 
 
 def is_ratio(design: Design, column: int) -> bool:

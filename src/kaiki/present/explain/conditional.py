@@ -11,7 +11,7 @@ from kaiki.inference.conditional_effects import ConditionalEffect, Course, Setti
 from kaiki.inference.equation_reading import simple_slopes, vertex
 from kaiki.inference.interpretation import ChangeKind, Comparison, Moderation, VariableEffects
 from kaiki.inference.intervals import IntervalEstimate
-from kaiki.inference.tables import LEVEL
+from kaiki.inference.quoted import quoted_level
 from kaiki.messages import Message
 from kaiki.present.document import Tabular, Text, clip, sentences
 from kaiki.present.explain import phrases
@@ -175,7 +175,7 @@ def _comparison(model: Estimates, mean: ChangeReading, comparison: Comparison, f
 
 def _certainty(own: Moderation) -> Message | None:
     values = {"term": clip(own.term), "p": p_clause(own.p)}
-    if own.p < 1 - LEVEL:
+    if own.p < 1 - quoted_level():
         return Message("The interaction {term} is significant ({p}).", **values)
     return Message("The interaction {term} may be chance ({p}).", **values) if isfinite(own.p) else None
 

@@ -6,12 +6,15 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.estimation.records import Estimates
+from kaiki.inference.distributions import critical_value
 from kaiki.inference.overall import NullTest
-from kaiki.inference.tables import wald_critical_value, wald_rows
-from kaiki.inference.textbook import null_critical_value
+from kaiki.inference.quoted import quoted_level
+from kaiki.inference.significance import critical_statistic
+from kaiki.inference.tables import wald_rows
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
+from kaiki.present.confidence import interval_heading, percent
 from kaiki.present.document import Heading, MathLines, Paragraph, Part, Tabular, Text, clip
 from kaiki.present.naming import newey_west
 from kaiki.present.numerals import number, p_clause, short, whole
@@ -118,7 +121,7 @@ def _sandwich(model: Estimates, bread: str) -> Iterator[Part]:
 
 def _example(model: Estimates, predictor: PredictorWords, column: int) -> Iterator[Part]:
     place = predictor.at.start + column
-    row = {name: float(values[0]) for name, values in wald_rows(model, [place]).items()}
+    row = {name: float(values[0]) for name, values in wald_rows(model, [place], quoted_level()).items()}
     b, error, low, high = (short(row[name], 5) for name in ("estimate", "std_error", "conf_low", "conf_high"))
     normal, df = model.test_df == np.inf, numerals.degrees(row["df"]) if "df" in row else whole(model.test_df)
     reference = (
@@ -135,14 +138,14 @@ def _example(model: Estimates, predictor: PredictorWords, column: int) -> Iterat
             name=clip(model.names[place]),
         )
     )
-    critical = wald_critical_value(row.get("df", model.test_df))
+    critical = critical_value(quoted_level(), row.get("df", model.test_df))
     margin = f"{b} ± {number(critical)} × {error}"
     statistic = f"{b} / {error} = {number(row['statistic'])}, {p_clause(row['p_value'])}"
     yield MathLines(
         [
             f"SE = √{short(row['std_error'] ** 2, 5)} = {error}",
             f"{'z' if normal else 't'} = {statistic}",
-            _named(Message("95% CI"), f"{margin} = [{low}, {high}]"),
+            _named(interval_heading(quoted_level()), f"{margin} = [{low}, {high}]"),
         ]
     )
     yield _decision("|z|" if normal else "|t|", abs(row["statistic"]), critical)
@@ -153,16 +156,19 @@ def _example(model: Estimates, predictor: PredictorWords, column: int) -> Iterat
 def null_decision(test: NullTest) -> Paragraph:
     """The overall test against its critical value."""
     return _decision(
-        "χ²" if test.denominator_df == np.inf else "F", test.statistic, null_critical_value(test)
+        "χ²" if test.denominator_df == np.inf else "F",
+        test.statistic,
+        critical_statistic(test, quoted_level()),
     )
 
 
 def _decision(symbol: str, statistic: float, critical: float) -> Paragraph:
     values = {"symbol": symbol, "statistic": number(statistic), "critical": number(critical)}
+    values["alpha"] = percent(1 - quoted_level())
     if statistic > critical:
         return Paragraph(
             Message(
-                "The critical value at the 5% level is {critical}. {symbol} = {statistic} is beyond it, "
+                "The critical value at the {alpha}% level is {critical}. {symbol} = {statistic} is beyond it, "
                 "so the "
                 "null hypothesis is rejected.",
                 **values,
@@ -170,7 +176,7 @@ def _decision(symbol: str, statistic: float, critical: float) -> Paragraph:
         )
     return Paragraph(
         Message(
-            "The critical value at the 5% level is {critical}. {symbol} = {statistic} is not beyond it, "
+            "The critical value at the {alpha}% level is {critical}. {symbol} = {statistic} is not beyond it, "
             "so the "
             "null hypothesis is not rejected.",
             **values,
@@ -188,7 +194,7 @@ def _ratio(name: Message, logs: list[float]) -> Iterator[Part]:
     yield MathLines(
         [
             _named(name, f"{middle} = {ratio}"),
-            _named(Message("95% CI"), f"[{lower}, {upper}] = [{low}, {high}]"),
+            _named(interval_heading(quoted_level()), f"[{lower}, {upper}] = [{low}, {high}]"),
         ]
     )
 

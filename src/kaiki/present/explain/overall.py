@@ -5,6 +5,7 @@ from math import isnan, nan
 
 from kaiki.estimation.records import Estimates
 from kaiki.inference.overall import null_test
+from kaiki.inference.quoted import quoted_level
 from kaiki.messages import Message
 from kaiki.present.document import Heading, Paragraph, Part, clip, sentences
 from kaiki.present.explain.penalized import penalized_sentences
@@ -100,7 +101,7 @@ def _explained(model: Estimates) -> Iterator[Message]:
 def _against_chance(model: Estimates) -> Iterator[Message]:
     """Terms that were selected pass this test even where they are noise."""
     if not _was_selected(model) and (test := null_test(model)):
-        if test.p < 0.05:
+        if test.p < 1 - quoted_level():
             yield Message(
                 "If the model's assumptions hold, the predictors explain more than chance would ({test}).",
                 test=null_test_text(test),

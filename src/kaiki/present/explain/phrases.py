@@ -7,8 +7,10 @@ from functools import reduce
 from kaiki.estimation.records import Estimates
 from kaiki.inference.interpretation import ChangeKind, Comparison, VariableEffects
 from kaiki.inference.intervals import IntervalEstimate
+from kaiki.inference.quoted import quoted_level
 from kaiki.messages import Message
 from kaiki.present import numerals
+from kaiki.present.confidence import confidence
 from kaiki.present.document import Text, clip
 from kaiki.present.numerals import short, whole
 from kaiki.present.wording.records import ChangeReading, ReadAs
@@ -115,7 +117,8 @@ def clear_and_weak(variables: Sequence[VariableEffects]) -> tuple[list[VariableE
 def no_clear_difference(variables: Sequence[VariableEffects]) -> Message:
     """The one sentence for weak variables."""
     return Message(
-        "No clear difference goes with {names} (p > 0.05), which does not show that there is none.",
+        "No clear difference goes with {names} (p > {alpha}), which does not show that there is none.",
+        alpha=short(1 - quoted_level(), 6),
         names=[clip(own.name) for own in variables],
     )
 
@@ -151,5 +154,9 @@ def with_interval(result: Text, low: str, high: str) -> Message:
     if low == "NA":
         return result if isinstance(result, Message) else Message("{size}", size=result)
     return Message(
-        "{result} (95% CI {low} to {high})", result=result, low=separated(low), high=separated(high)
+        "{result} ({level}% CI {low} to {high})",
+        result=result,
+        level=confidence(),
+        low=separated(low),
+        high=separated(high),
     )

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from kaiki.data.threads import Arithmetic
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Regression
+from kaiki.inference.quoted import quoted_level
 from kaiki.language import choose_language
 from kaiki.messages import Message
 from kaiki.present.document import sentences
@@ -48,7 +49,7 @@ KINDS: dict[str, tuple[type[Chart], ...]] = {
 
 _NO_OPTIONS = PlotOptions()
 # A report both draws and describes a chart, and the rows are read once for the two.
-_measured: WeakKeyDictionary[Subject, dict[str, Chart]] = WeakKeyDictionary()
+_measured: WeakKeyDictionary[Subject, dict[tuple[str, float], Chart]] = WeakKeyDictionary()
 
 
 @Arithmetic()
@@ -112,6 +113,6 @@ def _chart(subject: Any, kind: str, options: PlotOptions) -> Chart:
             known=[f"{name}=" for name in takes],
         )
     measured = {} if options.given else _measured.setdefault(subject, {})
-    if kind not in measured:
-        measured[kind] = charts[kind](subject, options, PlotLabels(options.labels, model_of(subject)))
-    return measured[kind]
+    if (key := (kind, quoted_level())) not in measured:
+        measured[key] = charts[kind](subject, options, PlotLabels(options.labels, model_of(subject)))
+    return measured[key]

@@ -18,11 +18,12 @@ from kaiki.diagnostics.classification import (
 from kaiki.diagnostics.effect_displays import EffectDisplay
 from kaiki.estimation.records import Regression
 from kaiki.messages import Message
+from kaiki.present.confidence import confidence
 from kaiki.present.plots.canvas import DASHES, GUIDE, INK, MARKERS, PALETTE, Canvas, Chart
 from kaiki.present.plots.classification import (
-    CALIBRATION_CAPTION,
     LIFT_CAPTION,
     LIFT_SHARES,
+    calibration_caption,
     draw_calibration,
     label_lift,
     label_roc,
@@ -121,7 +122,9 @@ class CategoryFitChart(FitChart):
         return [(look.handle(has_lines), look.name) for look in self.looks]
 
     def _caption(self) -> list[Message]:
-        said = [Message("Bands and bars are 95% confidence intervals.")] * self.has_intervals
+        said = [
+            Message("Bands and bars are {level}% confidence intervals.", level=confidence())
+        ] * self.has_intervals
         if self._has_shares:
             said.append(Message("Hollow marks are the observed shares in groups of rows."))
         return said + self._held_caption(self._has_shares) + _merging(self.data.groups)
@@ -217,7 +220,7 @@ class CategoryCalibrationChart(_CategoryClassificationChart):
         size = (0.4 + 2.7 * columns, 2.8 * -(-len(self.data) // columns))
         for axes, (look, own) in zip(canvas.open(size, len(self.data), columns), self.data, strict=True):
             draw_calibration(canvas, axes, own.calibration, look.name, look.color)
-        canvas.finish([*self.caption, CALIBRATION_CAPTION, self.source])
+        canvas.finish([*self.caption, calibration_caption(), self.source])
 
     def describe(self) -> list[Message]:
         said = (

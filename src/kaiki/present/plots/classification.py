@@ -17,6 +17,7 @@ from kaiki.diagnostics.effect_displays import Curve
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Regression
 from kaiki.messages import Message
+from kaiki.present.confidence import confidence
 from kaiki.present.plots.canvas import BLUE, GUIDE, INK, Canvas, Chart
 from kaiki.present.plots.lettering import brief
 from kaiki.present.plots.marks import draw_estimates
@@ -25,10 +26,6 @@ from kaiki.present.plots.options import PlotLabels, PlotOptions
 _SQUARE = (5.0, 4.8)
 #: The lift of fewer rows than the first of these is mostly noise.
 LIFT_SHARES = np.arange(2, 101) / 100
-CALIBRATION_CAPTION = Message(
-    "Rows are grouped by fitted probability; bars are 95% intervals. "
-    "Points near the diagonal mean that the probabilities come true."
-)
 LIFT_CAPTION = Message(
     "Lift is the rate of events in the rows taken, over that in all rows. Guessing gives 1."
 )
@@ -76,7 +73,7 @@ class CalibrationChart(_ClassificationChart):
     def draw(self, canvas: Canvas) -> None:
         (axes,) = canvas.open(_SQUARE)
         draw_calibration(canvas, axes, self.data.calibration, Message("Calibration"), BLUE)
-        canvas.finish([CALIBRATION_CAPTION, self.source])
+        canvas.finish([calibration_caption(), self.source])
 
     def describe(self) -> list[Message]:
         return [widest_gap(self.data.calibration)]
@@ -150,4 +147,12 @@ def widest_gap(bins: Calibration) -> Message:
         count=len(bins.size),
         observed=brief(bins.observed[worst]),
         predicted=brief(bins.predicted[worst]),
+    )
+
+
+def calibration_caption() -> Message:
+    return Message(
+        "Rows are grouped by fitted probability; bars are {level}% intervals. "
+        "Points near the diagonal mean that the probabilities come true.",
+        level=confidence(),
     )

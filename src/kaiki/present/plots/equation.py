@@ -9,6 +9,7 @@ from kaiki.diagnostics.effect_displays import Curve
 from kaiki.diagnostics.equation_displays import EquationDisplays, EquationPanel
 from kaiki.estimation.records import Estimates
 from kaiki.messages import Message
+from kaiki.present.confidence import confidence
 from kaiki.present.plots.canvas import DASHES, MARKERS, PALETTE, Canvas, Chart, Subject, model_of
 from kaiki.present.plots.fit import key_above, response_label, typical_group
 from kaiki.present.plots.lettering import shorten
@@ -57,7 +58,9 @@ class EquationChart(Chart):
     def describe(self) -> list[Message]:
         data, name = self.data, self.labels.name
         has_intervals = any(np.isfinite(own.low).any() for panel in data.panels for own in panel.curves)
-        said = [Message("Bands and bars are 95% confidence intervals.")] * has_intervals
+        said = [
+            Message("Bands and bars are {level}% confidence intervals.", level=confidence())
+        ] * has_intervals
         held = [
             f"{shorten(name(column), 30)} = {shorten(self._value(column, data.held[column]), 30)}"
             for column, own in data.covariates.items()

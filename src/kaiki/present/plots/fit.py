@@ -16,6 +16,7 @@ from kaiki.estimation.records import Estimates, Regression
 from kaiki.formula.syntax import Call, label
 from kaiki.inference.reference_grid import Covariate
 from kaiki.messages import Message
+from kaiki.present.confidence import confidence
 from kaiki.present.naming import plain_event
 from kaiki.present.numerals import fixed, short, whole
 from kaiki.present.plots.canvas import (
@@ -91,7 +92,8 @@ class FitChart(Chart):
 
     def describe(self) -> list[Message]:
         opening = Message(
-            "{response}: the data, and the fitted mean with its 95% confidence interval.",
+            "{response}: the data, and the fitted mean with its {level}% confidence interval.",
+            level=confidence(),
             response=self.response,
         )
         if not self.has_intervals:
@@ -199,11 +201,14 @@ class FitChart(Chart):
         if not all(map(has_marks, self.data.panels)):
             entries.append((Line2D([], [], color=BLUE, lw=2), Message("Fitted mean")))
             entries += [
-                (Patch(color=BLUE, alpha=0.2, lw=0), Message("95% confidence interval"))
+                (
+                    Patch(color=BLUE, alpha=0.2, lw=0),
+                    Message("{level}% confidence interval", level=confidence()),
+                )
             ] * self.has_intervals
         if any(map(has_marks, self.data.panels)):
             bar, mark = estimate_handle(BLUE)
-            with_bar = (bar, mark), Message("Fitted mean and 95% interval")
+            with_bar = (bar, mark), Message("Fitted mean and {level}% interval", level=confidence())
             entries.append(with_bar if self.has_intervals else (mark, Message("Fitted mean")))
         if not self.data.is_binary:
             dot = Line2D([], [], linestyle="", marker="o", color=GREY, alpha=0.65, mew=0, ms=5)

@@ -12,11 +12,13 @@ from kaiki.diagnostics.level_order import natural_order
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.inference.interpretation import larger_units
+from kaiki.inference.quoted import quoted_level
 from kaiki.inference.shrinkage import dropped
 from kaiki.inference.tables import wald_rows
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
+from kaiki.present.confidence import percent
 from kaiki.present.model_table.choice import TermChoice
 from kaiki.present.naming import COEFFICIENT
 from kaiki.present.penalty import zeros_remark
@@ -105,7 +107,9 @@ class ForestChart(Chart):
         measures = {group.measure.template: group.measure for group in groups if group.ratios}
         others = ((g.design, own[0]) for g in groups for own in g.terms if measures and own not in g.ratios)
         left_out = [labels.terms.term(design, term) for design, term in others]
-        table = wald_rows(model, list(range(len(model.names)))) | {"term": labels.coefficients(model.names)}
+        table = wald_rows(model, list(range(len(model.names))), quoted_level()) | {
+            "term": labels.coefficients(model.names)
+        }
         in_terms = {place for term in model.equation.terms for place in term.columns.tolist()}
         constants = [place for place in ranks if place not in in_terms]
         lines, folds = [], options.terms is None and len(in_terms) - self.zeros > MOST_LINES
@@ -129,7 +133,7 @@ class ForestChart(Chart):
         measure = (
             Message("Ratio") if len(measures) > 1 else next(iter(measures.values()), COEFFICIENT.heading)
         )
-        self.forest, self.response = Forest(lines, measure, bool(measures)), labels.response
+        self.forest, self.response = Forest(lines, measure, bool(measures), quoted_level()), labels.response
         self.left_out = [shorten(name, 30) for name in dict.fromkeys(left_out)]
 
     def draw(self, canvas: Canvas) -> None:
@@ -149,12 +153,12 @@ class ForestChart(Chart):
 class Forest:
     """Estimates one below another, with their figures beside them. Ratios are given as logarithms."""
 
-    def __init__(
-        self, lines: list[ForestRow], measure: Message | str, is_ratio: bool, level: str = "95"
-    ) -> None:
+    def __init__(self, lines: list[ForestRow], measure: Message | str, is_ratio: bool, level: float) -> None:
         strongest = sorted(range(len(lines)), key=lambda place: -lines[place].strength)[:MOST_LINES]
         self.lines, self.count = [lines[place] for place in sorted(strongest)], len(lines)
-        with_level = Message("{measure} ({level}% confidence interval)", measure=measure, level=level)
+        with_level = Message(
+            "{measure} ({level}% confidence interval)", measure=measure, level=percent(level)
+        )
         self.measure = with_level if any(not np.isnan(line.low) for line in lines) else measure
         self.is_ratio = is_ratio
 

@@ -8,6 +8,7 @@ from kaiki.design.design import INTERCEPT
 from kaiki.diagnostics.group_displays import MOST_GROUPS_SHOWN, RankedEffects, ranked_effects
 from kaiki.errors import KaikiError
 from kaiki.messages import Message
+from kaiki.present.confidence import confidence
 from kaiki.present.numerals import whole
 from kaiki.present.plots.canvas import BLUE, GUIDE, INK, Canvas, Chart, Subject, model_of
 from kaiki.present.plots.lettering import brief, shorten
@@ -99,7 +100,7 @@ class GroupsChart(Chart):
         else:
             said = [Message("Each effect is its group's intercept.")]
         if any(np.isfinite(panel.curve.low).any() for panel in self.panels):
-            said.append(Message("Bars are 95% intervals."))
+            said.append(Message("Bars are {level}% intervals.", level=confidence()))
         else:
             said.append(
                 Message("They have no intervals under robust errors, or if the groups are not connected.")

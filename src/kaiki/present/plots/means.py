@@ -16,6 +16,7 @@ from kaiki.estimation.records import Estimates, Regression
 from kaiki.inference.tables import LEVEL
 from kaiki.likelihoods.links import Scale
 from kaiki.messages import Message
+from kaiki.present.confidence import percent
 from kaiki.present.naming import ratio_name
 from kaiki.present.numerals import p_clause, short
 from kaiki.present.plots.canvas import (
@@ -68,10 +69,6 @@ class _SeriesChart(Chart):
         self.labels = labels
         level = LEVEL if options.level is None else options.level
         self.request = MeansRequest(options.terms, options.by, options.at, level)
-
-    @property
-    def _percent(self) -> str:
-        return short(100 * self.request.level)
 
     @property
     def _is_curve(self) -> bool:
@@ -163,7 +160,9 @@ class _SeriesChart(Chart):
 
     def _interval_caption(self) -> list[Message]:
         has_any = any(np.isfinite(own.curve.low).any() for own in self.data.series)
-        return [Message("The intervals have {level}% confidence.", level=self._percent)] * has_any
+        return [
+            Message("The intervals have {level}% confidence.", level=percent(self.request.level))
+        ] * has_any
 
     def _range_caption(self) -> list[Message]:
         said = Message("The axis covers the middle {share}% of the rows.", share=short(100 - 200 * TAIL))
@@ -278,7 +277,7 @@ class ContrastsChart(_SeriesChart):
                     name, title = title, f"{term}: {name}"
                 strength = float(np.nan_to_num(abs(estimate) / (high - low)))
                 lines.append(ForestRow(name, estimate, low, high, strength, title=title or term))
-        return Forest(lines, self.measure, self.is_ratio, self._percent)
+        return Forest(lines, self.measure, self.is_ratio, self.request.level)
 
     def _caption(self) -> list[Message]:
         data, said = self.data, []

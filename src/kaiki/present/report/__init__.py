@@ -17,6 +17,7 @@ from kaiki.design.design import INTERCEPT
 from kaiki.diagnostics.checks import Checks, run_checks
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.files.output import atomic_write, output_ending
+from kaiki.inference.quoted import quoting
 from kaiki.inference.significance import term_tests
 from kaiki.inference.tables import LEVEL
 from kaiki.language import choose_language
@@ -28,7 +29,7 @@ from kaiki.present.explain import finding_parts, findings, working_parts
 from kaiki.present.explain.equation import equation_parts, estimable_columns
 from kaiki.present.numerals import whole
 from kaiki.present.report.assessment import assessment_parts
-from kaiki.present.report.estimates import Coefficients, percent
+from kaiki.present.report.estimates import Coefficients
 from kaiki.present.report.extra import ExtraTable, extra_parts
 from kaiki.present.report.folders import command_without_folders
 from kaiki.present.report.names import analysis_name, family_and_link
@@ -92,7 +93,7 @@ def write_report(
     lang = choose_language(lang)
     output_ending(path, (".html", ".htm"))
     # The file is opened first, so that a bad path is refused before any work is done.
-    with atomic_write(path, inputs) as file:
+    with quoting(level), atomic_write(path, inputs) as file:
         sections = [*_sections(regression, lang, level, tables), _reproduction(regression.estimates, command)]
         page = _page(regression.estimates, [own for own in sections if own.parts or own.folds], lang)
         file.write(page.encode(errors="backslashreplace"))
@@ -101,7 +102,7 @@ def write_report(
 def _sections(
     regression: Regression, lang: str, level: float, tables: Sequence[ExtraTable]
 ) -> list[ReportSection]:
-    coefficients = Coefficients(regression, level)  # first, since it refuses what is no level
+    coefficients = Coefficients(regression, level)
     checks = run_checks(regression, lang)
     covered = {finding.code for finding in checks}
     notes = (note for note in regression.estimates.notes if note.warning or note.code not in covered)
@@ -115,7 +116,6 @@ def _sections(
         Bullets(findings(regression)),
         pictures.pop("fit"),
         *coefficients.parts(),
-        *_other_level(model, level),
     ]
     fit = [*equation, *coefficients.threshold_parts(), *assessment_parts(model, terms, level)]
     data = [
@@ -164,17 +164,6 @@ def _cautions(model: Estimates, checks: Checks) -> list[Part]:
         )
         parts.append(Paragraph(found, "warning"))
     return parts
-
-
-def _other_level(model: Estimates, level: float) -> list[Part]:
-    if level == LEVEL or not model.spec.has_tests:
-        return []
-    remark = Message(
-        "The tables and the text for a paper have {level}% intervals. The plots and the other sentences have "
-        "95% intervals, and judge at the 5% level.",
-        level=percent(level),
-    )
-    return [Paragraph(remark, "aside")]
 
 
 def _head(model: Estimates) -> Iterator[tuple[Text, Text]]:

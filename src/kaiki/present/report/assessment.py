@@ -8,8 +8,9 @@ from kaiki.inference.overall import NullTest, null_test
 from kaiki.inference.significance import critical_statistic, fitted_correlation, variation
 from kaiki.messages import Message
 from kaiki.present import numerals, summary
+from kaiki.present.confidence import percent
 from kaiki.present.document import Heading, Pairs, Paragraph, Part, Tabular, Text, clip, sentences
-from kaiki.present.report.estimates import p_cell, percent
+from kaiki.present.report.estimates import p_cell
 
 
 def overall_test(model: Estimates) -> NullTest | None:

@@ -13,6 +13,7 @@ from kaiki.inference.tables import exponentiated
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import THRESHOLD_REMARK, THRESHOLDS, is_ratio
+from kaiki.present.confidence import interval_heading, percent
 from kaiki.present.document import Paragraph, Part, Tabular, Text, clip, sentences
 from kaiki.present.wording import words_for
 from kaiki.present.wording.records import PredictorWords
@@ -20,11 +21,6 @@ from kaiki.present.wording.records import PredictorWords
 MOST_ROWS = 40
 _ROWS_OF_A_LONG_TERM = 8
 _Column = tuple[Text, list[str]]
-
-
-def percent(share: float) -> str:
-    """A confidence or significance level."""
-    return numerals.short(100 * share, 6)
 
 
 def p_cell(p: float) -> str:
@@ -109,7 +105,7 @@ class Coefficients:
         return {name: np.asarray(values)[rows] for name, values in self._all.items()}
 
     def _intervals(self, cells: list[list[str]]) -> _Column:
-        heading = Message("{percent}% CI", percent=percent(self.level))
+        heading = interval_heading(self.level)
         return heading, [f"[{own[1]}, {own[2]}]" if own and own[1] != "NA" else "" for own in cells]
 
     @property

@@ -15,11 +15,12 @@ from kaiki.inference.overall import NullTest
 from kaiki.inference.reasons import is_separated
 from kaiki.messages import LONGEST_LIST, Message
 from kaiki.present import numerals
+from kaiki.present.confidence import percent
 from kaiki.present.document import Heading, Paragraph, Part, Text, clip, sentences
 from kaiki.present.groups import mixed_method
 from kaiki.present.naming import event_name, level_name
 from kaiki.present.report.assessment import overall_test, tests_by_deviance
-from kaiki.present.report.estimates import CoefficientRows, Coefficients, percent
+from kaiki.present.report.estimates import CoefficientRows, Coefficients
 from kaiki.present.report.names import analysis_name, family_and_link, link_name
 from kaiki.present.summary import null_test_text, robust_errors
 from kaiki.present.wording import words_for
