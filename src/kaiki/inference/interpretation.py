@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from math import log
 from typing import NamedTuple
@@ -28,6 +28,8 @@ from kaiki.inference.estimands import Effect, Estimand
 from kaiki.inference.grid import CategoricalFocal, Focal, NumericFocal, focals_of
 from kaiki.inference.intervals import IntervalEstimate, effect_intervals, intervals_of
 from kaiki.inference.linear_predictors import LinearPredictor, linear_predictors
+from kaiki.inference.overall import NullTest
+from kaiki.inference.penalized_tests import has_penalized_tests, penalized_test, quoted_rows
 from kaiki.inference.quoted import quoted_level
 from kaiki.inference.reasons import aliased_spaces, is_separated
 from kaiki.inference.tables import wald_rows
@@ -130,7 +132,7 @@ class VariableEffects:
             c for own in self.comparisons if own.average and not own.change for c in own.average.by_category
         ]
         interacts = any(own.p < 1 - quoted_level() for own in self.moderations)
-        return self.p > 1 - quoted_level() and not interacts and all(own.is_open for own in found)
+        return bool(self.p > 1 - quoted_level()) and not interacts and all(own.is_open for own in found)
 
 
 @dataclass(frozen=True)
@@ -155,8 +157,11 @@ class Interpretation:
         return {variable.name for variable in variables}
 
 
-def interpret(regression: Regression) -> Interpretation:
-    """The first of a model's variables, in the order of its formulas."""
+def interpret(regression: Regression, tabled: Mapping[str, NullTest] | None = None) -> Interpretation:
+    """The first of a model's variables, in the order of its formulas.
+
+    `tabled` has the tests of terms that stand on the same page, and then those decide.
+    """
     model = regression.estimates
     columns, left_out = _leading_columns(model)
     focals = focals_of(regression.rows, columns) if columns else []
@@ -168,7 +173,9 @@ def interpret(regression: Regression) -> Interpretation:
     averaged = [focal for focal in averaged if focal.column not in details]
     averages = _with_limits(Estimand(averaged, {}).estimate(regression, sample)) if averaged else []
     probes = [space.probe() for space in aliased_spaces(regression)]
-    reader = _Reader(model, {focal.column: focal for focal in focals}, probes, averages, details)
+    reader = _Reader(
+        model, {focal.column: focal for focal in focals}, probes, averages, details, regression, tabled or {}
+    )
     return Interpretation(*reader.read(lone), left_out, sample.totals.rows if sample else None)
 
 
@@ -267,6 +274,8 @@ class _Reader:
     probes: Sequence[Direction]
     averages: Sequence[AverageEffect]
     details: Mapping[str, VariableEffects]
+    regression: Regression | None = None
+    tabled: Mapping[str, NullTest] = field(default_factory=dict)
 
     def read(
         self, lone: Sequence[Mapping[str, Term | None]]
@@ -312,7 +321,9 @@ class _Reader:
         alike = self.averages if _compare_alike(design, term.variables[0], focal) else []
         # A slope goes with the one coefficient, and the first level after the baseline with the first.
         by_column = {span.start + (a.level or 1) - 1: a for a in alike if a.focal.column == focal.column}
-        intervals, found = intervals_of(wald_rows(model, columns, quoted_level())), []
+        fit, level = self.regression, quoted_level()
+        table = quoted_rows(fit, columns, level) if fit else wald_rows(model, columns, level)
+        intervals, found = intervals_of(table), []
         for column, comparison, interval in zip(columns, comparisons, intervals, strict=True):
             is_confounded = any(own.moves(np.eye(1, len(model.names), column))[0] for own in self.probes)
             found.append(
@@ -326,12 +337,30 @@ class _Reader:
             focal = self.focals[column]
             spread = focal.sd if isinstance(focal, NumericFocal) else 0.5
             return replace(variable, prominence=spread * np.abs(self.model.equation.centred[places]).max())
-        statistic, p = _wald_test(self.model, places)
+        statistic, p = _joint_test(self.model, places, self.regression)
         chi_squared = statistic * (1 if self.model.test_df == np.inf else len(places))
-        return replace(variable, p=p, prominence=float(np.nan_to_num(chi_squared - len(places))))
+        variable = replace(variable, p=p, prominence=float(np.nan_to_num(chi_squared - len(places))))
+        return self._as_tabled(variable, set(places))
+
+    def _as_tabled(self, variable: VariableEffects, places: set[int]) -> VariableEffects:
+        """A lone term's test is the variable's. Of several, any that is significant makes it so."""
+        terms = [own for own in self.model.equation.terms if places.issuperset(own.columns.tolist())]
+        found = {own.label: self.tabled[own.label].p for own in terms if own.label in self.tabled}
+        if not found or np.isnan(variable.p):
+            return variable
+        return replace(
+            variable,
+            p=min([*found.values(), *[variable.p] * (len(terms) > 1)]),
+            moderations=[
+                own if np.isnan(own.p) else own._replace(p=found.get(own.term, own.p))
+                for own in variable.moderations
+            ],
+        )
 
 
-def _wald_test(model: Estimates, places: Sequence[int]) -> tuple[float, float]:
+def _joint_test(
+    model: Estimates, places: Sequence[int], regression: Regression | None
+) -> tuple[float, float]:
     """That these coefficients are all 0. NaN unless each has a standard error, and the data settle it."""
     if len(places) > _MOST_TESTED or not (model.standard_errors[places] > 0).all():
         return np.nan, np.nan
@@ -339,6 +368,8 @@ def _wald_test(model: Estimates, places: Sequence[int]) -> tuple[float, float]:
     gradients[range(len(places)), places] = 1
     if (probe := model.equation.undetermined) and probe.moves(gradients).any():
         return np.nan, np.nan
+    if regression and has_penalized_tests(model):
+        return penalized_test(regression, places)
     return joint_wald(model, model.equation.centred[places], gradients)
 
 
@@ -398,7 +429,7 @@ def _in_detail(regression: Regression, rows: Rows, focal: Focal) -> VariableEffe
         comparisons = [_of_focal(model.design, focal, own.level) for own in effects]
         # Without its margins, a term's test is not one of equal effects.
         is_contrast = set(model.design.factors_of(term.term)) <= term.term.contrasted
-        p = _wald_test(model, term.columns.tolist())[1] if is_contrast else np.nan
+        p = _joint_test(model, term.columns.tolist(), regression)[1] if is_contrast else np.nan
         moderations.append(Moderation(list(names), comparisons, effects, term.label, p))
     moderations.sort(key=lambda own: np.nan_to_num(own.p, nan=1.0))
     if not traced and not any(own.effects for own in moderations):

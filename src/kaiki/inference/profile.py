@@ -41,13 +41,11 @@ def profile_limits(regression: Regression, level: float) -> Columns:
         raise KaikiError(
             "Profile intervals need an optimum inside the valid range, and this one is on the boundary."
         )
-    critical = critical_value(level, np.inf)
     limits = np.full((2, len(model.names)), np.nan)
     listed = model.equation.listed
     wanted = [column for column in listed if model.standard_errors[column] > 0]
     for column in wanted:
-        fixed = working_rows(regression, np.array([column]))
-        limits[:, column] = [_limit(regression, fixed, column, side * critical) for side in (-1, 1)]
+        limits[:, column] = coefficient_limits(regression, column, level)
     if lost := [column for column in wanted if np.isnan(limits[:, column]).any()]:
         message = Message(
             "A profile limit of {names} could not be reached: the profile leaves the valid means, "
@@ -56,6 +54,12 @@ def profile_limits(regression: Regression, level: float) -> Columns:
         )
         warn([Note("profile_incomplete", message, warning=True)])
     return {"conf_low": limits[0, listed], "conf_high": limits[1, listed]}
+
+
+def coefficient_limits(regression: Regression, column: int, level: float) -> list[float]:
+    """Those of one coefficient that has a standard error. NaN where a limit cannot be reached."""
+    fixed, critical = working_rows(regression, np.array([column])), critical_value(level, np.inf)
+    return [_limit(regression, fixed, column, side * critical) for side in (-1, 1)]
 
 
 def _limit(regression: Regression, fixed: Array, column: int, target: float) -> float:

@@ -1,8 +1,13 @@
-"""Confidence and significance levels as they are written."""
+"""How the level and the kind of intervals are written."""
 
 from kaiki.inference.quoted import quoted_level
 from kaiki.messages import Message
 from kaiki.present import numerals
+
+PENALIZED_TESTS = Message(
+    "The coefficients' tests and intervals come from the penalized likelihood, as those of anova() and "
+    'tidy(ci="profile") do. Near separation they are more reliable than Wald\'s, which the summary has.'
+)
 
 
 def percent(share: float) -> str:

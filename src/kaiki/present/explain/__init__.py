@@ -3,7 +3,7 @@
 import numpy as np
 
 from kaiki.estimation.records import Estimates, Regression
-from kaiki.inference.interpretation import interpret, interpret_model
+from kaiki.inference.interpretation import Interpretation, interpret, interpret_model
 from kaiki.inference.reasons import is_separated
 from kaiki.language import choose_language
 from kaiki.messages import Message
@@ -25,7 +25,8 @@ class Explanation(Printed):
 
 def explain(regression: Regression, lang: str | None = None) -> Explanation:
     """The equation, each variable in the user's own names and units, and the working."""
-    return _explanation(regression.estimates, finding_parts(regression), working_parts(regression), lang)
+    said = finding_parts(regression, interpret(regression))
+    return _explanation(regression.estimates, said, working_parts(regression), lang)
 
 
 def explain_model(model: Estimates, lang: str | None = None) -> Explanation:
@@ -41,20 +42,20 @@ def explain_model(model: Estimates, lang: str | None = None) -> Explanation:
     return _explanation(model, parts, [], lang)
 
 
-def findings(regression: Regression) -> list[Message]:
+def findings(regression: Regression, found: Interpretation) -> list[Message]:
     """Two to five statements that answer the question: the main effects, and how well the model does."""
     model = regression.estimates
     whole = list(overall_sentences(model, regression.rows.totals.weight))
     rows = Message("The model was fitted on {count} observations.", count=numerals.whole(model.nobs))
-    return [*main_effects(model, interpret(regression)), sentences(*whole or [rows])]
+    return [*main_effects(model, found), sentences(*whole or [rows])]
 
 
-def finding_parts(regression: Regression) -> list[Part]:
+def finding_parts(regression: Regression, found: Interpretation) -> list[Part]:
     """What the fit says."""
     model = regression.estimates
     return [
         *equation_parts(model, estimable_columns(regression)),
-        *meaning_parts(model, interpret(regression)),
+        *meaning_parts(model, found),
         *variance_meaning_parts(model),
         *overall_parts(model, regression.rows.totals.weight),
     ]

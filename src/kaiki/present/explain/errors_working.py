@@ -8,6 +8,7 @@ from kaiki.data.table import Array
 from kaiki.estimation.records import Estimates
 from kaiki.inference.distributions import critical_value
 from kaiki.inference.overall import NullTest
+from kaiki.inference.penalized_tests import has_penalized_tests
 from kaiki.inference.quoted import quoted_level
 from kaiki.inference.significance import critical_statistic
 from kaiki.inference.tables import wald_rows
@@ -148,7 +149,10 @@ def _example(model: Estimates, predictor: PredictorWords, column: int) -> Iterat
             _named(interval_heading(quoted_level()), f"{margin} = [{low}, {high}]"),
         ]
     )
-    yield _decision("|z|" if normal else "|t|", abs(row["statistic"]), critical)
+    if has_penalized_tests(model):
+        yield Paragraph(Message("The findings do not rest on this test, but on the penalized likelihood."))
+    else:
+        yield _decision("|z|" if normal else "|t|", abs(row["statistic"]), critical)
     if (ratio := predictor.ratio) and is_ratio(predictor.at.design, column):
         yield from _ratio(ratio.heading, [row["estimate"], row["conf_low"], row["conf_high"]])
 
@@ -168,17 +172,15 @@ def _decision(symbol: str, statistic: float, critical: float) -> Paragraph:
     if statistic > critical:
         return Paragraph(
             Message(
-                "The critical value at the {alpha}% level is {critical}. {symbol} = {statistic} is beyond it, "
-                "so the "
-                "null hypothesis is rejected.",
+                "The critical value at the {alpha}% level is {critical}. {symbol} = {statistic} is beyond "
+                "it, so the null hypothesis is rejected.",
                 **values,
             )
         )
     return Paragraph(
         Message(
-            "The critical value at the {alpha}% level is {critical}. {symbol} = {statistic} is not beyond it, "
-            "so the "
-            "null hypothesis is not rejected.",
+            "The critical value at the {alpha}% level is {critical}. {symbol} = {statistic} is not beyond "
+            "it, so the null hypothesis is not rejected.",
             **values,
         )
     )

@@ -10,7 +10,9 @@ from kaiki.inference.interpretation import (
     Interpretation,
     VariableEffects,
 )
+from kaiki.inference.penalized_tests import has_penalized_tests
 from kaiki.messages import Message
+from kaiki.present.confidence import PENALIZED_TESTS
 from kaiki.present.document import Bullets, Heading, Paragraph, Part, clip, sentences
 from kaiki.present.explain import phrases
 from kaiki.present.explain.averages import (
@@ -131,6 +133,8 @@ def _how_to_read(model: Estimates, words: ModelWords, found: Interpretation) -> 
         yield Message("The coefficients were given and not fitted, so there are no intervals or tests.")
     if model.path:
         yield Message("The penalty draws every estimate toward 0, so these sizes tend to be understated.")
+    if found.has_rows and has_penalized_tests(model):
+        yield PENALIZED_TESTS
     yield from words.cautions
     if found.sampled:
         yield Message(

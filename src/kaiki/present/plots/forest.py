@@ -12,6 +12,7 @@ from kaiki.diagnostics.level_order import natural_order
 from kaiki.errors import KaikiError
 from kaiki.estimation.records import Columns, Estimates, Regression
 from kaiki.inference.interpretation import larger_units
+from kaiki.inference.penalized_tests import has_penalized_tests, quoted_rows
 from kaiki.inference.quoted import quoted_level
 from kaiki.inference.shrinkage import dropped
 from kaiki.inference.tables import wald_rows
@@ -65,6 +66,8 @@ class ForestRow(NamedTuple):
     per: float = 1.0
     #: The heading that it stands under.
     title: Message | str | None = None
+    #: That of its coefficient among the model's.
+    place: int | None = None
 
     def label(self, room: int) -> Message | str:
         """Its name, and the change that its ratio is for unless that is one unit."""
@@ -134,6 +137,8 @@ class ForestChart(Chart):
             Message("Ratio") if len(measures) > 1 else next(iter(measures.values()), COEFFICIENT.heading)
         )
         self.forest, self.response = Forest(lines, measure, bool(measures), quoted_level()), labels.response
+        if isinstance(subject, Regression) and has_penalized_tests(model):
+            self.forest.lines = [_profiled(subject, line) for line in self.forest.lines]
         self.left_out = [shorten(name, 30) for name in dict.fromkeys(left_out)]
 
     def draw(self, canvas: Canvas) -> None:
@@ -310,4 +315,12 @@ def _line(table: Columns, place: int, per: float = 1.0) -> ForestRow:
     estimate, low, high = (per * table[field][place] for field in ("estimate", "conf_low", "conf_high"))
     size = estimate if np.isnan(table["statistic"][place]) else table["statistic"][place]
     strength = np.inf if np.isinf(estimate) else float(np.nan_to_num(abs(size)))
-    return ForestRow(table["term"][place], estimate, low, high, strength, per=per)
+    return ForestRow(table["term"][place], estimate, low, high, strength, per=per, place=place)
+
+
+def _profiled(regression: Regression, line: ForestRow) -> ForestRow:
+    """Only the lines that are shown are worth the refits."""
+    if line.place is None:
+        return line
+    table = quoted_rows(regression, [line.place], quoted_level())
+    return line._replace(low=line.per * table["conf_low"][0], high=line.per * table["conf_high"][0])

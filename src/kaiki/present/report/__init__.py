@@ -17,6 +17,7 @@ from kaiki.design.design import INTERCEPT
 from kaiki.diagnostics.checks import Checks, run_checks
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.files.output import atomic_write, output_ending
+from kaiki.inference.interpretation import interpret
 from kaiki.inference.quoted import quoting
 from kaiki.inference.significance import term_tests
 from kaiki.inference.tables import LEVEL
@@ -108,12 +109,14 @@ def _sections(
     notes = (note for note in regression.estimates.notes if note.warning or note.code not in covered)
     model = replace(regression.estimates, notes=tuple(notes))
     equation = equation_parts(model, estimable_columns(regression))
+    tested = term_tests(regression)
+    found = interpret(regression, tested)
     # Tests of another type beside those that were asked for would seem to contradict them.
-    terms = {} if any(own.key == "anova" for own in tables) else term_tests(regression)
+    terms = {} if any(own.key == "anova" for own in tables) else tested
     pictures = {kind: _picture(regression, kind, lang) for kind in plots.kinds_for(regression)}
     answer: list[Part | Picture] = [
         *_cautions(model, checks),
-        Bullets(findings(regression)),
+        Bullets(findings(regression, found)),
         pictures.pop("fit"),
         *coefficients.parts(),
     ]
@@ -129,7 +132,7 @@ def _sections(
     folds = [
         Fold(
             Message("Each variable in words"),
-            [own for own in finding_parts(regression) if own not in equation],
+            [own for own in finding_parts(regression, found) if own not in equation],
         ),
         Fold(Message("More plots"), list(pictures.values())),
         Fold(Message("Checks that found nothing to act on"), passed),

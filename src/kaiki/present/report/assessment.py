@@ -5,6 +5,7 @@ from math import isfinite, isnan
 
 from kaiki.estimation.records import Estimates
 from kaiki.inference.overall import NullTest, null_test
+from kaiki.inference.penalized_tests import has_penalized_tests
 from kaiki.inference.significance import critical_statistic, fitted_correlation, variation
 from kaiki.messages import Message
 from kaiki.present import numerals, summary
@@ -39,7 +40,7 @@ def assessment_parts(model: Estimates, terms: Mapping[str, NullTest], level: flo
         parts.append(Tabular(header, rows, "<>>>>", caption))
     if overall or tests:
         remarks = [Message("A statistic above its critical value is significant.")]
-        if terms and tests_by_deviance(model):
+        if terms and tests_by_deviance(model) and not has_penalized_tests(model):
             remarks.append(
                 Message(
                     "A term's test compares likelihoods, so it can differ from its coefficient's Wald test."

@@ -8,12 +8,13 @@ import numpy as np
 
 from kaiki.estimation.records import Columns, Regression
 from kaiki.inference.linear_predictors import LinearPredictor, thresholds
+from kaiki.inference.penalized_tests import has_penalized_tests, quoted_rows
 from kaiki.inference.significance import tested_coefficients
 from kaiki.inference.tables import exponentiated
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import THRESHOLD_REMARK, THRESHOLDS, is_ratio
-from kaiki.present.confidence import interval_heading, percent
+from kaiki.present.confidence import PENALIZED_TESTS, interval_heading, percent
 from kaiki.present.document import Paragraph, Part, Tabular, Text, clip, sentences
 from kaiki.present.wording import words_for
 from kaiki.present.wording.records import PredictorWords
@@ -58,6 +59,7 @@ class Coefficients:
     def __init__(self, regression: Regression, level: float) -> None:
         model = self.model = regression.estimates
         self.level, self._all = level, tested_coefficients(regression, level)
+        self._regression = regression
         self._rows = {place: row for row, place in enumerate(model.equation.listed)}
         predictors = [own for own in words_for(model).predictors if own.at.columns]
         room = max(MOST_ROWS // max(len(predictors), 1), _ROWS_OF_A_LONG_TERM)
@@ -102,7 +104,8 @@ class Coefficients:
 
     def _taken(self, places: list[int]) -> Columns:
         rows = [self._rows[place] for place in places]
-        return {name: np.asarray(values)[rows] for name, values in self._all.items()}
+        table = {name: np.asarray(values)[rows] for name, values in self._all.items()}
+        return table | quoted_rows(self._regression, places, self.level)
 
     def _intervals(self, cells: list[list[str]]) -> _Column:
         heading = interval_heading(self.level)
@@ -111,6 +114,8 @@ class Coefficients:
     @property
     def letter(self) -> str:
         """That of each coefficient's test statistic."""
+        if has_penalized_tests(self.model):
+            return "χ²"
         return "z" if self.model.test_df == np.inf else "t"
 
     def _columns(self, own: CoefficientRows) -> Iterator[_Column]:
@@ -147,6 +152,9 @@ class Coefficients:
             return
         if any(own.words.ratio and any(own.is_effect) for own in shown):
             yield Message("Where a ratio is shown, the interval is the ratio's.")
+        if has_penalized_tests(model):
+            yield PENALIZED_TESTS
+            return
         critical: Text = Message("its critical value")
         if not model.degrees_of_freedom:
             df = f"({numerals.degrees(model.test_df)})" if self.letter == "t" else ""

@@ -12,6 +12,7 @@ from kaiki.diagnostics.checks import Checks
 from kaiki.estimation.records import Estimates
 from kaiki.formula.syntax import label
 from kaiki.inference.overall import NullTest
+from kaiki.inference.penalized_tests import has_penalized_tests
 from kaiki.inference.reasons import is_separated
 from kaiki.messages import LONGEST_LIST, Message
 from kaiki.present import numerals
@@ -136,7 +137,9 @@ def _estimation(model: Estimates, level: float, has_term_tests: bool) -> Iterato
     elif model.is_mixed and model.degrees_of_freedom:
         yield Message("Degrees of freedom were approximated by Satterthwaite's method.")
     if spec.has_tests:
-        if model.test_df == np.inf:
+        if has_penalized_tests(model):
+            yield Message("Coefficients had penalized likelihood ratio tests and profile intervals.")
+        elif model.test_df == np.inf:
             yield Message("Coefficients had Wald tests and intervals.")
         if has_term_tests and tests_by_deviance(model):
             yield Message("Tests of whole terms compared the models with and without them.")
