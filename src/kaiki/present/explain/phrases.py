@@ -118,7 +118,7 @@ def no_clear_difference(variables: Sequence[VariableEffects]) -> Message:
     """The one sentence for weak variables."""
     return Message(
         "No clear difference goes with {names} (p > {alpha}), which does not show that there is none.",
-        alpha=short(1 - quoted_level(), 6),
+        alpha=1 - quoted_level(),
         names=[clip(own.name) for own in variables],
     )
 
