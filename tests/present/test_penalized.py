@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 import kaiki as kk
 
@@ -102,7 +103,10 @@ def test_the_path_is_drawn(tmp_path):
     # With one column, the lasso is the soft threshold of its covariance with y.
     whole = np.cov(DATA.x29, DATA.y, ddof=0)[0, 1] / DATA.x29.std(ddof=0)
     np.testing.assert_allclose(lines(right, "path")[0].get_ydata(), whole - np.array(NET.strength), 1e-4)
-    assert list(lines(loaded(fit, tmp_path).plot("path").axes[1], "kept")[0].get_ydata()) == [1, 1, 1]
+    figure = loaded(fit, tmp_path).plot("path", lang="en")
+    assert list(lines(figure.axes[1], "kept")[0].get_ydata()) == [1, 1, 1]
+    said = " ".join(" ".join(own.get_text() for own in figure.findobj(Text)).split())
+    assert "saved model keeps only the coefficients at that strength" in said
 
 
 def test_a_given_equation_is_plotted():

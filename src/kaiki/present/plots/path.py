@@ -62,6 +62,8 @@ class PathChart(Chart):
         canvas.label(left, STRENGTH, HELD_OUT)
         if self.paths is None:
             right.step(x, path.nonzero, where="mid", color=BLUE, gid="kept")
+            most = max(path.nonzero.max(), 1)  # a ridge keeps every column, and would get a scale of tenths
+            right.set_ylim(-0.05 * most, 1.05 * most)
             right.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
             canvas.label(right, STRENGTH, COLUMNS_KEPT)
         else:
@@ -101,6 +103,12 @@ class PathChart(Chart):
             strength=short(point.strength),
             count=whole(point.nonzero),
         )
+        if self.paths is None:
+            absent = Message(
+                "A saved model keeps only the coefficients at that strength, so the second panel counts the "
+                "columns kept. For the coefficients' paths, fit the model again."
+            )
+            return [said, absent]
         some = Message(
             "Shown are the {shown} largest of {count} estimates.", shown=_MOST_PATHS, count=self.count
         )
