@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from kaiki.data.table import Array
 from kaiki.design.design import Design
 from kaiki.design.layout import Layout
 from kaiki.design.rows import Rows
 from kaiki.estimation.records import Equation, Estimates
 from kaiki.estimation.solution import Solution
 from kaiki.estimation.spec import Spec
+from kaiki.linalg.covariance import signed_sum
 from kaiki.linalg.null_space import NullSpace
 from kaiki.linalg.predictors import Predictors
 from kaiki.messages import LONGEST_LIST, Message
@@ -28,14 +30,7 @@ def of_solution(spec: Spec, rows: Rows, solution: Solution, equation: Equation) 
     elif solution.unbounded:
         notes.append(_separation(spec, rows, solution, equation))
     if solution.on_boundary:
-        message = Message(
-            "The optimum lies on the boundary of what the {link} link allows: some fitted means "
-            "are at the end of "
-            "their range. The standard errors and tests are not reliable there. Consider the {default} link.",
-            link=likelihood.link.name,
-            default=likelihood.default_link,
-        )
-        notes.append(Note("boundary", message, warning=True))
+        notes.append(Note("boundary", _boundary(spec, equation), warning=True))
     if spec.likelihood.edge and likelihood.theta == np.inf:
         notes.append(
             Note(
@@ -67,6 +62,22 @@ def of_solution(spec: Spec, rows: Rows, solution: Solution, equation: Equation) 
     return notes
 
 
+def _boundary(spec: Spec, equation: Equation) -> Message:
+    links = {"link": equation.likelihood.link.name, "default": equation.likelihood.default_link}
+    if spec.has_tests:
+        return Message(
+            "The optimum lies on the boundary of what the {link} link allows: some fitted means are at the "
+            "end of their range. The standard errors and tests are not reliable there. "
+            "Consider the {default} link.",
+            **links,
+        )
+    return Message(
+        "The optimum lies on the boundary of what the {link} link allows: some fitted means are at the end "
+        "of their range, and predictions for new rows may lie beyond it. Consider the {default} link.",
+        **links,
+    )
+
+
 def rounding_of_residuals(rows: Rows, solution: Solution) -> float:
     """The χ² of residuals that are no more than the rounding error of the largest response."""
     likelihood, largest = solution.problem.likelihood, max(map(abs, rows.totals.y_range))
@@ -75,12 +86,21 @@ def rounding_of_residuals(rows: Rows, solution: Solution) -> float:
 
 
 def without_errors(estimates: Estimates) -> list[Note]:
-    """On the coefficients whose robust variance is zero, and the tests that too few clusters rule out."""
+    """On the coefficients whose robust variance is zero or less, and the tests that too few clusters bar."""
     notes, design = [], estimates.design
     if estimates.covariance is None or estimates.covariance.noise is None:
         return []
     lost = np.isnan(estimates.standard_errors) & np.isfinite(estimates.equation.estimates)
     lost[: design.absorbs] = False
+    if lost.any() and (negative := lost & _has_negative_variance(estimates)).any():
+        message = Message(
+            "There is no standard error for {names}: the two-way clustered variance is negative. It is the "
+            "sum of the two one-way variances less that by their combinations, which can be the larger when "
+            "clusters are few. Cluster by one column.",
+            names=[estimates.names[column] for column in negative.nonzero()[0]],
+        )
+        notes.append(Note("zero_variance", message, warning=True))
+        lost &= ~negative
     if lost.any():
         message = Message(
             "There is no standard error for {names}: the robust variance is zero but for rounding error, as "
@@ -101,6 +121,13 @@ def without_errors(estimates: Estimates) -> list[Note]:
         )
         notes.append(Note("too_few_clusters", message))
     return notes
+
+
+def _has_negative_variance(estimates: Estimates) -> Array | bool:
+    """Whether each coefficient's is below 0 by more than rounding error."""
+    if not (estimates.spec.roles.second_cluster and (covariance := estimates.uncentred_covariance)):
+        return False
+    return replace(signed_sum([covariance], [-1]), noise=covariance.noise).variances() > 0
 
 
 def _aliased_parts(nulls: NullSpace, equation: Equation, predictors: Predictors) -> list[Note]:

@@ -98,6 +98,8 @@ def why_no_variance(model: Estimates) -> Message:
         return Message(
             "under cluster=, the covariances between the levels of a very large factor are not kept"
         )
+    if model.spec.roles.second_cluster:
+        return Message("too few clusters bear on it, so its two-way covariance is singular or negative")
     if model.clusters:
         return Message("too few clusters bear on it, so its clustered covariance is singular")
     return Message("too few rows bear on it, so its covariance is singular")
