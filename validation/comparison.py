@@ -11,6 +11,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 UNRESOLVED = "unresolved"
 
 
@@ -20,7 +22,9 @@ def parser(description: str | None, kinds: Sequence[str], count: int) -> argpars
     made.add_argument("--seed", type=int, default=1)
     made.add_argument("--kinds", nargs="+", choices=kinds, default=kinds)
     made.add_argument("--folder", type=Path, help="keeps R's answers between runs")
-    made.add_argument("--rscript", default=os.environ.get("KAIKI_RSCRIPT"), help="or set KAIKI_RSCRIPT")
+    made.add_argument(
+        "--rscript", default=os.environ.get("KAIKI_RSCRIPT", "Rscript"), help="or set KAIKI_RSCRIPT"
+    )
     return made
 
 
@@ -54,7 +58,7 @@ def _ask_r(cases: list, folder: Path, command: list, for_r: Callable[[Any], dict
     """Have R write its answer to each case that has none in the folder yet."""
     if waiting := [case for case in cases if not (folder / f"{case.name}.json").exists()]:
         for case in waiting:
-            case.data.write_csv(folder / f"{case.name}.csv")
+            pl.DataFrame(case.data).write_csv(folder / f"{case.name}.csv")
         plans = [{**vars(case), "data": None, **for_r(case)} for case in waiting]
         (folder / "cases.json").write_text(json.dumps(plans))
         subprocess.run([*command, folder], check=True)

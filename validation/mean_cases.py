@@ -36,15 +36,18 @@ _NUMBERS = ["", "x", "log(x) + z", "a * x", "ns(x, 3)", "b * poly(x, 2)", "bs(x,
 class MeanCase:
     """`options` are those of `glm`, `question` those of `contrasts`, and `for_r` all that R is told."""
 
+    name: str
+    kind: str
     data: pd.DataFrame
+    formula: str
     options: dict[str, Any]
     question: dict[str, Any]
     for_r: dict[str, Any]
 
 
-def make_case(seed: int, number: int) -> MeanCase:
-    """The kinds of model take turns."""
-    random, kind = np.random.default_rng([seed, number]), list(KINDS)[number % len(KINDS)]
+def make_case(kind: str, seed: int, number: int) -> MeanCase:
+    """The kinds take turns in one sequence of seeds."""
+    random = np.random.default_rng([seed, number * len(KINDS) + list(KINDS).index(kind)])
     family, links, r_family = KINDS[kind]
     # R's other fitters do not take aliased columns.
     is_glm = kind in ("lm", "binomial", "poisson", "gamma")
@@ -55,15 +58,16 @@ def make_case(seed: int, number: int) -> MeanCase:
     formula = "y ~ " + " + ".join(
         filter(None, [factors, "" if is_nested and "*" in numbers else numbers, offset])
     )
-    options = {"formula": formula, "family": family, "link": str(random.choice(links)), "frequency": "n"}
+    options = {"family": family, "link": str(random.choice(links)), "frequency": "n"}
     side = str(random.choice(["1", "b", "a + z"])) if kind in ("zero", "hurdle") else None
     options |= {kind: f"~ {side}"} if side else {"weights": "w"} if is_glm else {}
     vcov = random.choice([None, None, "HC0", "HC1", "cluster"]) if is_glm else None
     options |= {"cluster": "id", "vcov": "HC0"} if vcov == "cluster" else {"vcov": vcov} if vcov else {}
     question, place = _question(random, formula, data, is_nested)
     joint = len(question["term"]) == len(question["by"]) == 1 and kind != "multinomial" and not is_nested
-    for_r = options | question | {"name": f"{seed}-{number}", "kind": kind, "family": r_family, "side": side}
-    return MeanCase(data, options, question, for_r | {"vcov": vcov, "place": place, "joint": joint})
+    for_r = options | question | {"family": r_family, "side": side}
+    for_r |= {"vcov": vcov, "place": place, "joint": joint}
+    return MeanCase(f"{kind}-{seed}-{number}", kind, data, formula, options, question, for_r)
 
 
 def _question(

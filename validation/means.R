@@ -61,8 +61,7 @@ answer <- function(case) {
        interaction = if (case$joint) joint$p.value)
 }
 
-cases <- read_json(file.path(folder, "cases.json"), simplifyVector = TRUE, simplifyDataFrame = FALSE)
-answers <- lapply(cases, function(case) {
-  tryCatch(suppressWarnings(suppressMessages(answer(case))), error = function(e) list(error = conditionMessage(e)))
-})
-write_json(answers, file.path(folder, "answers.json"), digits = NA, na = "null", null = "null")
+for (case in read_json(file.path(folder, "cases.json"), simplifyVector = TRUE, simplifyDataFrame = FALSE)) {
+  found <- tryCatch(suppressWarnings(suppressMessages(answer(case))), error = function(e) list(error = conditionMessage(e)))
+  write_json(found, file.path(folder, paste0(case$name, ".json")), digits = NA, na = "null", null = "null")
+}

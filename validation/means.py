@@ -1,11 +1,5 @@
 """Compare adjusted means and their contrasts with emmeans. It is in docs/accuracy.md."""
 
-import argparse
-import json
-import subprocess
-import tempfile
-import warnings
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +7,9 @@ import numpy as np
 from scipy import stats
 
 import kaiki as kk
+from validation.comparison import UNRESOLVED, compare_with_r, parser
 from validation.mean_cases import KINDS, MeanCase, make_case
 
-UNRESOLVED = "unresolved"
 # In standard errors, or absolute for a p-value. pscl's Hessian is a finite difference, R's qtukey has four
 # digits, and emmeans integrates the multivariate t at random.
 _TOLERANCE = {"lm": 1e-7, "zero": 3e-3, "hurdle": 3e-3}
@@ -25,8 +19,7 @@ _ADJUSTED = {"contrasts.p_value", "contrasts.conf_low", "contrasts.conf_high"}
 
 def kaiki_answer(case: MeanCase) -> dict[str, Any]:
     """The two tables, and the degrees of freedom that R is to use."""
-    options, question = dict(case.options), case.question
-    fit = kk.glm(options.pop("formula"), case.data, **options)
+    fit, question = kk.glm(case.formula, case.data, **case.options), case.question
     return {
         "df": None if fit.estimates.test_df == np.inf else float(fit.estimates.test_df),
         "notes": [note.code for note in fit.notes],
@@ -37,7 +30,7 @@ def kaiki_answer(case: MeanCase) -> dict[str, Any]:
 
 def differences(case: MeanCase, ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
     """The columns that are not alike, NaN for NA."""
-    usual, adjust, found = _TOLERANCE.get(case.for_r["kind"], _USUAL), case.question["adjust"], []
+    usual, adjust, found = _TOLERANCE.get(case.kind, _USUAL), case.question["adjust"], []
     for table in ("means", "contrasts"):
         errors = ours[table]["std_error"].to_numpy()
         for column in set(ours[table]) & set(theirs[table]):
@@ -60,23 +53,27 @@ def differences(case: MeanCase, ours: dict[str, Any], theirs: dict[str, Any]) ->
     return sorted(found)
 
 
-def judge(case: MeanCase, ours: dict[str, Any], theirs: dict[str, Any]) -> str:
-    """The outcome of one case."""
+def judge(case: MeanCase, theirs: dict[str, Any]) -> tuple[str, str]:
+    """The outcome of one case, and what is behind it."""
+    ours = kaiki_answer(case)
     if "error" in theirs:
-        return f"{UNRESOLVED}: R fails: {theirs['error']}"
+        return UNRESOLVED, f"R fails: {theirs['error']}"
     if not (found := differences(case, ours, theirs)):
         lacking = ours["means"]["estimate"].isna().any()
-        return "agree, also on which means cannot be estimated" if lacking else "agree"
+        return "agree, also on which means cannot be estimated" if lacking else "agree", ""
     if found == ["means.conf_high"]:
         got, want = ours["means"]["conf_high"].to_numpy(), np.array(theirs["means"]["conf_high"], float)
         if np.allclose(np.where(np.isinf(got), np.nan, got), want, _USUAL, equal_nan=True):
-            return "a limit passes the inverse link's pole; Kaiki gives inf and emmeans NA"
+            return "a limit passes the inverse link's pole; Kaiki gives inf and emmeans NA", ""
     has_no_test = found == ["interaction"] and ours["contrasts"]["interaction_p_value"].isna().all()
     if has_no_test and theirs["interaction"][0] > 1 - 1e-6:
-        return "the formula has no such interaction; emmeans tests rounding error and gives p = 1"
+        return "the formula has no such interaction; emmeans tests rounding error and gives p = 1", ""
     if set(found) <= _ADJUSTED and case.question["adjust"] == "tukey" and _only_k_differs(case, ours, theirs):
-        return "the estimable pairs are not all pairs of a set; Tukey's k differs, and SciPy confirms both"
-    return f"{UNRESOLVED}: {found} {ours['notes']}"
+        return (
+            "the estimable pairs are not all pairs of a set; Tukey's k differs, and SciPy confirms both",
+            "",
+        )
+    return UNRESOLVED, f"{case.question} {found} {ours['notes']}"
 
 
 def _only_k_differs(case: MeanCase, ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
@@ -92,32 +89,11 @@ def _only_k_differs(case: MeanCase, ours: dict[str, Any], theirs: dict[str, Any]
     return True
 
 
-def main() -> None:
-    """Print each unresolved case, and then the table of outcomes."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=450)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rscript", default="Rscript")
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", kk.KaikiWarning)
-    cases = [make_case(arguments.seed, number) for number in range(arguments.count)]
-    ours = [kaiki_answer(case) for case in cases]
-    with tempfile.TemporaryDirectory() as folder:
-        for case in cases:
-            case.data.to_csv(Path(folder, f"{case.for_r['name']}.csv"), index=False)
-        asked = [case.for_r | {"df": own["df"]} for case, own in zip(cases, ours, strict=True)]
-        Path(folder, "cases.json").write_text(json.dumps(asked))
-        subprocess.run([arguments.rscript, Path(__file__).with_suffix(".R"), folder], check=True)
-        theirs = json.loads(Path(folder, "answers.json").read_text())
-    tally: dict[str, Counter[str]] = {}
-    for case, *answers in zip(cases, ours, theirs, strict=True):
-        if (outcome := judge(case, *answers)).startswith(UNRESOLVED):
-            print(case.for_r["name"], case.options, case.question, outcome)
-        tally.setdefault(outcome.partition(":")[0], Counter())[case.for_r["kind"]] += 1
-    print("| outcome |", " | ".join(KINDS), "|\n|---|" + "--:|" * len(KINDS))
-    for outcome, counts in sorted(tally.items(), key=lambda row: -row[1].total()):
-        print(f"| {outcome} |", " | ".join(str(counts[kind]) for kind in KINDS), "|")
+def for_r(case: MeanCase) -> dict[str, Any]:
+    """With the degrees of freedom that R is to use."""
+    return case.for_r | {"df": kaiki_answer(case)["df"]}
 
 
 if __name__ == "__main__":
-    main()
+    options, script = parser(__doc__, list(KINDS), count=50).parse_args(), Path(__file__).with_suffix(".R")
+    raise SystemExit(compare_with_r(options, script, make_case, for_r, judge))

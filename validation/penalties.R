@@ -40,7 +40,7 @@ penalized <- function(case) {
 }
 
 stepped <- function(case) {
-  data <- read.csv(file.path(folder, case$file), stringsAsFactors = TRUE)
+  data <- read.csv(file.path(folder, paste0(case$name, ".csv")), stringsAsFactors = TRUE, na.strings = "")
   data <- data[complete.cases(data[all.vars(as.formula(case$formula))]), ]
   k <- if (case$criterion == "aic") 2 else log(nrow(data))
   formula <- as.formula(case$formula)
@@ -49,8 +49,8 @@ stepped <- function(case) {
   list(terms = I(attr(terms(fit), "term.labels")), value = AIC(fit, k = k))
 }
 
-answers <- lapply(fromJSON(file.path(folder, "cases.json"), simplifyDataFrame = FALSE), function(case) {
-  answer <- if (is.null(case$criterion)) penalized else stepped
-  tryCatch(suppressWarnings(answer(case)), error = function(e) list(error = conditionMessage(e)))
-})
-write_json(answers, file.path(folder, "answers.json"), digits = NA, auto_unbox = TRUE, na = "null")
+for (case in fromJSON(file.path(folder, "cases.json"), simplifyDataFrame = FALSE)) {
+  answer <- if (case$kind == "step") stepped else penalized
+  found <- tryCatch(suppressWarnings(answer(case)), error = function(e) list(error = conditionMessage(e)))
+  write_json(found, file.path(folder, paste0(case$name, ".json")), digits = NA, auto_unbox = TRUE, na = "null")
+}

@@ -1,24 +1,19 @@
 """Compare penalized fits with glmnet and cv.glmnet, and `step` with R's. It is in docs/penalties.md."""
 
-import argparse
-import json
-import subprocess
 import sys
-import tempfile
-import warnings
-from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import kaiki as kk
+from validation.comparison import UNRESOLVED, compare_with_r, parser
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from shrunk import USUAL, Case, make_case
 
-UNRESOLVED = "unresolved"
 _MODELS = [*USUAL, *USUAL, ("binomial", "probit"), ("gamma", "log")]
 _TRAITS = "duplicated collinear separating wide rare weights offset trials factor spline keep"
 _STRENGTHS = [0.3, 0.1, 0.03, 0.01]
@@ -107,7 +102,7 @@ def step_case(seed: int, number: int) -> tuple[pd.DataFrame, dict[str, Any]]:
     terms = [term for term in _TERMS if random.random() < 0.5] or ["x"]
     formula = f"y ~ {' + '.join(terms)}{' - 1' * (random.random() < 0.2)}"
     criterion = str(random.choice(["aic", "bic"]))
-    return data, {"formula": formula, "family": family, "criterion": criterion, "file": f"{number}.csv"}
+    return data, {"formula": formula, "family": family, "criterion": criterion}
 
 
 def judge_step(data: pd.DataFrame, asked: dict[str, Any], theirs: dict[str, Any]) -> str:
@@ -140,32 +135,25 @@ def judge_step(data: pd.DataFrame, asked: dict[str, Any], theirs: dict[str, Any]
     return f"step: a factor is coded anew, and Kaiki's criterion is {'lower' if gain > 0 else 'higher'}"
 
 
-def main() -> None:
-    """Print each unresolved case, and then the table of outcomes."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=200, help="penalized problems")
-    parser.add_argument("--steps", type=int, default=200, help="stepwise problems")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rscript", default="Rscript")
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", kk.KaikiWarning)
-    cases = [(judge_penalized, *penalized_case(arguments.seed, own)) for own in range(arguments.count)]
-    steps = [(judge_step, *step_case(arguments.seed, own)) for own in range(arguments.steps)]
-    with tempfile.TemporaryDirectory() as folder:
-        for _, data, asked in steps:
-            data.to_csv(Path(folder, asked["file"]), index=False, na_rep="NA")
-        Path(folder, "cases.json").write_text(json.dumps([asked for *_, asked in cases + steps]))
-        subprocess.run([arguments.rscript, Path(__file__).with_suffix(".R"), folder], check=True)
-        answers = json.loads(Path(folder, "answers.json").read_text())
-    tally = Counter[str]()
-    for number, ((judge, case, asked), theirs) in enumerate(zip(cases + steps, answers, strict=True)):
-        if (outcome := judge(case, asked, theirs)).startswith(UNRESOLVED):
-            print(number, asked["family"], asked.get("formula") or asked["l1_ratio"], outcome)
-        tally[outcome.partition(":")[0] if outcome.startswith(UNRESOLVED) else outcome] += 1
-    print("| outcome | problems |\n|---|--:|")
-    for outcome, count in tally.most_common():
-        print(f"| {outcome} | {count} |")
+def make_problem(kind: str, seed: int, number: int) -> SimpleNamespace:
+    """What the harness reads of a case, and the arguments of its judge."""
+    subject, asked = (step_case if kind == "step" else penalized_case)(seed, number)
+    data, formula = (subject, asked["formula"]) if kind == "step" else (subject.data, asked["l1_ratio"])
+    shown = {"data": data, "formula": formula, "options": asked["family"]}
+    return SimpleNamespace(name=f"{kind}-{seed}-{number}", kind=kind, given=(subject, asked), **shown)
+
+
+def judge(case: SimpleNamespace, theirs: dict[str, Any]) -> tuple[str, str]:
+    """The outcome, and the numbers behind one that is unresolved."""
+    outcome = (judge_step if case.kind == "step" else judge_penalized)(*case.given, theirs)
+    return UNRESOLVED if outcome.startswith(UNRESOLVED) else outcome, outcome
 
 
 if __name__ == "__main__":
-    main()
+    options, script = (
+        parser(__doc__, ["penalized", "step"], 200).parse_args(),
+        Path(__file__).with_suffix(".R"),
+    )
+    raise SystemExit(
+        compare_with_r(options, script, make_problem, lambda case: case.given[1] | {"given": None}, judge)
+    )
