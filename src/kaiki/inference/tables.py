@@ -43,6 +43,11 @@ def wald_rows(model: Estimates, columns: list[int], level: float = LEVEL) -> Col
     return table | {"df": np.where(np.isnan(table["std_error"]), np.nan, df)} if np.ndim(df) else table
 
 
+def wald_critical_value(df: float, level: float) -> float:
+    """The t* of one of `wald_rows`."""
+    return float(critical_value(level, df))
+
+
 def coefficient_table(model: Estimates, level: float = LEVEL) -> Columns:
     """A row for each coefficient, with Wald tests and intervals."""
     listed = model.equation.listed

@@ -6,12 +6,11 @@ import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.estimation.records import Estimates
-from kaiki.inference.distributions import critical_value
 from kaiki.inference.overall import NullTest
 from kaiki.inference.penalized_tests import has_penalized_tests
 from kaiki.inference.quoted import quoted_level
 from kaiki.inference.significance import critical_statistic
-from kaiki.inference.tables import wald_rows
+from kaiki.inference.tables import wald_critical_value, wald_rows
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import is_ratio
@@ -139,7 +138,7 @@ def _example(model: Estimates, predictor: PredictorWords, column: int) -> Iterat
             name=clip(model.names[place]),
         )
     )
-    critical = critical_value(quoted_level(), row.get("df", model.test_df))
+    critical = wald_critical_value(row.get("df", model.test_df), quoted_level())
     margin = f"{b} ± {number(critical)} × {error}"
     statistic = f"{b} / {error} = {number(row['statistic'])}, {p_clause(row['p_value'])}"
     yield MathLines(
