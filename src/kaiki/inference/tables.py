@@ -11,7 +11,7 @@ from kaiki.inference.delta import df_by_variances
 from kaiki.inference.distributions import critical_value, joint_test, two_sided_p
 from kaiki.inference.shrinkage import chosen_point
 
-#: The confidence level of summaries, explanations and plots.
+#: The confidence level of summaries, and by default of explanations and plots.
 LEVEL = 0.95
 
 
@@ -43,9 +43,9 @@ def wald_rows(model: Estimates, columns: list[int], level: float = LEVEL) -> Col
     return table | {"df": np.where(np.isnan(table["std_error"]), np.nan, df)} if np.ndim(df) else table
 
 
-def wald_critical_value(df: float) -> float:
+def wald_critical_value(df: float, level: float) -> float:
     """The t* of one of `wald_rows`."""
-    return float(critical_value(LEVEL, df))
+    return float(critical_value(level, df))
 
 
 def coefficient_table(model: Estimates, level: float = LEVEL) -> Columns:

@@ -17,6 +17,8 @@ from kaiki.design.design import INTERCEPT
 from kaiki.diagnostics.checks import Checks, run_checks
 from kaiki.estimation.records import Estimates, Regression
 from kaiki.files.output import atomic_write, output_ending
+from kaiki.inference.interpretation import interpret
+from kaiki.inference.quoted import quoting
 from kaiki.inference.significance import term_tests
 from kaiki.inference.tables import LEVEL
 from kaiki.language import choose_language
@@ -28,7 +30,7 @@ from kaiki.present.explain import finding_parts, findings, working_parts
 from kaiki.present.explain.equation import equation_parts, estimable_columns
 from kaiki.present.numerals import whole
 from kaiki.present.report.assessment import assessment_parts
-from kaiki.present.report.estimates import Coefficients, percent
+from kaiki.present.report.estimates import Coefficients
 from kaiki.present.report.extra import ExtraTable, extra_parts
 from kaiki.present.report.folders import command_without_folders
 from kaiki.present.report.names import analysis_name, family_and_link
@@ -92,7 +94,7 @@ def write_report(
     lang = choose_language(lang)
     output_ending(path, (".html", ".htm"))
     # The file is opened first, so that a bad path is refused before any work is done.
-    with atomic_write(path, inputs) as file:
+    with quoting(level), atomic_write(path, inputs) as file:
         sections = [*_sections(regression, lang, level, tables), _reproduction(regression.estimates, command)]
         page = _page(regression.estimates, [own for own in sections if own.parts or own.folds], lang)
         file.write(page.encode(errors="backslashreplace"))
@@ -101,21 +103,22 @@ def write_report(
 def _sections(
     regression: Regression, lang: str, level: float, tables: Sequence[ExtraTable]
 ) -> list[ReportSection]:
-    coefficients = Coefficients(regression, level)  # first, since it refuses what is no level
+    coefficients = Coefficients(regression, level)
     checks = run_checks(regression, lang)
     covered = {finding.code for finding in checks}
     notes = (note for note in regression.estimates.notes if note.warning or note.code not in covered)
     model = replace(regression.estimates, notes=tuple(notes))
     equation = equation_parts(model, estimable_columns(regression))
+    tested = term_tests(regression)
+    found = interpret(regression, tested)
     # Tests of another type beside those that were asked for would seem to contradict them.
-    terms = {} if any(own.key == "anova" for own in tables) else term_tests(regression)
+    terms = {} if any(own.key == "anova" for own in tables) else tested
     pictures = {kind: _picture(regression, kind, lang) for kind in plots.kinds_for(regression)}
     answer: list[Part | Picture] = [
         *_cautions(model, checks),
-        Bullets(findings(regression)),
+        Bullets(findings(regression, found)),
         pictures.pop("fit"),
         *coefficients.parts(),
-        *_other_level(model, level),
     ]
     fit = [*equation, *coefficients.threshold_parts(), *assessment_parts(model, terms, level)]
     data = [
@@ -129,7 +132,7 @@ def _sections(
     folds = [
         Fold(
             Message("Each variable in words"),
-            [own for own in finding_parts(regression) if own not in equation],
+            [own for own in finding_parts(regression, found) if own not in equation],
         ),
         Fold(Message("More plots"), list(pictures.values())),
         Fold(Message("Checks that found nothing to act on"), passed),
@@ -164,17 +167,6 @@ def _cautions(model: Estimates, checks: Checks) -> list[Part]:
         )
         parts.append(Paragraph(found, "warning"))
     return parts
-
-
-def _other_level(model: Estimates, level: float) -> list[Part]:
-    if level == LEVEL or not model.spec.has_tests:
-        return []
-    remark = Message(
-        "The tables and the text for a paper have {level}% intervals. The plots and the other sentences have "
-        "95% intervals, and judge at the 5% level.",
-        level=percent(level),
-    )
-    return [Paragraph(remark, "aside")]
 
 
 def _head(model: Estimates) -> Iterator[tuple[Text, Text]]:

@@ -8,11 +8,13 @@ import numpy as np
 
 from kaiki.estimation.records import Columns, Regression
 from kaiki.inference.linear_predictors import LinearPredictor, thresholds
+from kaiki.inference.penalized_tests import has_penalized_tests, quoted_rows
 from kaiki.inference.significance import tested_coefficients
 from kaiki.inference.tables import exponentiated
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.coefficients import THRESHOLD_REMARK, THRESHOLDS, is_ratio
+from kaiki.present.confidence import PENALIZED_TESTS, interval_heading, percent
 from kaiki.present.document import Paragraph, Part, Tabular, Text, clip, sentences
 from kaiki.present.wording import words_for
 from kaiki.present.wording.records import PredictorWords
@@ -20,11 +22,6 @@ from kaiki.present.wording.records import PredictorWords
 MOST_ROWS = 40
 _ROWS_OF_A_LONG_TERM = 8
 _Column = tuple[Text, list[str]]
-
-
-def percent(share: float) -> str:
-    """A confidence or significance level."""
-    return numerals.short(100 * share, 6)
 
 
 def p_cell(p: float) -> str:
@@ -62,6 +59,7 @@ class Coefficients:
     def __init__(self, regression: Regression, level: float) -> None:
         model = self.model = regression.estimates
         self.level, self._all = level, tested_coefficients(regression, level)
+        self._regression = regression
         self._rows = {place: row for row, place in enumerate(model.equation.listed)}
         predictors = [own for own in words_for(model).predictors if own.at.columns]
         room = max(MOST_ROWS // max(len(predictors), 1), _ROWS_OF_A_LONG_TERM)
@@ -106,15 +104,18 @@ class Coefficients:
 
     def _taken(self, places: list[int]) -> Columns:
         rows = [self._rows[place] for place in places]
-        return {name: np.asarray(values)[rows] for name, values in self._all.items()}
+        table = {name: np.asarray(values)[rows] for name, values in self._all.items()}
+        return table | quoted_rows(self._regression, places, self.level)
 
     def _intervals(self, cells: list[list[str]]) -> _Column:
-        heading = Message("{percent}% CI", percent=percent(self.level))
+        heading = interval_heading(self.level)
         return heading, [f"[{own[1]}, {own[2]}]" if own and own[1] != "NA" else "" for own in cells]
 
     @property
     def letter(self) -> str:
         """That of each coefficient's test statistic."""
+        if has_penalized_tests(self.model):
+            return "χ²"
         return "z" if self.model.test_df == np.inf else "t"
 
     def _columns(self, own: CoefficientRows) -> Iterator[_Column]:
@@ -151,6 +152,9 @@ class Coefficients:
             return
         if any(own.words.ratio and any(own.is_effect) for own in shown):
             yield Message("Where a ratio is shown, the interval is the ratio's.")
+        if has_penalized_tests(model):
+            yield PENALIZED_TESTS
+            return
         critical: Text = Message("its critical value")
         if not model.degrees_of_freedom:
             df = f"({numerals.degrees(model.test_df)})" if self.letter == "t" else ""
