@@ -97,3 +97,19 @@ def test_a_refusal_and_the_messages_inside_it_render_in_japanese():
         "  体重 ~ 身長さ",
         "         ^",
     ]
+
+
+@pytest.mark.parametrize(
+    ("template", "value", "text"),
+    [
+        ("{x}の確率", "low = 1", "low = 1 の確率"),
+        ("{x} に沿った", "予測値", "予測値に沿った"),
+        ("推定には{x}を用いた", "Firth 法", "推定には Firth 法を用いた"),
+        ("値は {x} です", "0.1（補正後）", "値は 0.1（補正後）です"),
+        ("「{x}」は {x} です", "体重kg 1年", "「体重kg 1年」は体重kg 1年です"),
+        ("残ったのは {x} です", ["重量", "hp"], "残ったのは重量、hp です"),
+        ("c({x}) と書きます", ["低", "高"], "c(低, 高) と書きます"),
+    ],
+)
+def test_japanese_is_spaced_and_joined_by_what_fills_a_slot(template, value, text):
+    assert Message(template, x=value).render("ja") == text

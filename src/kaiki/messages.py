@@ -16,6 +16,8 @@ LANGUAGES = ("en", "ja")
 LONGEST_LIST = 12
 
 _SLOT = re.compile(r"\{(\w+)(?::([^{|}]*)\|([^{|}]*))?\}")
+# Kana and kanji; and those with Japanese punctuation.
+_LETTER, _WIDE = "[\u3005\u3041-\u9fff]", "[\u3000-\u9fff\uff01-\uff9f]"
 _INVISIBLE = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 
 
@@ -29,13 +31,22 @@ class Message:
     def render(self, lang: str = "en") -> str:
         """The sentence in `lang`, as plain text in which the values' control characters are inert."""
         template = self.template if lang == "en" else catalogue(lang).get(self.template, self.template)
-        return _SLOT.sub(lambda slot: self._fill(slot, lang), template)
+        if lang != "ja":
+            return _SLOT.sub(lambda slot: self._fill(slot, lang), template)
+        # Whether a space belongs beside a slot depends on what fills it.
+        slots = list(_SLOT.finditer(template))
+        words, values = _SLOT.split(template)[::4], ["", *(self._fill(own, lang) for own in slots), ""]
+        return "".join(
+            before + _spaced(before, own, after)
+            for before, own, after in zip(values, words, values[1:], strict=False)
+        )
 
     def _fill(self, slot: re.Match[str], lang: str) -> str:
         name, singular, plural = slot.groups()
         value = self.values.get(name, slot[0])
         if singular is None:
-            return _show(value, lang)
+            is_code = slot.string.endswith(("(", "[", "="), 0, slot.start())
+            return _show(value, lang, "" if is_code else slot.string)
         count = len(value) if isinstance(value, list | tuple) else value
         return singular if count in (1, "1") else plural
 
@@ -83,13 +94,25 @@ def catalogue(lang: str) -> dict[str, str]:
     return translations
 
 
-def _show(value: object, lang: str) -> str:
+def _spaced(before: str, words: str, after: str) -> str:
+    """A template's words between two values, with a space only where Japanese meets figures or Latin."""
+    if before and re.match(f" ?{_LETTER}", words):
+        words = " " * (not re.match(rf"{_WIDE}|\s", before[-1])) + words.removeprefix(" ")
+    if after and re.search(f"{_LETTER} ?$", words):
+        words = words.removesuffix(" ") + " " * (not re.match(rf"{_WIDE}|\s", after))
+    return words
+
+
+def _show(value: object, lang: str, prose: str = "") -> str:
+    """A list that stands in `prose` gets the Japanese comma if that, or an item, is Japanese."""
     if isinstance(value, Message):
         return value.render(lang)
     if isinstance(value, str):
         return inert(value)
     if isinstance(value, Sequence):
-        listed = ", ".join(_show(item, lang) for item in value[:LONGEST_LIST])
+        items = [_show(item, lang) for item in value[:LONGEST_LIST]]
+        is_japanese = lang == "ja" and prose and re.search(_WIDE, "".join([prose, *items]))
+        listed = ("、" if is_japanese else ", ").join(items)
         if len(value) <= LONGEST_LIST:
             return listed
         return Message("{items} and {count} more", items=listed, count=len(value) - LONGEST_LIST).render(lang)

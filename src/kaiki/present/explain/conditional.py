@@ -102,11 +102,11 @@ def condition(model: Estimates, settings: Sequence[Setting]) -> Text:
 def _position(model: Estimates, column: str, value: float, span: float = 0.0) -> Text:
     """A value of a column, to a thousandth of the `span` that it lies in."""
     if model.design.kinds.get(column) == "date":
-        return phrases.spaced(str(np.datetime64(round(value), "D")))
+        return str(np.datetime64(round(value), "D"))
     text = short(round(value, 2 - floor(log10(span))), 10) if span else short(value, 6)
     unit = unit_of(model, column)
     is_like_a_year = 1000 <= value < 3000 and not (unit and unit.value != Message("years"))
-    return phrases.spaced(text if is_like_a_year else phrases.measured(text, unit and unit.value))
+    return text if is_like_a_year else phrases.measured(text, unit and unit.value)
 
 
 def _change(comparison: Comparison, effect: ConditionalEffect, mean: int) -> IntervalEstimate:

@@ -7,7 +7,7 @@ from kaiki.inference.interpretation import MOST_LEVELS, constant_predictor, mean
 from kaiki.messages import Message
 from kaiki.present import numerals
 from kaiki.present.document import clip, sentences
-from kaiki.present.explain.phrases import measured, spaced, with_interval
+from kaiki.present.explain.phrases import measured, with_interval
 from kaiki.present.naming import exposure, mean_name, predicts_risk, rate_name
 from kaiki.present.numerals import number
 from kaiki.present.wording.categories import category_names
@@ -21,7 +21,7 @@ def lone_intercept(model: Estimates) -> Iterator[Message]:
     for mean in means_at_intercept(model):
         shown = numerals.with_limits([mean], null=1)[0] if predicts_risk(model) else number(mean)
         unit = None if predicts_risk(model) else response_unit(model)
-        values = {"quantity": rate_name(model), "value": spaced(measured(shown, unit and unit.value))}
+        values = {"quantity": rate_name(model), "value": measured(shown, unit and unit.value)}
         if model.is_mixed:
             values["quantity"] = Message("{quantity} in a typical group", quantity=rate_name(model))
         if not design.terms and (not design.offsets or exposure(model)):

@@ -9,7 +9,7 @@ from kaiki.inference.quoted import quoted_level
 from kaiki.messages import Message
 from kaiki.present.document import Heading, Paragraph, Part, clip, sentences
 from kaiki.present.explain.penalized import penalized_sentences
-from kaiki.present.explain.phrases import measured, spaced
+from kaiki.present.explain.phrases import measured
 from kaiki.present.numerals import fixed, number
 from kaiki.present.summary import null_test_text
 from kaiki.present.wording import words_for
@@ -70,7 +70,7 @@ def _explained(model: Estimates) -> Iterator[Message]:
             )
         if not isnan(model.sigma) and not model.spec.roles.weights:
             unit = response_unit(model)
-            sigma = spaced(measured(number(model.sigma, 3), unit and unit.many))
+            sigma = measured(number(model.sigma, 3), unit and unit.many)
             yield Message("A typical residual is about {sigma}.", sigma=sigma)
     elif model.null_deviance > model.deviance and words_for(model).probability:
         yield Message(

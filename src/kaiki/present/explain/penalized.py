@@ -7,7 +7,7 @@ from kaiki.estimation.records import Estimates
 from kaiki.inference.linear_predictors import linear_predictors
 from kaiki.messages import Message
 from kaiki.present.document import Heading, MathLines, Paragraph, Part, clip
-from kaiki.present.explain.phrases import measured, spaced
+from kaiki.present.explain.phrases import measured
 from kaiki.present.numerals import fixed, number, short, whole
 from kaiki.present.wording.units import response_unit
 
@@ -48,7 +48,7 @@ def _held_out(model: Estimates, weight: float) -> Iterator[Message]:
         yield Message(
             "On held-out rows ({folds} folds), predictions miss by about {error} (root mean square).",
             folds=path.folds,
-            error=spaced(measured(number(deviance**0.5, 3), unit and unit.many)),
+            error=measured(number(deviance**0.5, 3), unit and unit.many),
         )
     else:
         yield Message(

@@ -45,7 +45,7 @@ def amount(model: Estimates, comparison: Comparison) -> Text:
     if comparison.kind is ChangeKind.DAYS:
         return Message("1 day") if size == 1 else Message("{count} {count:day|days}", count=count)
     if unit := unit_of(model, comparison.name):
-        return spaced(measured(count, unit.one if size == 1 else unit.many))
+        return measured(count, unit.one if size == 1 else unit.many)
     return Message("1 unit") if size == 1 else Message("{count} {count:unit|units}", count=count)
 
 
@@ -61,11 +61,6 @@ def measured(number: str, unit: Text | None) -> Text:
     return separated(number) + (" " * (unit != "%") + unit if unit else "")
 
 
-def spaced(text: Text) -> Text:
-    """Japanese sets a space between figures or Latin letters and the word that follows them."""
-    return Message("{size}", size=text) if isinstance(text, str) and text[-1] < "\u3000" else text
-
-
 def listed(items: Sequence[Text]) -> Text:
     """Clauses in a row."""
     first = reduce(lambda a, b: Message("{clause}, {next}", clause=a, next=b), items[:-1] or items)
@@ -78,7 +73,7 @@ def result(reading: ChangeReading, change: IntervalEstimate) -> Message:
     if reading.form is not ReadAs.DIFFERENCE or scaled.is_open:
         return changes_by(reading, figure(reading, change))
     size, *limits = magnitude(reading, change)
-    values = {"quantity": reading.quantity, "amount": spaced(measured(size, reading.unit))}
+    values = {"quantity": reading.quantity, "amount": measured(size, reading.unit)}
     if scaled.estimate < 0:
         return with_interval(Message("{quantity} is {amount} lower", **values), *limits)
     return with_interval(Message("{quantity} is {amount} higher", **values), *limits)

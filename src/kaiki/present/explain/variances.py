@@ -8,7 +8,7 @@ from kaiki.estimation.records import Estimates
 from kaiki.inference.group_tables import RandomEffect, intraclass_correlations, random_effects, usual_range
 from kaiki.messages import Message
 from kaiki.present.document import Bullets, Heading, Part, clip, sentences
-from kaiki.present.explain.phrases import measured, spaced
+from kaiki.present.explain.phrases import measured
 from kaiki.present.numerals import fixed, number
 from kaiki.present.wording import words_for
 from kaiki.present.wording.records import ReadAs
@@ -72,7 +72,7 @@ def _of_intercept(model: Estimates, effect: RandomEffect, has_slopes: bool) -> I
         yield Message(
             "In about 95% of such groups, {quantity} is within {margin} of a typical group's.",
             quantity=reading.quantity,
-            margin=spaced(measured(margin, reading.unit)),
+            margin=measured(margin, reading.unit),
         )
     else:
         low, high = (number(exp(min(own * reading.factor, 700)), 3) for own in limits)

@@ -240,15 +240,15 @@ def _coefficient(coefficients: Coefficients, own: CoefficientRows, row: int) -> 
         f"{coefficients.letter}{df} = {numerals.fixed(cells['statistic'])}",
         numerals.p_clause(cells["p_value"]),
     ]
+    # Statistics keep their commas in Japanese too, which a list would not.
+    said = reduce(lambda a, b: Message("{statistic}, {next}", statistic=a, next=b), facts)
     if cells["p_value"] >= 1 - coefficients.level:
-        return Message("The coefficient of {name} was not significant ({facts}).", name=name, facts=facts)
+        return Message("The coefficient of {name} was not significant ({facts}).", name=name, facts=said)
     if cells["estimate"] > 0:
         return Message(
-            "The coefficient of {name} was positive and significant ({facts}).", name=name, facts=facts
+            "The coefficient of {name} was positive and significant ({facts}).", name=name, facts=said
         )
-    return Message(
-        "The coefficient of {name} was negative and significant ({facts}).", name=name, facts=facts
-    )
+    return Message("The coefficient of {name} was negative and significant ({facts}).", name=name, facts=said)
 
 
 def _is_exact(model: Estimates) -> bool:
