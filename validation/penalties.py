@@ -1,4 +1,4 @@
-"""Compare penalized fits with glmnet and cv.glmnet, and `step` with R's. It is in docs/penalties.md."""
+"""Compare penalized fits with glmnet and cv.glmnet, and `step` with R's. It is in docs/accuracy.md."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What a check is. "Adding a check" in docs/diagnostics.md has an example."""
+"""What a check is. "A check" in CONTRIBUTING.md has an example."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
