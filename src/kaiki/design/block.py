@@ -77,7 +77,7 @@ class Block:
 
     def times_each(self, coefficients: Array) -> Array:
         """Xb for each row b, with one matrix product for the dense columns."""
-        result = self._dense_times_each(coefficients[:, self.shape.dense_columns])
+        result = self._dense_times_each(coefficients[:, self.shape.dense_columns] if self.codes else coefficients)
         for group, codes, multiplier in self.coded():
             result += product(group.by_cell(coefficients.T).T.take(codes, axis=1, mode="wrap"), multiplier)
         return result
@@ -114,6 +114,8 @@ class Block:
 
     def transpose_times_each(self, vectors: Array) -> Array:
         """X′v for each row v, with one matrix product for the dense columns."""
+        if not self.codes:
+            return self._dense_transpose_times(vectors.T).T
         result = np.empty((len(vectors), self.shape.width))
         result[:, self.shape.dense_columns] = self._dense_transpose_times(vectors.T).T
         for group, codes, multiplier in self.coded():
@@ -221,7 +223,7 @@ class Block:
         return _combined(coefficients, self.dense)
 
     def _dense_transpose_times(self, values: Array) -> Array:
-        return np.asarray(np.dot(self.dense, values))
+        return np.asarray(np.dot(self.dense, values)) if values.ndim == 1 else _inner(self.dense, values.T)
 
 
 class PanelBlock(Block):

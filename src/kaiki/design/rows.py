@@ -31,6 +31,8 @@ _CATEGORY_CELLS = 2_500_000
 # Up to this many cells of X, dummy columns are quicker than codes.
 _EXPANDED_CELLS = 60_000
 SPOT_ROWS = 512
+# Fewer rows than this are copied sooner than their columns' places in memory are found.
+_PANEL_FROM_ROWS = 1000
 _COUNTED_FROM_ROWS = 8000
 
 
@@ -229,7 +231,7 @@ class Rows:
         frame = self.recipe.frame(table)
         if frame and self.is_small:
             frame.memo = {}
-        elif frame and isinstance(frame.table.positions, range):
+        elif frame and isinstance(frame.table.positions, range) and len(frame) >= _PANEL_FROM_ROWS:
             frame.panel = self._panel(frame)
         if not self._overflowed:
             self._room -= 0 if frame is None or self.is_small else self._cost(frame)

@@ -70,10 +70,15 @@ class MatrixHessian(Hessian):
                 self._factor = damped_cholesky(lambda: self.matrix.take(active, 0).take(active, 1), ridge)
         if len(active) < _UPDATED_FROM and self._order is active:
             return np.asarray(lapack.dpotrs(self._factor, right, lower=True)[0])
-        places, step = np.searchsorted(active, self._order), np.empty_like(right)
-        half = lapack.dtrtrs(self._factor, right[places], lower=True)[0]
-        step[places] = lapack.dtrtrs(self._factor, half, lower=True, trans=1)[0]
-        return step
+        values = np.empty((len(self.diagonal), *right.shape[1:]))
+        values[active] = right
+        values[self._order] = self._divide(self._divide(values[self._order]), transposed=True)
+        return np.asarray(values[active])
+
+    def _divide(self, right: Array, transposed: bool = False) -> Array:
+        """L⁻¹r. L is the top left corner of `_factor`, whose rest is room to grow."""
+        factor = self._factor[:, : len(right)]
+        return np.asarray(lapack.dtrtrs(factor, right, lower=True, trans=transposed, lda=len(factor))[0])
 
     def _update(self, active: Array, ridge: Array) -> bool:
         """Whether L could be brought to the `active` parameters."""
@@ -85,16 +90,20 @@ class MatrixHessian(Hessian):
         new = active[is_new[active]]
         if not len(order) or len(new) + len(stays) - len(order) > _MOST_CHANGED * len(stays):
             return False
-        factor = _without_rows(self._factor, stays, len(new))
+        factor, size, end = self._factor, len(order), len(order) + len(new)
+        if len(factor) < end:
+            factor = self._factor = np.pad(factor, (0, end + end // 8 - len(factor)))
+        _remove_rows(factor, stays)
         if len(new):
-            rows, size = self.matrix[new], len(order)
-            border = lapack.dtrtrs(factor[:, :size], rows[:, order].T, lower=True, lda=len(factor))[0]
+            rows = self.matrix[new]
+            border = self._divide(rows[:, order].T)
             corner = rows[:, new] - border.T @ border
             corner.flat[:: len(new) + 1] += ridges[new] + _DAMPINGS[0] * self.diagonal[new]
-            factor[size:, :size], (factor[size:, size:], failed) = border.T, lapack.dpotrf(corner, lower=True)
+            factor[size:end, :size] = border.T
+            factor[size:end, size:end], failed = lapack.dpotrf(corner, lower=True)
             if failed:
                 return False
-        self._factor, self._order = factor, np.append(order, new)
+        self._order = np.concatenate([order, new])
         self._ridge = ridges[self._order]
         return True
 
@@ -154,20 +163,17 @@ class RootHessian(Hessian):
         return damped_cholesky(lambda: self._kernel / scale, np.ones(len(self._kernel)))
 
 
-def _without_rows(factor: Array, stays: Array, room: int) -> Array:
-    """The lower factor of LL′ among the rows that stay, with `room` for more.
+def _remove_rows(factor: Array, stays: Array) -> None:
+    """Make the top left corner, a lower factor L, that of LL′ among the rows that stay.
 
     From the first that goes, the columns that have gone are folded into the others by a QR factorization.
     """
     kept, gone = stays.nonzero()[0], (~stays).nonzero()[0]
-    size, first = len(kept), int(gone[0]) if len(gone) else len(kept)
-    result = np.empty((size + room,) * 2, order="F")
-    result[:first, :first] = factor[:first, :first]
-    if len(later := kept[first:]):
-        upper = factor.T.take(later, axis=1)
-        folded = lapack.dtpqrt(0, min(len(later), 8), upper[later], upper[gone] * (gone[:, None] < later))[0]
-        result[first:size, :first], result[first:size, first:size] = upper[:first].T, folded.T
-    return result
+    if len(gone) and len(later := kept[(first := gone[0]) :]):
+        size, rows = len(kept), factor[later, : len(stays)]
+        upper, extra = rows.take(later, axis=1).T, rows[:, gone].T * (gone[:, None] < later)
+        folded = lapack.dtpqrt(0, min(len(later), 8), upper, extra, overwrite_a=True)[0]
+        factor[first:size, :first], factor[first:size, first:size] = rows[:, :first], folded.T
 
 
 def damped_cholesky(make: Callable[[], Array], ridge: Array) -> Array:

@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 # Batches are kept from pass to pass while they take no more cells than this.
 _KEPT_CELLS = 4_000_000
+# From this many, rows that are held as one batch are visited by two threads.
+_HALVED_CELLS = 500_000
 #: Every fit weighs every row. So with more folds than the first, the folds times the rows may be the second.
 MANY_FOLDS, MAX_FOLD_CELLS = 100, 10_000_000
 
@@ -39,12 +41,15 @@ class Batch:
     def training(self) -> Array:
         return np.asarray(self.weight - self.held)
 
+    def part(self, rows: slice | Array) -> "Batch":
+        offset = None if self.offset is None else self.offset[rows]
+        return Batch(self.block.rows(rows), self.y[rows], offset, self.weight[rows], self.held[:, rows])
+
     def of_fold(self, fit: int) -> "Batch":
         """Only the rows that a fit leaves out, weighted so."""
-        rows = self.held[fit].nonzero()[0]
-        block, offset = self.block.rows(rows), None if self.offset is None else self.offset[rows]
-        block.disposable = True
-        return Batch(block, self.y[rows], offset, self.held[fit, rows], np.zeros((1, len(rows))))
+        own = self.part(self.held[fit].nonzero()[0])
+        own.block.disposable = True
+        return replace(own, weight=own.held[fit], held=np.zeros((1, len(own.y))))
 
     def folds(self) -> dict[int, "Batch"]:
         """Parts that have each row's weight once."""
@@ -84,8 +89,10 @@ class FoldBatches:
             for parts in zip(*((own.y, own.offset, own.weight, own.held) for own in batches), strict=True)
         )
         assert y is not None and weight is not None and held is not None
-        self._kept = [Batch(Block(shape, np.hstack(blocks), [], []), y, offset, weight, held)]
-        return self._kept[0]
+        whole = Batch(Block(shape, np.hstack(blocks), [], []), y, offset, weight, held)
+        halves = slice(len(y) // 2), slice(len(y) // 2, None)
+        self._kept = [whole.part(own) for own in halves] if len(y) * width > _HALVED_CELLS else [whole]
+        return whole
 
 
 def _batch(layout: Layout, folds: Folds | None, frame: Frame) -> Batch:

@@ -144,8 +144,9 @@ class PathSearch:
         fits, last, stalls = self.fits, np.full(len(l1), np.inf), np.zeros(len(l1), int)
         self._blocked, was_renewed, (guess, slopes, margin) = 0, False, self._extrapolated(strength)
         for count in range(_MOST_STEPS):
-            start, gradient, null = self._coefficients[fits], self._gradient[fits], self._first_values[fits]
-            problems = (gradient, start, start if count else guess, l1[fits], l2[fits], null)
+            own = _as_slice(fits)
+            start, gradient, null = self._coefficients[own], self._gradient[own], self._first_values[own]
+            problems = (gradient, start, start if count else guess, l1[own], l2[own], null)
             try:
                 if surface.is_whole:
                     target, slope = minimize_penalized([surface.hessian(k) for k in fits.tolist()], *problems)
@@ -154,8 +155,8 @@ class PathSearch:
                     target, slope = minimize_among_candidates(surface, fits, expected, margin, *problems)
             except NoDescent:
                 return False
-            self.optima[fits], step = target, target - start
-            sizes = np.vecdot(step, slope - gradient + problems[4] * step)
+            self.optima[own], step = target, target - start
+            sizes = np.vecdot(step, slope - gradient + l2[own] * step)
             rates, last[fits] = sizes / last[fits], sizes
             stalls[fits] += (rates > 0.9) & (sizes < _STALLED * null)
             shares = sizes / (np.abs(self._values[fits]) + 1e-6 * null)
@@ -167,7 +168,8 @@ class PathSearch:
             is_open |= not (count or surface.is_whole) and margin > 0  # only guessed slopes chose who may move
             if not len(fits := fits[is_open]):
                 return True
-            halvings = self._move(fits, target[is_open], l1[fits], l2[fits])
+            own = _as_slice(fits)
+            halvings = self._move(fits, target[_as_slice(is_open.nonzero()[0])], l1[own], l2[own])
             if halvings == _MOST_HALVINGS or self._blocked > most_blocked:
                 return False
             rate = 1.0 if halvings else rates[is_open].max()
@@ -236,9 +238,9 @@ class PathSearch:
             if not self.surface.is_quadratic:
                 ceiling = self._values[fits] + penalty(start) + 1e-12 * self._first_values[fits]
                 is_lower = values + penalty(target) <= ceiling
-            moved = fits[is_lower]
-            self._coefficients[moved], self._gradient[moved] = target[is_lower], gradient[is_lower]
-            self._values[moved] = values[is_lower]
+            moved, lower = fits[is_lower], _as_slice(is_lower.nonzero()[0])
+            self._coefficients[moved], self._gradient[moved] = target[lower], gradient[lower]
+            self._values[moved] = values[lower]
             if is_lower.all():
                 return halvings
             if not halvings and self.surface.scorer.likelihood.is_bounded:
@@ -250,3 +252,8 @@ class PathSearch:
         training, scores = self.surface.values(fits, coefficients, self._order)
         weights = self.surface.weights[fits]
         return training / weights / 2, scores / -weights[:, None]
+
+
+def _as_slice(places: Array) -> slice | Array:
+    """Ascending places in the form that copies nothing, if they are the first so many."""
+    return slice(len(places)) if not len(places) or places[-1] < len(places) else places

@@ -53,8 +53,9 @@ class FoldScorer:
         deviances, scores = self._derivatives(coefficients, order, batch)
         training = np.zeros(len(fits)) if deviances is None else _weighted(deviances, weights)
         products = batch.block.transpose_times_each((scores * weights).reshape(-1, len(batch.y)))
-        by_class = np.einsum("kc,kfp->fcp", self.contrasts, products.reshape(len(scores), len(fits), -1))
-        return Values(training, by_class.reshape(len(fits), -1))
+        if self.classes > 1:
+            products = np.einsum("kc,kfp->fcp", self.contrasts, products.reshape(len(scores), len(fits), -1))
+        return Values(training, products.reshape(len(fits), -1))
 
     def held_out(self, coefficients: Array, batch: Batch) -> Array:
         """The deviance of the rows that judge each fit, by [strength, fit] as the coefficients are."""
@@ -116,8 +117,9 @@ class FoldScorer:
     def etas(self, coefficients: Array, batch: Batch) -> tuple[list[Any], Array | None]:
         """Each η of one fit after another; and under a bounded link, where a typical η has replaced one."""
         fits, count = len(coefficients), len(self.contrasts)
-        own = np.einsum("kc,fcp->kfp", self.contrasts, coefficients.reshape(fits, self.classes, -1))
-        etas = batch.block.times_each(own.reshape(count * fits, -1))
+        if self.classes > 1:
+            coefficients = np.einsum("kc,fcp->kfp", self.contrasts, coefficients.reshape(fits, self.classes, -1))
+        etas = batch.block.times_each(coefficients.reshape(count * fits, -1))
         if batch.offset is not None:
             etas += batch.offset
         is_invalid = None

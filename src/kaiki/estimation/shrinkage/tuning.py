@@ -18,7 +18,7 @@ _RIDGE_ENDS = 1e3, 1e-4
 # If the held-out deviance still falls by this share over the last tenth of a path, the path is drawn out.
 _STILL_FALLING, _DRAWN_OUT, _MOST_DRAWINGS = 2e-3, 1e-2, 3
 # The folds are judged at many strengths in one pass, once this many of their coefficients are waiting.
-_WAITING_CELLS = 1_000_000
+_WAITING_CELLS = 2_000_000
 
 
 class Trials(NamedTuple):
