@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from oracle import canonical_fit, codes, quietly, survey, values
+from oracle import assert_as_promised, canonical_fit, codes, quietly, survey, values
 from scipy import optimize
 
 import kaiki as kk
+from kaiki.design import rows
 from kaiki.estimation import recoveries
 
 
@@ -57,7 +58,19 @@ def theta_that_creeps_to_infinity():
     assert quietly(kk.glm, "y ~ 1", {"x": x, "y": y}, "negbin", zero="~ x").theta == np.inf
 
 
+def far_rows_that_float32_blurs():
+    """The sample misses six rows in which two columns are alike and huge."""
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(48_000, 48)), random.binomial(1, 0.5, 48_000)
+    x[4321:4327, :2], y[4321:4327] = 1e3, [0, 1] * 3
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rows, "block_rows", lambda *_: 20_000)  # short blocks would be slow, and too exact
+        fit = kk.glm("y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=y), "binomial")
+    assert_as_promised(values(fit.coef), values(fit.se), *canonical_fit(np.c_[np.ones(len(y)), x], y, "binomial"))
+
+
 CASES = {
+    recoveries.measure_in_full_precision: far_rows_that_float32_blurs,
     recoveries.return_to_the_edge: theta_that_creeps_to_infinity,
     recoveries.take_margins_to_their_limit: category_that_a_level_lacks,
     recoveries.set_aside_separated_rows: separated_rows,

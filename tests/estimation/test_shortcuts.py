@@ -91,3 +91,40 @@ def test_hundreds_of_columns_give_the_fit_of_plain_newton_steps():
     fit = quietly(kk.glm, "y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=y), "binomial")
     expected = canonical_fit(np.column_stack([np.ones(len(x)), x]), y, "binomial")
     assert_as_promised(values(fit.coef), values(fit.se), *expected)
+
+
+@pytest.mark.parametrize("kind", ["normal", "few values", "correlated", "skewed weights"])
+def test_a_curvature_in_float32_keeps_the_standard_errors(kind):
+    """Equal addends, and small ones beside large, are rounded the same way each time."""
+    random = np.random.default_rng(6)
+    x = random.normal(size=(50_000, 50))
+    if kind == "few values":
+        x = np.where(x > 0, 0.7, -0.1)
+    elif kind == "correlated":
+        x += 2.5 * random.normal(size=(len(x), 1))
+    eta = {"few values": 0.0, "skewed weights": 3 * x[:, 0] - 4}.get(kind, x[:, 0] / 3) + np.zeros(len(x))
+    y = random.binomial(1, expit(eta))
+    fit = quietly(kk.glm, "y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=y), "binomial")
+    expected = canonical_fit(np.column_stack([np.ones(len(x)), x]), y, "binomial")
+    assert_as_promised(values(fit.coef), values(fit.se), *expected)
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_hundreds_of_uneven_levels_give_the_fit_of_plain_newton_steps(family):
+    random = np.random.default_rng(7)
+    g, x = (200 * random.random(50_000) ** 2).astype(int), random.normal(size=50_000)
+    eta = random.normal(0, 0.8, 200)[g] + 0.4 * x
+    y = random.poisson(np.exp(eta)) if family == "poisson" else random.binomial(1, expit(eta))
+    fit = quietly(kk.glm, "y ~ x + factor(g)", {"x": x, "g": g, "y": y}, family)
+    expected = canonical_fit(np.column_stack([np.ones(len(x)), x, dummies(g)]), y, family)
+    assert_as_promised(values(fit.coef), values(fit.se), *expected)
+
+
+def test_a_large_fit_knows_its_ranges_and_explains_its_steps(tmp_path):
+    random = np.random.default_rng(8)
+    data = pd.DataFrame({"year": random.uniform(2001, 2019, ROWS), "x": random.uniform(1, 9, ROWS)})
+    data.loc[4321, "x"] = 89
+    fit = kk.glm("y ~ year + x", data.assign(y=random.binomial(1, 0.4, ROWS)), "binomial")
+    fit.save(tmp_path / "model.json")
+    assert kk.load(tmp_path / "model.json").estimates.ranges.limits == {"year": (2000, 2020), "x": (0, 100)}
+    assert "NaN" not in str(fit.explain())

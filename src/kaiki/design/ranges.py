@@ -150,8 +150,10 @@ class RangedRows(Rows):
         return FittedRanges(_rounded(self._spans.limits(ranged_columns(self.recipe.designs))))
 
 
-def ranges_of(rows: Rows) -> FittedRanges:
-    """For rows that have been fitted."""
+def ranges_of(rows: Rows, known: Limits) -> FittedRanges:
+    """For rows that have been fitted, by a search that has come to know some."""
+    if known and known.keys() >= set(names := ranged_columns(rows.recipe.designs)):
+        return FittedRanges(_rounded({name: known[name] for name in names}))
     return rows.ranges if isinstance(rows, RangedRows) else RangesOnDemand(rows)
 
 

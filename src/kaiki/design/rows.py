@@ -268,7 +268,9 @@ def block_rows(designs: Sequence[Design], categories: int = 0) -> int:
     if categories > 2:
         # Each pair of them has an array. Short ones would keep the threads waiting on one another.
         fitting = min(fitting, _CATEGORY_CELLS // (categories * (categories + 8)))
-    return min(max(fitting, 2048), 1 << 16) * (1 if cells < 2000 or numeric > 40 else 2)
+    # Each factor costs a block several calls that hold the GIL.
+    most = 3 << 15 if 0 < cells < 2000 else 1 << 16
+    return min(max(fitting, 2048), most) * (1 if cells < 2000 or numeric > 40 else 2)
 
 
 def evenly_spread(frame: Frame) -> Array:

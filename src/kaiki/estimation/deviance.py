@@ -175,4 +175,7 @@ def _curvature_cost(rows: Rows, problem: Problem) -> float:
     if rows.totals.rows * (dense + 4 * coded) < _FREE_CURVATURE_CELLS:
         return 0.0
     plain = 5 + 0.5 * dense + 3.5 * coded + (0 if rows.in_memory else 3 * (dense + coded))
+    # A spline's columns are computed again in each pass, and a remainder is taken in extra digits.
+    design = problem.layout.design
+    plain += 4 * sum(own.width for own in design.variables if own.width > 1) + 25 * len(problem.basis.replaced)
     return (0.016 * dense**2 + 0.6 * dense + min(dense, 12) + coded * (3 + dense / 3 + coded)) / plain

@@ -56,7 +56,7 @@ def estimate(spec: Spec, rows: Rows, notes: Sequence[Note] = ()) -> Regression:
         rows=totals.rows,
         clusters=clusters,
         outcomes=_outcomes(spec, rows),
-        ranges=ranges_of(rows),
+        ranges=ranges_of(rows, solution.column_ranges),
     )
     if isinstance(solution, ShrunkSolution):
         estimates = replace(estimates, path=solution.path)

@@ -85,6 +85,7 @@ def _solution(search: Search) -> Solution:
         search.unbounded,
         on_boundary,
         history,
+        columns=point.columns,
     )
 
 

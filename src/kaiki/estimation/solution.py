@@ -1,5 +1,6 @@
 """What a search returns."""
 
+from kaiki.data.sums import Extent
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -44,6 +45,8 @@ class Solution:
     held: Array | None = None
     penalty: Penalty | None = None
     penalized: float | None = None
+    #: Bounds on each parameter's working column, if the last pass has found them.
+    columns: Extent | None = None
 
     @cached_property
     def coefficients(self) -> Array:
@@ -74,6 +77,22 @@ class Solution:
         """Those that get no coefficient, whatever the response."""
         spaces = (own.columns for own in self.null_spaces if own is not self.unbounded)
         return np.concatenate([np.empty(0, np.intp), *spaces])
+
+    @property
+    def column_ranges(self) -> dict[str, tuple[float, float]]:
+        """Those that `columns` gives of the data's own numbers."""
+        if self.columns is None:
+            return {}
+        layout, replaced = self.problem.layout, self.problem.basis.replaced.tolist()
+        design, ends = layout.design, np.array([self.columns.low, self.columns.high])[:, : layout.shape.width]
+        pairs = (ends if layout.shift is None else ends + layout.shift).T.tolist()
+        return {
+            name: tuple(pairs[span.start])
+            for term, span in zip(design.terms, design.spans, strict=True)
+            if len(term.variables) == 1
+            and (name := design.plain_numbers[term.variables[0]])
+            and span.start not in replaced
+        }
 
     def effect_variances(self, frame: Frame) -> Any:
         """What any groups' effects add to x′(X′WX)⁻¹x in each row, and so to its leverage over its weight."""

@@ -27,8 +27,10 @@ _MANY_COLUMNS, _ROWS_FOR_CURVATURE = 400, 4
 _LEAST_SAMPLE, _LARGEST_SAMPLE = 12_000, 500_000
 # X′WX is tried in float32 from this many dense columns, if a sample inflates no variance more than this.
 _SHORT_FROM_COLUMNS, _SHORT_INFLATION = 48, 12.0
-# The sample's fit takes the effect of a level to be within about a half of zero.
-_LEVEL_PRECISION = 4.0
+# The sample's fit takes a level's effect to be within about 2 of zero, or a half if the levels are very many.
+_LEVEL_PRECISION, _THIN_PRECISION = 0.25, 4.0
+# Its curvature can stand in for the whole's if it has this much information on every level.
+_SEEN_ENOUGH = 30.0
 # How far inside its range η is asked to lie, as shares of a typical distance from the end.
 _MARGINS = (0.3, 0.03, 1e-3, 1e-5)
 _FOR_A_GUESS = Tolerance(1e-12)
@@ -84,8 +86,8 @@ def _from_sample(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search |
     closeness = Tolerance(len(problem.predictors.partition.rest) / sample.totals.count, with_information=True)
     search, share = from_constant(sample, problem, closeness), sample.totals.weight / totals.weight
     null_deviance, curvature = search.newton.point.value / share, search.newton.point.curvature
-    ridge = problem.predictors.spread(lambda basis: _LEVEL_PRECISION * _levels(basis.shape), 0.0)
-    ridge *= null_deviance / totals.count if problem.likelihood.has_dispersion else 1.0
+    unit = null_deviance / totals.count if problem.likelihood.has_dispersion else 1.0
+    ridge = unit * problem.predictors.spread(lambda basis: _precisions(basis.shape), 0.0)
     assert curvature
     curvature, trial = curvature.plus_diagonal(ridge), problem
     factorization = factorize_anyway(curvature, problem.active)
@@ -99,8 +101,7 @@ def _from_sample(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search |
         newton = search.newton_on(objective, objective.added_to(newton.point))
     if newton.run(until=lambda own: own.progress.is_slow or own.progress.is_blocked) is not Outcome.CONVERGED:
         return None
-    # The sample's curvature can stand in for the whole's only if it has seen enough of every level.
-    representative = trial.active is None and (curvature.diagonal() > 10 * ridge).all()
+    representative = trial.active is None and (curvature.diagonal() > _SEEN_ENOUGH * unit * (ridge > 0)).all()
     borrowed = newton.curvature.factorization.scaled(1 / share) if representative else None
     whole = replace(problem, predictors=trial.predictors)
     probe = _probe(problem, curvature, worst) if borrowed else None
@@ -140,9 +141,11 @@ def _probe(problem: Problem, curvature: Gram, worst_inflation: float) -> Array |
     return np.asarray(np.random.default_rng(0).choice([-1.0, 1.0], len(diagonal)) / np.sqrt(diagonal))
 
 
-def _levels(shape: Shape) -> Array:
-    """Whether each column is a factor's."""
-    return shape.indicators & (np.arange(shape.width) >= shape.intercept)
+def _precisions(shape: Shape) -> Array:
+    """For each column: 0 unless it is a factor's."""
+    precisions = _LEVEL_PRECISION * shape.indicators
+    precisions[: shape.intercept], precisions[shape.partition.eliminated] = 0, _THIN_PRECISION
+    return np.asarray(precisions)
 
 
 def _on_columns_for(sample: Rows, problem: Problem) -> Problem:

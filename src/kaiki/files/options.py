@@ -28,7 +28,7 @@ class ReadOptions:
             object.__setattr__(self, "missing", tuple(str(mark).strip() for mark in marks))
         rules = {
             "encoding": (_is_text_encoding(self.encoding), "utf-8, utf-16, cp932, cp1252, …"),
-            "separator": (re.fullmatch(r'[^"\r\n\0\x80-\U0010ffff]', str(self.separator)), "; | , tab …"),
+            "separator": (re.fullmatch(r'(?!["\r\n])[\x01-\x7f]', str(self.separator)), "; | , tab …"),
             "decimal": (self.decimal in (".", ","), '".", ","'),
             "sheet": (isinstance(self.sheet, str) or type(self.sheet) is int, '"Sheet1", 1, 2, …'),
             "dates": (self.dates in ("dmy", "mdy", "ymd"), '"dmy", "mdy", "ymd"'),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.design.group_effects import GroupEffects, GroupLayout
 from kaiki.estimation.solution import Solution
-from kaiki.linalg.elimination import Solver
-from kaiki.linalg.group_gram import GroupPattern
 from kaiki.linalg.null_space import NullSpace
 from kaiki.linalg.within import Within
+
+if TYPE_CHECKING:
+    from kaiki.linalg.elimination import Solver
+    from kaiki.linalg.group_gram import GroupPattern
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +28,8 @@ class EffectCovariance:
     """
 
     layout: GroupLayout
-    pattern: GroupPattern
-    solver: Solver
+    pattern: "GroupPattern"
+    solver: "Solver"
     roots: Sequence[Array] | None = None
 
     @cached_property

@@ -1,6 +1,7 @@
 """The working of a generalized linear model, with the data's own numbers."""
 
 from collections.abc import Iterator, Sequence
+from math import isnan
 from math import isfinite, isnan
 
 import numpy as np
@@ -184,10 +185,12 @@ def _newton_steps(regression: Regression) -> Iterator[Part]:
 
 
 def step_table(path: Sequence[float], measure: Text, remark: Message | None = None) -> Iterator[Part]:
-    """The objective after each step of the search."""
-    if not path:
+    """The objective after each step of the search that has computed it."""
+    known = {step: value for step, value in enumerate(path) if not isnan(value)}
+    if len(known) < min(len(path), 2) or not known:
         return
-    rows: list[list[Text]] = [[str(step), text] for step, text in enumerate(numerals.column(path, 8))]
+    texts = numerals.column(list(known.values()), 8)
+    rows: list[list[Text]] = [[str(step), text] for step, text in zip(known, texts, strict=True)]
     if len(rows) > _FIRST_STEPS + _LAST_STEPS:
         rows[_FIRST_STEPS:-_LAST_STEPS] = [["…", "…"]]
     yield Tabular([Message("Step"), measure], rows, ">>")
