@@ -1,7 +1,7 @@
 """Columns from pandas, which is not a dependency: only the given objects' own methods are used."""
 
 import sys
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -45,14 +45,14 @@ def frame_columns(frame: Any, names: list[Any], keys: list[Any]) -> tuple[dict[s
     Numbers and categories are taken without making a Series, which costs as much as a thousand rows do.
     """
     is_short, places = len(frame) <= _SHORT_ROWS, {key: place for place, key in enumerate(names)}
-    shares = not is_short and sys.modules["pandas"].__version__ >= "3"
+    pandas, array_at = sys.modules["pandas"], getattr(frame, "_get_column_array", None)
+    shares = not is_short and pandas.__version__ >= "3"
     held, columns = [snapshot(frame)] if shares else [], dict[str, Sliceable]()
     for key in keys:
-        name, is_plain = str(key), key in places and hasattr(frame, "_get_column_array")
-        own: Any = frame._get_column_array(places[key]) if is_plain else None
+        name, own = str(key), cast(Any, array_at(places[key]) if array_at and key in places else None)
         if type(own) is np.ndarray and own.dtype.kind in "fiub":
             columns[name] = column_from_array(name, _read_only(own) if shares else own.copy())
-        elif type(own) is sys.modules["pandas"].Categorical:
+        elif type(own) is pandas.Categorical:
             codes = own.codes if shares else own.codes.copy()
             columns[name] = _categories(name, codes, own.categories, own.ordered)
         else:

@@ -116,10 +116,11 @@ def _from_mapping(mapping: Mapping[Any, Any], choose: Chooser) -> InMemory:
     chosen = set(_chosen_keys(list(mapping), choose))
     given = {str(key): values for key, values in mapping.items() if key in chosen}
     sized = [name for name, values in given.items() if _is_sequence(values)]
-    held = {name: snapshot(v) for name, v in given.items() if _is_instance(v, "pandas", "Series")}
+    borrow, series = isinstance(mapping, Borrowed), getattr(sys.modules.get("pandas"), "Series", ())
+    held = {name: v if borrow else snapshot(v) for name, v in given.items() if isinstance(v, series)}
     if held:
         given |= aligned(held, alone=len(held) == len(sized))
-    columns = {name: _column(name, values, isinstance(mapping, Borrowed)) for name, values in given.items()}
+    columns = {name: _column(name, values, borrow) for name, values in given.items()}
     sizes = {name: len(given[name]) for name in sized}
     if len(set(sizes.values())) > 1:
         lengths = [f"{name} ({size})" for name, size in sizes.items()]

@@ -33,7 +33,7 @@ def arrange(design: Design, expanded: bool, sum_coded: bool) -> Arrangement:
     """It depends only on the terms and on the sizes of the variables."""
     if design.width > _REMEMBERED_WIDTH:
         return _arrange(design, expanded, sum_coded)
-    sizes = tuple((len(variable.levels or ()), variable.width) for variable in design.variables)
+    sizes = tuple(zip(design.level_counts, [own.width for own in design.variables], strict=True))
     return _remembered(design.terms, sizes, design.intercept, expanded, sum_coded)
 
 
@@ -56,12 +56,12 @@ def _arrange(design: Design, expanded: bool, sum_coded: bool) -> Arrangement:
     dense, groups = [0] * design.intercept, []
     indicators = np.zeros(design.width, bool)
     indicators[: design.intercept] = True
-    for term, span in zip(design.terms, design.spans, strict=True):
+    for term, span, is_plain in zip(design.terms, design.spans, design.plain_terms, strict=True):
         if factors := design.factors_of(term):
             groups += _dummies(design, term, span.start, sum_coded)
             indicators[span.start : span.stop] = factors == term.variables
         else:
-            numeric += _multipliers(design, term.variables)
+            numeric += [((term.variables[0], 0),)] if is_plain else _multipliers(design, term.variables)
             dense += span
     columns = np.array(dense, dtype=np.intp)
     if expanded:
@@ -81,7 +81,7 @@ def _multipliers(design: Design, variables: tuple[int, ...]) -> list[Multiplier]
 def _dummies(design: Design, term: Term, start: int, sum_coded: bool) -> list[Dummies]:
     sizes, factors = design.sizes(term), design.factors_of(term)
     strides = {variable: prod(sizes[:place]) for place, variable in enumerate(term.variables)}
-    counts = tuple(len(design.variables[factor].levels or ()) for factor in factors)
+    counts = tuple(design.level_counts[factor] for factor in factors)
     columns = cells = np.zeros(1, np.intp)
     for place, (factor, count) in enumerate(zip(factors, counts, strict=True)):
         first = factor in term.contrasted

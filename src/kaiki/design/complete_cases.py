@@ -95,8 +95,9 @@ def finite_numbers(node: Node, table: Table, learned: Learned) -> Array:
 
 def as_finite_numbers(node: Node, value: Value, table: Table) -> Array:
     """The same for an expression that has already been evaluated."""
-    with blaming(node):
-        values = column_of_numbers(value)
+    if type(values := value) is not np.ndarray or values.dtype != float or not values.ndim:
+        with blaming(node):
+            values = column_of_numbers(value)
     if not all_finite(values):
         raise undefined(node, table, ~np.isfinite(values))
     return values

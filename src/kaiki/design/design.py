@@ -100,7 +100,12 @@ class Design:
     @cached_property
     def plain_numbers(self) -> list[str]:
         """For each variable, its column if it is a number just as that stands, and else ""."""
-        return [v.node.name if isinstance(v.node, Name) and not v.levels else "" for v in self.variables]
+        return [v.node.name if isinstance(v.node, Name) and v.levels is None else "" for v in self.variables]
+
+    @cached_property
+    def plain_terms(self) -> list[str]:
+        """The same for each term. Those are by far the commonest, and there may be thousands."""
+        return [self.plain_numbers[own.variables[0]] if len(own.variables) == 1 else "" for own in self.terms]
 
     @cached_property
     def lumps_without_other(self) -> tuple[int, ...]:
@@ -134,17 +139,22 @@ class Design:
         nodes = [node for grouping in self.groupings for node in grouping.factors]
         return CompleteCases(tuple(required_columns(nodes)), (), tuple(filter(may_be_missing, nodes)))
 
+    @cached_property
+    def level_counts(self) -> list[int]:
+        """For each variable; 0 unless it is a factor."""
+        return [0 if own.levels is None else len(own.levels.labels) for own in self.variables]
+
     def sizes(self, term: Term) -> list[int]:
         """How many columns each of a term's variables brings."""
-        variables = ((place, self.variables[place]) for place in term.variables)
-        return [len(v.levels) - (place in term.contrasted) if v.levels else v.width for place, v in variables]
+        counts = self.level_counts
+        return [counts[v] - (v in term.contrasted) if counts[v] else self.variables[v].width for v in term.variables]
 
     @cached_property
     def spans(self) -> list[range]:
         """The columns of X that belong to each term."""
         spans, start = [], int(self.intercept)
-        for term in self.terms:
-            spans.append(range(start, start := start + prod(self.sizes(term))))
+        for term, name in zip(self.terms, self.plain_terms, strict=True):
+            spans.append(range(start, start := start + (1 if name else prod(self.sizes(term)))))
         return spans
 
     @cached_property
@@ -177,11 +187,14 @@ class Design:
 
     def factors_of(self, term: Term) -> tuple[int, ...]:
         """Those of a term's variables that are factors."""
-        return tuple(place for place in term.variables if self.variables[place].levels)
+        return tuple(filter(self.level_counts.__getitem__, term.variables))
 
     def _names(self, labels: list[str]) -> list[str]:
         names = [INTERCEPT] if self.intercept else []
-        for term in self.terms:
+        for term, is_plain in zip(self.terms, self.plain_terms, strict=True):
+            if is_plain:
+                names.append(labels[term.variables[0]])
+                continue
             first, *others = (self._parts(place, labels[place], term) for place in term.variables)
             for parts in others:
                 first = [f"{earlier}:{part}" for part in parts for earlier in first]
@@ -207,13 +220,12 @@ def code_terms(
     """
     coded, stand_in_needed = [], not intercept
     containing: list[set[int]] = [set() for _ in variables]
+    is_factor = [bool(own.levels) for own in variables]
     for number, term in enumerate(terms):
-        factors = [place for place in term if variables[place].levels]
-        contrasted = {
-            factor
-            for factor in factors
-            if len(term) == 1 or set.intersection(*(containing[place] for place in term if place != factor))
-        }
+        contrasted = set(factors := list(filter(is_factor.__getitem__, term)))
+        if len(term) > 1:
+            rests = ([containing[place] for place in term if place != factor] for factor in factors)
+            contrasted = {factor for factor, rest in zip(factors, rests, strict=True) if set.intersection(*rest)}
         if factors and stand_in_needed:
             contrasted, stand_in_needed = contrasted - {factors[0]}, False
         if not contrasted or all(len(variables[factor].levels or ()) > 1 for factor in contrasted):

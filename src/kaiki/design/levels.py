@@ -128,11 +128,12 @@ class Levels:
     def at(self, places: Array) -> "Levels":
         """Some of the levels. They know where they came from, so that codes need no label compared."""
         chosen = Levels(self.labels[places])
-        source, recoding = self._last or (self.labels, None)
+        source, recoding = chosen._last = self._last or (self.labels, None)
+        if len(places) == len(self.labels) and places.tolist() == list(range(len(places))):
+            return chosen
         own = np.full(len(self) + 2, UNSEEN, np.min_scalar_type(-len(chosen) - 1))
         own[places], own[-1] = np.arange(len(chosen)), -1
-        is_whole = len(chosen) == len(self) and (own[:-2] == np.arange(len(self))).all()
-        chosen._last = source, recoding if is_whole else own if recoding is None else own[recoding]
+        chosen._last = source, own if recoding is None else own[recoding]
         return chosen
 
     def encode(self, factor: Coded) -> Array:

@@ -225,9 +225,8 @@ class Rows:
         if start in self._kept:
             return self._kept[start]
         if self.is_small:
-            table = table.replace(
-                {name: column[np.arange(len(table))] for name, column in table.columns.items()}
-            )
+            every = np.arange(len(table))
+            table = table.replace({name: column[every] for name, column in table.columns.items()})
         frame = self.recipe.frame(table)
         if frame and self.is_small:
             frame.memo = {}
@@ -256,14 +255,13 @@ def block_rows(designs: Sequence[Design], categories: int = 0) -> int:
         # Every column is dense, and each block gives a sum for every group.
         return max(min(BLOCK_BYTES // (8 * (4 + designs[0].width)), 1 << 17), 2048, len(groupings[0]))
     numeric, cells = 4, 0
-    for design, term, span in (
-        (own, *pair) for own in designs for pair in zip(own.terms, own.spans, strict=True)
-    ):
-        if design.factors_of(term):
-            numeric += prod(design.variables[place].width for place in term.variables) - 1
-            cells = max(cells, len(span))
-        else:
-            numeric += len(span)
+    for design in designs:
+        for term, span, is_plain in zip(design.terms, design.spans, design.plain_terms, strict=True):
+            if is_plain or not design.factors_of(term):
+                numeric += len(span)
+            else:
+                numeric += prod([design.variables[place].width for place in term.variables]) - 1
+                cells = max(cells, len(span))
     fitting = BLOCK_BYTES // (8 * numeric)
     if categories > 2:
         # Each pair of them has an array. Short ones would keep the threads waiting on one another.

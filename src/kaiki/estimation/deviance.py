@@ -74,7 +74,7 @@ class Deviance(Objective):
         if not sums.deviance < np.inf or sums.score is None:
             return Point(parameters, np.inf, parameters, order, eta_range=extent)
         curvature = self.problem.predictors.assemble(sums.gram) if sums.gram else None
-        if curvature and not isfinite(curvature.core.trace()):
+        if curvature and not isfinite(sum(curvature.core.diagonal().tolist())):
             return Point(parameters, np.inf, parameters, order, eta_range=extent)
         if sums.columns:
             self._sizes = _sizes(sums.columns)
@@ -133,8 +133,9 @@ def _sums(
     if weights is not None:
         information = {pair: own * weights for pair, own in information.items()}
     probed = None if probe is None else stack.gram_times(information, probe)
-    precision = float if probe is None else np.float32
-    information = {pair: own.astype(precision, copy=False) for pair, own in information.items()}
+    if probe is not None or order is Order.ROUGH_CURVATURE:
+        precision = float if probe is None else np.float32
+        information = {pair: own.astype(precision, copy=False) for pair, own in information.items()}
     gram = stack.gram(information, order is Order.OBSERVED)
     return _Sums(deviance, extent, score, pearson, gram, columns, probed)
 

@@ -101,9 +101,9 @@ class Equation:
         for formula, design in enumerate(self.designs):
             prefix = f"{likelihood.prefixes[likelihood.formulas.index(formula)]}~" if formula else ""
             for term, span in zip(design.terms, design.spans, strict=True):
-                columns = [np.add(span, start) for own, start in parts if own == formula]
+                columns = [column + start for own, start in parts if own == formula for column in span]
                 found.append(
-                    ModelTerm(prefix + design.term_label(term), formula, term, np.concatenate(columns))
+                    ModelTerm(prefix + design.term_label(term), formula, term, np.array(columns, np.intp))
                 )
         return found
 

@@ -86,13 +86,8 @@ class Solution:
         layout, replaced = self.problem.layout, self.problem.basis.replaced.tolist()
         design, ends = layout.design, np.array([self.columns.low, self.columns.high])[:, : layout.shape.width]
         pairs = (ends if layout.shift is None else ends + layout.shift).T.tolist()
-        return {
-            name: tuple(pairs[span.start])
-            for term, span in zip(design.terms, design.spans, strict=True)
-            if len(term.variables) == 1
-            and (name := design.plain_numbers[term.variables[0]])
-            and span.start not in replaced
-        }
+        terms = zip(design.plain_terms, design.spans, strict=True)
+        return {name: tuple(pairs[span.start]) for name, span in terms if name and span.start not in replaced}
 
     def effect_variances(self, frame: Frame) -> Any:
         """What any groups' effects add to x′(X′WX)⁻¹x in each row, and so to its leverage over its weight."""

@@ -14,7 +14,7 @@ from kaiki.formula.values import BasisColumns, is_column, numbers
 
 def required_columns(nodes: Iterable[Node]) -> list[str]:
     """The columns that a row must have. An expression with is.na() sees to its own missing values."""
-    return columns_in(*(node for node in nodes if not calls(node, "is.na")))
+    return columns_in(*[node for node in nodes if isinstance(node, Name) or not calls(node, "is.na")])
 
 
 def has_range(node: Node) -> bool:

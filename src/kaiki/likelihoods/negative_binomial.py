@@ -1,6 +1,7 @@
 """The negative binomial likelihood with θ estimated, from near 0 to infinity."""
 
 from collections.abc import Sequence
+from math import exp
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class NegativeBinomialGLM(GLM):
 
     def derivatives(self, y: Array, etas: Etas, order: Order) -> Derivatives:
         """∂²ℓ/∂η∂θ is s μ/(θ(θ + μ)), which is 0 in expectation. The squared score stands for θ's own."""
-        theta = float(np.exp(np.clip(etas[1], -200, 200)))
+        theta = exp(min(max(float(etas[1]), -200), 200))
         held = NegativeBinomial(theta).derivatives(self.link, etas[0], y, order)
         mu = self.link.mean(etas[0]).value
         loss, score, information = shape_derivatives(theta, y, mu)
@@ -78,7 +79,7 @@ def shape_derivatives(theta: float, y: Array, mu: Array) -> tuple[Array, Array, 
     top, bottom, residual = y + theta, mu + theta, y - mu
     u = residual / bottom
     slope = log_of_ratio(top, bottom, residual) - u
-    if len(small := np.flatnonzero(np.abs(u) < 1e-4)):
+    if len(small := (np.abs(u) < 1e-4).nonzero()[0]):
         slope[small] = np.polyval([-1 / 4, 1 / 3, -1 / 2, 0, 0], u[small])
     counts = y.astype(np.intp)
     if (most := counts.max()) < len(y) and (counts == y).all():

@@ -71,7 +71,7 @@ class Factorization:
 
     def rest_variances(self) -> Array:
         """The diagonal of H⁻¹ for the columns that were not eliminated."""
-        return np.asarray(np.einsum("ij,ij->i", self._root, self._root))
+        return np.asarray(np.vecdot(self._root, self._root))
 
 
 def eliminate(gram: Gram, active: Array | None) -> tuple[Array, Array, Array]:

@@ -213,7 +213,7 @@ class Stack:
             parts = list(self.blocks[0].transpose_times_each(np.array(values[:count], float)))
         else:
             parts = [block.transpose_times(own) for block, own in zip(self.blocks, values, strict=False)]
-        return np.concatenate([*parts, [np.sum(own) for own in values[count:]]])
+        return np.concatenate([*parts, [np.add.reduce(own) for own in values[count:]]])
 
     def gram_times(self, weights: Pairs, vector: Array) -> Array:
         """The product of `gram` with a vector, without that matrix."""

@@ -1,6 +1,7 @@
 """Sets a document as plain text, for a terminal."""
 
 from collections.abc import Sequence
+from operator import call
 
 from kaiki.messages import Message
 from kaiki.present.document import Bullets, Heading, MathLines, Pairs, Paragraph, Part, Tabular, say
@@ -40,6 +41,10 @@ def _lines(part: Part, lang: str) -> list[str]:
 
 def _aligned(rows: list[list[str]], align: str) -> list[str]:
     full = [row for row in rows if len(row) == len(align)]
+    if all(map(str.isascii, map("".join, rows))):
+        sides = [str.ljust if side == "<" else str.rjust for side in align]
+        widths = [max(map(len, column)) for column in zip(*full, strict=True)]
+        return ["  ".join(map(call, sides, row, widths)) for row in rows]
     widths = [max(map(_width, column)) for column in zip(*full, strict=True)]
     return ["  ".join(map(_padded, row, widths, align)) for row in rows]
 

@@ -70,7 +70,8 @@ def under_notes(remarks: Sequence[Text]) -> list[Part]:
 
 def say(text: Text, lang: str) -> str:
     """Plain text of bounded length, in which control characters are inert."""
-    return clip(text.render(lang) if isinstance(text, Message) else inert(text), _LONGEST_TEXT)
+    shown = text.render(lang) if isinstance(text, Message) else text if text.isprintable() else inert(text)
+    return shown if len(shown) <= _LONGEST_TEXT else clip(shown, _LONGEST_TEXT)
 
 
 def clip(text: str, longest: int = 80) -> str:

@@ -74,10 +74,8 @@ def _parse(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _lines(parts: Mapping[str, object]) -> dict[str, str]:
-    return {
-        key: json.dumps(part, ensure_ascii=False, allow_nan=False, sort_keys=True)
-        for key, part in parts.items()
-    }
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, sort_keys=True).encode
+    return {key: encode(part) for key, part in parts.items()}
 
 
 def _checksum(lines: dict[str, str], version: int) -> str:
