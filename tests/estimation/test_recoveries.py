@@ -66,7 +66,9 @@ def far_rows_that_float32_blurs():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(rows, "block_rows", lambda *_: 20_000)  # short blocks would be slow, and too exact
         fit = kk.glm("y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=y), "binomial")
-    assert_as_promised(values(fit.coef), values(fit.se), *canonical_fit(np.c_[np.ones(len(y)), x], y, "binomial"))
+    assert_as_promised(
+        values(fit.coef), values(fit.se), *canonical_fit(np.c_[np.ones(len(y)), x], y, "binomial")
+    )
 
 
 CASES = {

@@ -21,7 +21,9 @@ def test_the_conditions_hold_from_any_start(seed, rank, ridge, is_root):
     l1[:2], l2[0], start = (0, FROZEN), 0, random.normal(size=20) * random.integers(2, size=20)
     start[1], gradient = 0, root @ random.normal(size=rank)
     hessian = RootHessian(root) if is_root else MatrixHessian(root @ root.T)
-    [beta], [slope] = minimize_penalized([hessian], *np.array([gradient, start, start / 2, l1, l2])[:, None], np.ones(1))
+    [beta], [slope] = minimize_penalized(
+        [hessian], *np.array([gradient, start, start / 2, l1, l2])[:, None], np.ones(1)
+    )
     assert_allclose(slope, gradient + root @ root.T @ (beta - start), atol=1e-9)
     assert beta[1] == 0
     assert (np.abs(slope + l2 * beta + l1 * np.sign(beta)) <= l1 * (beta == 0) + 1e-9).all()

@@ -73,7 +73,10 @@ class Binder:
         # As in fixest, clustered errors beside absorbed effects always have (n - 1)/(n - k).
         kind = "HC1" if formula.absorbs and self.roles.cluster else spec.vcov
         method = spec.method if is_linear_mixed else None
-        return replace(spec, roles=self.roles, levels=self.levels, vcov=kind, method=method)
+        bound: dict[str, Any] = {"roles": self.roles, "levels": self.levels, "vcov": kind, "method": method}
+        return (
+            spec if all(getattr(spec, name) is own for name, own in bound.items()) else replace(spec, **bound)
+        )
 
     def __call__(self, names: list[str], unlisted: Sequence[str] = ()) -> list[str]:
         unlisted = [name for name in unlisted if name not in names]

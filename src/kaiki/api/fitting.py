@@ -150,7 +150,7 @@ def glm(
         checked_levels(levels),
         where,
         lags,
-        method or "reml",
+        method or "reml" if likelihood.is_least_squares else None,
     )
     return fit_spec(with_penalty(spec, penalty), data, glm, vcov)
 
@@ -199,7 +199,8 @@ def fit_spec(
     if not regression.rows.in_memory:
         regression.estimates.lazy.compute()  # the files may be gone by the time that anyone asks
     warn(regression.estimates.notes)
-    return Fit(regression, FitCall(fitter, replace(binder.spec, method=spec.method), vcov, data, screening))
+    given = binder.spec if binder.spec.method == spec.method else replace(binder.spec, method=spec.method)
+    return Fit(regression, FitCall(fitter, given, vcov, data, screening))
 
 
 def _estimate(spec: Spec, screening: Screening, source: Source, notes: list[Note]) -> Regression:

@@ -73,6 +73,9 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def of_origin(self, origin: Literal["text", "factor"]) -> "Coded":
+        return Coded(self.codes, self.labels, origin, self.times)
+
 
 Column: TypeAlias = Array | Coded
 

@@ -15,7 +15,7 @@ from kaiki.design.shape import Dummies, Shape
 _SYMMETRIC_FROM_COLUMNS, _SPARSE_FROM_COLUMNS = 10, 40
 # With fewer columns than the first and more rows than the second, BLAS is quicker a column at a time.
 _FEW_COLUMNS, _MANY_ROWS = 8, 2000
-_RESULT_WITHOUT_GIL = 500
+_FEW_ROWS, _RESULT_WITHOUT_GIL = 256, 500
 # The products of each two columns are formed once for several weights, a few rows at a time.
 _SHARED_FROM_WEIGHTS, _SHARED_CELLS, _LEAST_SHARED_ROWS = 6, 800_000, 256
 
@@ -77,7 +77,9 @@ class Block:
 
     def times_each(self, coefficients: Array) -> Array:
         """Xb for each row b, with one matrix product for the dense columns."""
-        result = self._dense_times_each(coefficients[:, self.shape.dense_columns] if self.codes else coefficients)
+        result = self._dense_times_each(
+            coefficients[:, self.shape.dense_columns] if self.codes else coefficients
+        )
         for group, codes, multiplier in self.coded():
             result += product(group.by_cell(coefficients.T).T.take(codes, axis=1, mode="wrap"), multiplier)
         return result
@@ -119,7 +121,9 @@ class Block:
         result = np.empty((len(vectors), self.shape.width))
         result[:, self.shape.dense_columns] = self._dense_transpose_times(vectors.T).T
         for group, codes, multiplier in self.coded():
-            result[:, group.columns] = group.by_column((membership(codes, group.size, multiplier) @ vectors.T).T)
+            result[:, group.columns] = group.by_column(
+                (membership(codes, group.size, multiplier) @ vectors.T).T
+            )
         return result
 
     def cross(self, other: "Block", weights: Array) -> Array:
@@ -148,13 +152,13 @@ class Block:
 
         With weights in float32, many dense columns are multiplied in that precision.
         """
-        columns = len(self.shape.dense_columns)
-        is_thin = 0 < columns < _FEW_COLUMNS and len(self) > _MANY_ROWS
+        columns, size = len(self.shape.dense_columns), self._dense.shape[1]
+        is_thin = 0 < columns < _FEW_COLUMNS and size > _MANY_ROWS
         if is_thin:
             core = _thin_product(self.dense, weights)
         elif weights is None:
             core = self._unweighted_gram()
-        elif columns < _SYMMETRIC_FROM_COLUMNS or len(self) <= 256 or (signed and weights.min() < 0):
+        elif columns < _SYMMETRIC_FROM_COLUMNS or size <= _FEW_ROWS or (signed and weights.min() < 0):
             core = np.dot(self.dense * weights, self.dense.T)
         else:
             core = _symmetric_product(self._scaled(np.sqrt(weights))).astype(float, copy=False)
@@ -214,7 +218,9 @@ class Block:
     def _scaled(self, scales: Array) -> Array:
         """The dense columns with each row scaled, which may overwrite them."""
         is_free = self.disposable and not self.codes and scales.dtype == self._dense.dtype
-        return np.asarray(np.multiply(self._dense, scales, self._dense if is_free else None, dtype=scales.dtype))
+        return np.asarray(
+            np.multiply(self._dense, scales, self._dense if is_free else None, dtype=scales.dtype)
+        )
 
     def _dense_times(self, coefficients: Array) -> Array:
         return np.asarray(np.dot(self.dense.T, coefficients))
@@ -290,7 +296,9 @@ def membership(codes: Array, size: int, values: Array | None) -> Any:
     from scipy.sparse import csc_array
 
     entries = np.ones(len(codes)) if values is None else values
-    return csc_array((entries, codes, _counting(len(codes).bit_length())[: len(codes) + 1]), shape=(size, len(codes)))
+    return csc_array(
+        (entries, codes, _counting(len(codes).bit_length())[: len(codes) + 1]), shape=(size, len(codes))
+    )
 
 
 @lru_cache(maxsize=4)
@@ -308,7 +316,9 @@ def _thin_product(rows: Array, weights: Array | None) -> Array:
 
 def _combined(coefficients: Array, rows: Array) -> Array:
     """BA, without the rows of A that no coefficient uses, if those are most."""
-    if len(rows) >= _SPARSE_FROM_COLUMNS and 3 * len(used := coefficients.any(axis=0).nonzero()[0]) < len(rows):
+    if len(rows) >= _SPARSE_FROM_COLUMNS and 3 * len(used := coefficients.any(axis=0).nonzero()[0]) < len(
+        rows
+    ):
         coefficients, rows = coefficients[:, used], rows[used]
     return np.asarray(coefficients @ rows)
 

@@ -56,14 +56,14 @@ def _signs_of_rounding(places: list[int], frame: Frame) -> Array:
 
 def _shift(layout: Layout, extent: Extent) -> Array | None:
     size = np.maximum(extent.high, -extent.low)
-    if (extreme := (size > 1e100) | ((size < 1e-100) & (size > 0))).any():
+    if np.count_nonzero(extreme := (size > 1e100) | ((size < 1e-100) & (size > 0))):
         raise KaikiError(
             "The values of {name} are too large or too small to square. Change their units.",
             name=layout.design.names[layout.shape.dense_columns[extreme.argmax()]],
         )
     far = size > 8 * (extent.high - extent.low)
     far[0] = False
-    if not layout.design.intercept or not far.any():
+    if not layout.design.intercept or not np.count_nonzero(far):
         return None
     shift = np.zeros(layout.design.width)
     shift[layout.shape.dense_columns[far]] = ((extent.low + extent.high) / 2)[far]

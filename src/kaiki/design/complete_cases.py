@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from kaiki.data.sums import least
 from kaiki.data.table import Array, Coded, Column, Rounded, Table, gaps, label_text
 from kaiki.errors import KaikiError
 from kaiki.formula.condition import Condition
@@ -153,7 +154,7 @@ def _zeros(node: Node, table: Table, learned: Learned) -> Array:
 def _missing(table: Table, name: str) -> Array | None:
     column = table.columns[name]
     if isinstance(column, Coded):
-        return column.codes < 0 if np.minimum.reduce(column.codes, initial=0) < 0 else None
+        return column.codes < 0 if len(column) and least(column.codes) < 0 else None
     if column.dtype.kind != "f" or isfinite(column.dot(column)):
         return None
     if (infinite := np.isinf(column)).any():

@@ -1,7 +1,5 @@
 """New data's columns as those that a model was fitted on: "2024-01-05" as a date, 1 as TRUE."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from kaiki.data.from_numpy import column_from_distinct
@@ -22,6 +20,7 @@ _KINDS = {
 }
 # As days from 1970 this is the year 2243. A larger number is a date in some other code.
 _MOST_DAYS = 100_000
+_SHORT_FLOATS = {"f": "float32", "e": "float16"}
 
 
 def form_of(column: Column) -> str | None:
@@ -29,7 +28,7 @@ def form_of(column: Column) -> str | None:
     times = column.times if isinstance(column, Coded) else column
     if isinstance(times, Days):
         return times.clock
-    return times.dtype.name if times is not None and times.dtype.kind == "f" and times.itemsize < 8 else None
+    return None if times is None else _SHORT_FLOATS.get(times.dtype.char)
 
 
 def as_fitted(design: Design, table: Table, name: str) -> Column:
@@ -69,7 +68,7 @@ def _convert(column: Column, wanted: Kind, form: str | None) -> Column:
     if wanted == "text":
         if form:
             return as_factor(_times(column, form))
-        return replace(as_factor(column), origin="text") if kind == "text" else as_factor(column)
+        return as_factor(column).of_origin("text") if kind == "text" else as_factor(column)
     if kind == "date":
         raise ValueError
     if kind == "text":

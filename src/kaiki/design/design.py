@@ -147,7 +147,10 @@ class Design:
     def sizes(self, term: Term) -> list[int]:
         """How many columns each of a term's variables brings."""
         counts = self.level_counts
-        return [counts[v] - (v in term.contrasted) if counts[v] else self.variables[v].width for v in term.variables]
+        return [
+            counts[v] - (v in term.contrasted) if counts[v] else self.variables[v].width
+            for v in term.variables
+        ]
 
     @cached_property
     def spans(self) -> list[range]:
@@ -171,6 +174,15 @@ class Design:
         if len(set(names)) < len(names):
             names = [f"{name}#{place}" if names.count(name) > 1 else name for place, name in enumerate(names)]
         return names
+
+    @cached_property
+    def variables_by_column(self) -> dict[str, list[int]]:
+        """The places of the variables that are made from each of the data's columns."""
+        places: dict[str, list[int]] = {}
+        for place, variable in enumerate(self.variables):
+            for column in variable.columns:
+                places.setdefault(column, []).append(place)
+        return places
 
     @cached_property
     def terms_by_column(self) -> dict[str, list[int]]:
@@ -225,7 +237,9 @@ def code_terms(
         contrasted = set(factors := list(filter(is_factor.__getitem__, term)))
         if len(term) > 1:
             rests = ([containing[place] for place in term if place != factor] for factor in factors)
-            contrasted = {factor for factor, rest in zip(factors, rests, strict=True) if set.intersection(*rest)}
+            contrasted = {
+                factor for factor, rest in zip(factors, rests, strict=True) if set.intersection(*rest)
+            }
         if factors and stand_in_needed:
             contrasted, stand_in_needed = contrasted - {factors[0]}, False
         if not contrasted or all(len(variables[factor].levels or ()) > 1 for factor in contrasted):

@@ -151,7 +151,9 @@ class _Shuffled(Folds):
     def shares(self, table: Table, frequency: Array | None) -> Shares:
         low, high = np.searchsorted(self.positions, [table.positions[0], table.positions[-1]]).tolist()
         is_run = high - low + 1 == len(table)
-        firsts = self.firsts[slice(low, high + 1) if is_run else np.searchsorted(self.positions, _positions(table))]
+        firsts = self.firsts[
+            slice(low, high + 1) if is_run else np.searchsorted(self.positions, _positions(table))
+        ]
         if frequency is None:
             return Shares(np.arange(len(table)), self.of_repeat[firsts], None)
         rows, nth = _repeats(np.arange(len(table)), frequency)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kaiki.data.sums import product
+from kaiki.data.sums import least, product
 from kaiki.data.table import Array, Coded, Table
 from kaiki.data.whole import is_rounded
 from kaiki.design.complete_cases import CompleteCases, all_finite, finite_numbers, undefined
@@ -53,6 +53,12 @@ class Frame:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def with_variable(self, place: int, value: Any) -> "Frame":
+        """With other `values` of one variable."""
+        values, weights = list(self.values), (self.prior, self.trials, self.frequency, self.weight)
+        values[place] = value
+        return Frame(self.table, values, self.offset, self.y, *weights, groups=self.groups)
 
 
 @dataclass(frozen=True)
@@ -168,7 +174,9 @@ def offset_in(design: Design, frame: Frame) -> Array | None:
 def _values(design: Design, table: Table) -> list[Any]:
     """Plain numbers are by far the commonest, and with thousands of columns a call for each would show."""
     return [
-        [own] if name and type(own := table.columns[name]) is np.ndarray else variable_values(v, table, design.learned)
+        [own]
+        if name and type(own := table.columns[name]) is np.ndarray
+        else variable_values(v, table, design.learned)
         for name, v in zip(design.plain_numbers, design.variables, strict=True)
     ]
 
@@ -184,7 +192,7 @@ def variable_values(variable: Variable, table: Table, learned: Learned) -> Any:
             return value if isinstance(value, list) else [column_of_numbers(value)]
     factor = factor_value(variable.node, table, learned)
     codes = variable.levels.encode(factor)
-    if np.minimum.reduce(codes) == UNSEEN:
+    if least(codes) == UNSEEN:
         raise _unseen(variable.node, variable.levels, factor, table, int(codes.argmin()))
     return codes
 

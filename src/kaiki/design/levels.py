@@ -141,7 +141,7 @@ class Levels:
         last = self._last
         if last is None or last[0] is not factor.labels:
             places = self._places_of(factor)
-            same = (places == np.arange(len(places))).all()
+            same = not np.count_nonzero(places != np.arange(len(places)))
             last = self._last = (
                 factor.labels,
                 None if same else smallest_codes(np.append(places, -1), len(self)),

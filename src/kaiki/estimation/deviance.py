@@ -46,7 +46,9 @@ class Deviance(Objective):
     Given a `probe` z of ±1/√Hⱼⱼ, X′WX is summed in float32 and Hz in float64 too, which shows the error.
     """
 
-    def __init__(self, rows: Rows, problem: Problem, loss: Loss | None = None, probe: Array | None = None) -> None:
+    def __init__(
+        self, rows: Rows, problem: Problem, loss: Loss | None = None, probe: Array | None = None
+    ) -> None:
         self._probe = probe
         self.rows, self.problem, self.loss = rows, problem, loss or problem.likelihood
         is_large = rows.totals.rows >= MANY_ROWS or rows.totals.rows * problem.predictors.width >= _MANY_CELLS
@@ -69,7 +71,9 @@ class Deviance(Objective):
         if order is Order.OBSERVED and self.loss.is_canonical:
             order = Order.EXPECTED
         with_columns = self._sizes is not None and order is self.traits.final_order
-        sums = self.rows.sum(partial(_sums, self.problem, self.loss, with_columns, self._probe, parameters, order))
+        sums = self.rows.sum(
+            partial(_sums, self.problem, self.loss, with_columns, self._probe, parameters, order)
+        )
         extent = (sums.extent.low, sums.extent.high)
         if not sums.deviance < np.inf or sums.score is None:
             return Point(parameters, np.inf, parameters, order, eta_range=extent)
@@ -113,7 +117,13 @@ class Deviance(Objective):
 
 
 def _sums(
-    problem: Problem, loss: Loss, with_columns: bool, probe: Array | None, parameters: Array, order: Order, frame: Frame
+    problem: Problem,
+    loss: Loss,
+    with_columns: bool,
+    probe: Array | None,
+    parameters: Array,
+    order: Order,
+    frame: Frame,
 ) -> _Sums:
     stack, etas, weights = problem.etas(frame, parameters)
     extent, (low, high) = Extent.of(etas[0]), loss.eta_range
@@ -171,12 +181,15 @@ def _sizes(extent: Extent) -> Array:
 
 def _curvature_cost(rows: Rows, problem: Problem) -> float:
     """From rough nanoseconds for a row, without a curvature and for one."""
-    shapes = [basis.shape for basis, _ in problem.predictors.parts]
-    dense, coded = sum(len(s.dense_columns) for s in shapes), sum(len(s.dummies) for s in shapes)
+    dense = coded = 0
+    for basis, _ in problem.predictors.parts:
+        dense, coded = dense + len(basis.shape.dense_columns), coded + len(basis.shape.dummies)
     if rows.totals.rows * (dense + 4 * coded) < _FREE_CURVATURE_CELLS:
         return 0.0
     plain = 5 + 0.5 * dense + 3.5 * coded + (0 if rows.in_memory else 3 * (dense + coded))
     # A spline's columns are computed again in each pass, and a remainder is taken in extra digits.
     design = problem.layout.design
-    plain += 4 * sum(own.width for own in design.variables if own.width > 1) + 25 * len(problem.basis.replaced)
+    plain += 4 * sum(own.width for own in design.variables if own.width > 1) + 25 * len(
+        problem.basis.replaced
+    )
     return (0.016 * dense**2 + 0.6 * dense + min(dense, 12) + coded * (3 + dense / 3 + coded)) / plain

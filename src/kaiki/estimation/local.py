@@ -22,7 +22,7 @@ def determine_rank(search: Search) -> Search:
     newton, problem = search.newton, search.problem
     if not newton.point.curvature:
         newton.run(until=lambda own: own.point.curvature or own.progress.is_blocked)
-    if (curvature := newton.point.curvature) and curvature.core.diagonal().all():
+    if (curvature := newton.point.curvature) and all(curvature.core.diagonal().tolist()):
         # The search's own factorization may be damped, which would hide an aliased level.
         is_coded = any(basis.shape.dummies for basis in problem.predictors.bases)
         factorization = factorize(curvature, None) if is_coded else newton.curvature.factorization

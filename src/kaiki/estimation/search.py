@@ -45,12 +45,14 @@ class Search:
         if isnan(self.newton.point.eta_range[0]) and np.isfinite(start).all():
             raise NotFinite
 
-    def newton_on(self, objective: Objective, start: Array | Point, borrowed: Factorization | None = None) -> Newton:
+    def newton_on(
+        self, objective: Objective, start: Array | Point, borrowed: Factorization | None = None
+    ) -> Newton:
         """Newton's method with this search's tolerance."""
         tolerance, strictness = self.tolerance, 1
         if self.rows.is_small and tolerance.with_information:
             strictness = _STRICTER_IF_SMALL
-        elif self.problem.basis.shape.indicators[1:].any():
+        elif np.count_nonzero(self.problem.basis.shape.indicators[1:]):
             strictness = _STRICTER_WITH_LEVELS
         tolerance = Tolerance(
             tolerance.decrement / strictness, tolerance.with_information, tolerance.resolution

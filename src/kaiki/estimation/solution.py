@@ -1,12 +1,12 @@
 """What a search returns."""
 
-from kaiki.data.sums import Extent
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from kaiki.data.sums import Extent
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
 from kaiki.design.rows import Rows

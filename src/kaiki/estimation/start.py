@@ -1,6 +1,5 @@
 """Where a search starts, so that no user has to say."""
 
-from kaiki.design.gram import Gram
 from collections.abc import Iterator
 from dataclasses import replace
 from math import isnan
@@ -8,6 +7,7 @@ from math import isnan
 import numpy as np
 
 from kaiki.data.table import Array
+from kaiki.design.gram import Gram
 from kaiki.design.rows import Rows
 from kaiki.design.shape import Shape
 from kaiki.estimation.deviance import Deviance
@@ -129,7 +129,9 @@ def _with_sampled_curvature(rows: Rows, problem: Problem, tolerance: Tolerance) 
     if (worst := inflation(curvature, newton.curvature.factorization, problem.predictors)) > MAX_INFLATION:
         return None
     borrowed = newton.curvature.factorization.scaled(rows.totals.weight / sample.totals.weight)
-    search = Search(rows, problem, newton.point.parameters, tolerance, borrowed, _probe(problem, curvature, worst))
+    search = Search(
+        rows, problem, newton.point.parameters, tolerance, borrowed, _probe(problem, curvature, worst)
+    )
     return search if search.newton.is_valid else None
 
 

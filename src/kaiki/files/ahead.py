@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain, islice
 from typing import TypeVar
 
 S = TypeVar("S")
@@ -28,9 +29,12 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
 
 def overlapped(task: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
     """`map`, two items at a time, so that no core idles through the steps of a task that use only one."""
+    if len(firsts := list(islice(items := iter(items), 2))) < 2:
+        yield from map(task, firsts)
+        return
     with ThreadPoolExecutor(2, thread_name_prefix="kaiki-read") as pool:
         waiting = []
-        for item in items:
+        for item in chain((firsts.pop(0) for _ in range(2)), items):
             waiting.append(_started(pool, partial(task, item)))
             if len(waiting) > 1:
                 yield waiting.pop(0)()

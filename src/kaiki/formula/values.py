@@ -1,6 +1,6 @@
 """The values that expressions have, and the conversions between them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias, TypeGuard
 
@@ -152,7 +152,7 @@ def truth(result: Any, *operands: Any) -> Value:
 def as_factor(value: Value) -> Coded:
     """Any column as categories."""
     if isinstance(value, Coded):
-        return value if value.origin != "text" else replace(value, origin="factor")
+        return value if value.origin != "text" else value.of_origin("factor")
     if not isinstance(value, np.ndarray):
         raise Unusable(Message("it needs a column"))
     if isinstance(value, Days) and value.clock != DURATION:

@@ -35,7 +35,7 @@ def effects(
     one more unit.
     """
     model, design = regression.estimates, regression.estimates.design
-    used = sorted({place for own in model.equation.terms for place in own.term.variables})
+    used = sorted({place for own in model.equation.designs for term in own.terms for place in term.variables})
     columns = columns_in(*(design.variables[place].node for place in used))
     if terms is not None:
         columns = [

@@ -95,8 +95,7 @@ class Estimand:
 
         def totals(focal: Focal) -> tuple[Total, ...]:
             if isinstance(focal, CategoricalFocal):
-                frames = (focal.frame(design, frame, place) for place in range(len(focal.names)))
-                return tuple(total_of_means(equation, own, groups) for own in frames)
+                return tuple(total_of_means(equation, own, groups) for own in focal.frames(design, frame))
             if not self.ratio:
                 return (slopes().of(focal),)
             raised = with_values(

@@ -1,6 +1,6 @@
 """The rows that a model is asked about: its own, with some columns set to other values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
@@ -12,6 +12,7 @@ import numpy as np
 from kaiki.data.from_numpy import column_from_values
 from kaiki.data.sums import Moments
 from kaiki.data.table import LONG, Array, Coded, Column, Days, Table, gaps, label_text, locate_by_position
+from kaiki.design.complete_cases import all_finite
 from kaiki.design.conform import as_fitted
 from kaiki.design.design import Design, Variable
 from kaiki.design.frames import Frame, offset_of, variable_values
@@ -86,23 +87,19 @@ class CategoricalFocal:
         missing = len(self._levels) if len(self.names) > len(self._levels) else np.nan
         return np.where(places == -1, missing, np.where(places < 0, np.nan, places))
 
-    def frame(self, design: Design, frame: Frame, place: int) -> Frame:
-        """The rows as they would be at one of the values."""
-        values, variable = list(frame.values), self.variable
-        users = [own for own, each in enumerate(design.variables) if self.column in each.columns]
-        only = design.variables[users[0]]
-        if (
-            variable is None
-            and len(users) == 1
-            and only.node == Name(self.column)
-            and not design.offsets
-            and only.levels
-        ):
-            variable, place = users[0], int(only.levels.encode(as_factor(self.values))[place])
-        if variable is None:
-            return with_values(design, frame, {self.column: self.values[np.full(len(frame), place)]})
-        values[variable] = np.full(len(frame), place)
-        return replace(frame, values=values, memo=None)
+    def frames(self, design: Design, frame: Frame) -> Iterator[Frame]:
+        """The rows as they would be at each of the values."""
+        variable, places = self.variable, list(range(len(self.names)))
+        first, *others = design.variables_by_column[self.column]
+        only = design.variables[first]
+        is_alone = not (others or design.offsets) and isinstance(only.node, Name)
+        if variable is None and is_alone and only.levels:
+            variable, places = first, only.levels.encode(as_factor(self.values)).tolist()
+        for place in places:
+            if variable is None:
+                yield with_values(design, frame, {self.column: self.values[np.full(len(frame), place)]})
+            else:
+                yield frame.with_variable(variable, np.full(len(frame), place))
 
 
 #: The column whose effect is asked for.
@@ -241,11 +238,7 @@ def described(rows: Rows, columns: list[str]) -> dict[str, Focal]:
 
 def users_of(design: Design, columns: list[str]) -> dict[str, list[int]]:
     """The places of the variables that are made from each column."""
-    users: dict[str, list[int]] = {column: [] for column in columns}
-    for place, variable in enumerate(design.variables):
-        for column in users.keys() & variable.columns:
-            users[column].append(place)
-    return users
+    return {column: design.variables_by_column.get(column, []) for column in columns}
 
 
 def steps_of(design: Design, column: str, users: list[int]) -> list[CategoricalFocal]:
@@ -275,12 +268,15 @@ def _describe(columns: list[str], categorical: set[str], learned: Learned, frame
         if column in categorical:
             factor = as_factor(evaluate(Name(column), frame.table.columns, learned))
             found[column] = Frequencies.of(factor, None), int(gaps(factor).sum())
-        elif (known := ~gaps(frame.table.columns[column])).any():  # a formula with is.na() keeps the others
-            values = numbers(frame.table.columns[column])[known]
-            low, high = values.min(), values.max()
+            continue
+        values, repeats = numbers(frame.table.columns[column]), frame.frequency
+        if not all_finite(values):  # a formula with is.na() keeps such rows
+            known = ~np.isnan(values)
+            values, repeats = values[known], None if repeats is None else repeats[known]
+        if len(values):
+            low, high = values[values.argmin()], values[values.argmax()]
             # The two ends, and a value between them if there is one.
             some = [low, high, values[((low < values) & (values < high)).argmax()]]
-            repeats = None if frame.frequency is None else frame.frequency[known]
             found[column] = Moments.of(values, repeats), list(map(float, some))
     return found
 
@@ -290,7 +286,7 @@ def _levels_of(design: Design, column: str, seen: Frequencies, variables: list[V
     levels = Levels(seen.labels)
     values = as_fitted(
         design,
-        Table({column: replace(levels.as_column(), origin="factor")}, range(len(levels)), locate_by_position),
+        Table({column: levels.as_column().of_origin("factor")}, range(len(levels)), locate_by_position),
         column,
     )
     names, order = levels.names, np.arange(len(levels))

@@ -38,7 +38,9 @@ class RowGroups:
     def sums(self, values: Array) -> Array:
         """Σ v, by group."""
         return (
-            np.add.reduce(values, keepdims=True) if self.count == 1 else np.bincount(self.codes, values, self.count)
+            np.add.reduce(values, keepdims=True)
+            if self.count == 1
+            else np.bincount(self.codes, values, self.count)
         )
 
     def column_sums(self, block: Block, values: Array) -> Array:

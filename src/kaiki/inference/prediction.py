@@ -152,7 +152,8 @@ def _warn_of_lost_errors(table: Columns) -> None:
     if count := int((np.isnan(table["std_error"]) & np.isfinite(table["estimate"])).sum()):
         message = Message(
             "There is no standard error for {count} of these predictions: the robust variance is zero but "
-            "for rounding error, as when a mean rests on one cluster or on rows that are fitted exactly.",
+            "for rounding error, or negative under two-way clustering, "
+            "as when a mean rests on one cluster or on rows that are fitted exactly.",
             count=count,
         )
         warn([Note("zero_variance", message, warning=True)])

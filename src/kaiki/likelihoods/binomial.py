@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from kaiki.data.sums import least
 from kaiki.data.table import Array
 from kaiki.likelihoods.family import TINY, ExponentialForm, Family, Working, tiny
 from kaiki.likelihoods.links import EXP_LIMIT, Link, Mean, Scale
@@ -64,7 +65,7 @@ class QuasiBinomial(Family):
             np.log(deviance, out=deviance)
             deviance *= -2
         working = Working(deviance, score, information)
-        if np.minimum.reduce(variance) < _SMALLEST_PLAIN_VARIANCE:
+        if least(variance) < _SMALLEST_PLAIN_VARIANCE:
             far = np.flatnonzero(variance < _SMALLEST_PLAIN_VARIANCE)
             for values, exact in zip(working, _in_the_tails(link, eta[far], y[far]), strict=True):
                 values[far] = exact

@@ -8,7 +8,8 @@ import numpy as np
 from kaiki.data.table import Array
 from kaiki.errors import KaikiError
 from kaiki.likelihoods.family import ExponentialForm, Family, tiny
-from kaiki.likelihoods.links import Link, Mean
+from kaiki.likelihoods.links import Link, Mean, Scale
+from kaiki.likelihoods.loss import Derivatives, Order
 from kaiki.messages import Message
 
 _FORM = ExponentialForm(Message("Poisson"), "log(μ)", "exp(θ)", "exp(θ)", "μ", log)
@@ -115,6 +116,13 @@ class NegativeBinomial(Poisson):
 
     def slope_over_variance(self, mean: Mean) -> Any:
         return mean.slope / mean.value / (1 + mean.value / self.theta)
+
+    def derivatives(self, link: Link, eta: Array, y: Array, order: Order) -> Derivatives:
+        """Under the log link the observed information is w(1 + s/θ)."""
+        if order is not Order.OBSERVED or link.scale is not Scale.LOG_MEAN:
+            return super().derivatives(link, eta, y, order)
+        deviance, score, information = self.working(link, eta, y)
+        return Derivatives(deviance, (score,), {(0, 0): information * (score / self.theta + (1 + 1e-9))})
 
     def unit_deviance(self, y: Array, mu: Array) -> Any:
         """2(y log(y/μ) - (y + θ) log((y + θ)/(μ + θ))), regrouped so that no large terms cancel."""

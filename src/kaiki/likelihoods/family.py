@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kaiki.data.sums import least
 from kaiki.data.table import Array
 from kaiki.errors import KaikiError
 from kaiki.likelihoods.links import EXP_LIMIT, Link, Mean, Scale
@@ -198,7 +199,7 @@ class Family(ABC):
         else:
             ratio = self.slope_over_variance(mean)
             score, information = (y - mean.value) * ratio, mean.slope * ratio
-        if is_log and np.minimum.reduce(eta) < -EXP_LIMIT:
+        if is_log and least(eta) < -EXP_LIMIT:
             # The mean has stopped at its floor, but the deviance goes on along its tangent.
             deviance = deviance + 2 * np.maximum(score, 0) * np.clip(-EXP_LIMIT - eta, 0, 1e300)
         return Working(deviance, score, information)

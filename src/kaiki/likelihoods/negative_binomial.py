@@ -82,7 +82,7 @@ def shape_derivatives(theta: float, y: Array, mu: Array) -> tuple[Array, Array, 
     if len(small := (np.abs(u) < 1e-4).nonzero()[0]):
         slope[small] = np.polyval([-1 / 4, 1 / 3, -1 / 2, 0, 0], u[small])
     counts = y.astype(np.intp)
-    if (most := counts.max()) < len(y) and (counts == y).all():
+    if (most := counts[counts.argmax()]) < len(y) and not np.count_nonzero(counts != y):
         # The costly functions are needed only once for each distinct count.
         gap, first, second = (part.take(counts) for part in _gamma_gaps(theta, np.arange(most + 1.0)))
     else:
@@ -117,7 +117,7 @@ def _stirling_remainder(x: Array) -> Array:
     from scipy.special import gammaln
 
     direct = gammaln(x) - (x - 0.5) * np.log(x) + x - 0.5 * np.log(2 * np.pi)
-    if x.max() < _SERIES_FROM:
+    if x[x.argmax()] < _SERIES_FROM:
         return np.asarray(direct)
     return np.where(x < _SERIES_FROM, direct, sum(factor * x**-power for power, factor in _STIRLING.items()))
 

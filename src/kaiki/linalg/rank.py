@@ -60,7 +60,7 @@ def inflation(gram: Gram, factorization: Factorization | None, predictors: Predi
         rounding = predictors.spread(lambda basis: _rounding_of_shift(basis.layout), 0.0)[rest]
         if (variances * rounding**2).max() * gram.weight > 1e-3:
             return np.inf
-    worst = float(np.maximum.reduce(factors, initial=1.0))
+    worst = max(float(factors[factors.argmax()]), 1.0) if len(factors) else 1.0
     return worst if worst < np.inf else np.inf
 
 

@@ -189,7 +189,13 @@ def damped_cholesky(make: Callable[[], Array], ridge: Array) -> Array:
 
 
 def minimize_penalized(
-    hessians: Sequence[Hessian], gradient: Array, start: Array, guess: Array, l1: Array, l2: Array, scale: Array
+    hessians: Sequence[Hessian],
+    gradient: Array,
+    start: Array,
+    guess: Array,
+    l1: Array,
+    l2: Array,
+    scale: Array,
 ) -> tuple[Array, Array]:
     """β, and g + Hδ there, for δ = β - `start`. The search is from a `guess` at β.
 

@@ -24,7 +24,9 @@ class Curvature:
         self._updates: list[tuple[Array, Array, float]] = []
         is_reused = borrowed and self._traits.curvature_cost
         orders = (
-            (Order.ROUGH_SCORE, Order.SCORE) if is_reused else (Order.ROUGH_CURVATURE, self._traits.final_order)
+            (Order.ROUGH_SCORE, Order.SCORE)
+            if is_reused
+            else (Order.ROUGH_CURVATURE, self._traits.final_order)
         )
         self.first_order = orders[orders[0] not in self._traits.rough_orders]
         if borrowed:

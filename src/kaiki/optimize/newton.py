@@ -35,7 +35,11 @@ class Newton:
     """A search that can be paused and resumed. The step is δ = H⁻¹g, and its decrement is g′δ."""
 
     def __init__(
-        self, objective: Objective, start: Array | Point, tolerance: Tolerance, borrowed: Factorization | None = None
+        self,
+        objective: Objective,
+        start: Array | Point,
+        tolerance: Tolerance,
+        borrowed: Factorization | None = None,
     ) -> None:
         self.objective, self.curvature = objective, Curvature(objective, borrowed)
         first = start if isinstance(start, Point) else objective.evaluate(start, self.curvature.first_order)

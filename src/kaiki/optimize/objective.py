@@ -1,11 +1,11 @@
 """What is minimized, and the objectives that wrap another."""
 
-from kaiki.data.sums import Extent
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kaiki.data.sums import Extent
 from kaiki.data.table import Array
 from kaiki.design.gram import Gram
 from kaiki.likelihoods.loss import Order

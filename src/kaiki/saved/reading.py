@@ -1,6 +1,7 @@
 """From a record to its model."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -229,6 +230,7 @@ def _variable(record: schema.VariableRecord) -> Variable:
     return Variable(_node(record["text"]), levels, record["width"])
 
 
+@lru_cache(maxsize=256)
 def _node(text: str) -> Node:
     return resolve(parse_expression(text), None, text)
 

@@ -54,7 +54,10 @@ def _candidates(is_in: Array, nearness: Array, margin: float) -> tuple[Array, Ar
     counts = np.array(list(map(np.count_nonzero, is_chosen)))
     most = present + np.maximum(present // 2, _LEAST_NEWCOMERS)
     for k in np.flatnonzero(counts > most).tolist():
-        is_chosen[k, np.argsort(-np.where(is_in[k], np.inf, nearness[k]))[most[k] :]], counts[k] = False, most[k]
+        is_chosen[k, np.argsort(-np.where(is_in[k], np.inf, nearness[k]))[most[k] :]], counts[k] = (
+            False,
+            most[k],
+        )
     columns = np.zeros((len(counts), counts.max()), np.intp)
     columns[np.arange(counts.max()) < counts[:, None]] = np.flatnonzero(is_chosen) % is_in.shape[1]
     return columns, counts

@@ -75,7 +75,12 @@ class PathSearch:
             surface.change(run_off=(before, self._coefficients.copy()))
             self._stand_at(self._coefficients)
         is_noisy = likelihood.rounding_scale(totals) < _ROUGH_SCALE * self._null_value * totals.weight
-        if totals.rows >= MANY_ROWS and is_noisy and likelihood.is_convex and not (likelihood.is_bounded or surface.is_quadratic):
+        if (
+            totals.rows >= MANY_ROWS
+            and is_noisy
+            and likelihood.is_convex
+            and not (likelihood.is_bounded or surface.is_quadratic)
+        ):
             self._order = Order.ROUGH_SCORE
         slope = np.abs(self._gradient[0] / self._scales[0]).max(where=self._scales[0] > 0, initial=0)
         self.strength = self.strongest = 0.0 if self.is_ridge else float(slope) * (1 + 1e-9) / self._l1_ratio
@@ -165,7 +170,9 @@ class PathSearch:
             elif count == 1:
                 self._checked = (strength, first, float(rates.max()))
             is_open = (self._errors(shares, strength, goal) > goal) & (stalls[fits] < _MOST_STALLS)
-            is_open |= not (count or surface.is_whole) and margin > 0  # only guessed slopes chose who may move
+            is_open |= (
+                not (count or surface.is_whole) and margin > 0
+            )  # only guessed slopes chose who may move
             if not len(fits := fits[is_open]):
                 return True
             own = _as_slice(fits)
@@ -202,7 +209,12 @@ class PathSearch:
         the step. No strength is far from that of a check.
         """
         surface, (checked_at, checked_size, rate) = self.surface, self._checked
-        if not surface.is_whole or surface.scorer.likelihood.is_bounded or goal == _EXACT or strength == np.inf:
+        if (
+            not surface.is_whole
+            or surface.scorer.likelihood.is_bounded
+            or goal == _EXACT
+            or strength == np.inf
+        ):
             return sizes
         if surface.is_quadratic:
             return 0 * sizes

@@ -118,7 +118,9 @@ class FoldScorer:
         """Each η of one fit after another; and under a bounded link, where a typical η has replaced one."""
         fits, count = len(coefficients), len(self.contrasts)
         if self.classes > 1:
-            coefficients = np.einsum("kc,fcp->kfp", self.contrasts, coefficients.reshape(fits, self.classes, -1))
+            coefficients = np.einsum(
+                "kc,fcp->kfp", self.contrasts, coefficients.reshape(fits, self.classes, -1)
+            )
         etas = batch.block.times_each(coefficients.reshape(count * fits, -1))
         if batch.offset is not None:
             etas += batch.offset
@@ -137,4 +139,6 @@ class FoldScorer:
 def _weighted(deviances: Array, weights: Array) -> Array:
     """Σ wd for each fit. A row with no weight has no part, even if its deviance is infinite."""
     totals = np.vecdot(deviances, weights)
-    return np.asarray(totals if np.isfinite(totals.sum()) else (deviances * weights).sum(axis=1, where=weights > 0))
+    return np.asarray(
+        totals if np.isfinite(totals.sum()) else (deviances * weights).sum(axis=1, where=weights > 0)
+    )

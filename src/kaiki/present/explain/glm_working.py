@@ -1,7 +1,6 @@
 """The working of a generalized linear model, with the data's own numbers."""
 
 from collections.abc import Iterator, Sequence
-from math import isnan
 from math import isfinite, isnan
 
 import numpy as np

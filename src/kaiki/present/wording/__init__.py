@@ -1,5 +1,7 @@
 """The one home of what differs in words between kinds of model. Layouts ask here, and never which kind."""
 
+from weakref import WeakKeyDictionary
+
 from kaiki.estimation.records import Estimates
 from kaiki.likelihoods.structure import Structure
 from kaiki.present.wording import categories, one_mean, two_parts
@@ -12,8 +14,11 @@ _WORDINGS = {
     Structure.MIXED_WITH_ZERO: two_parts.mixed_with_zero,
     Structure.SPLIT_AT_ZERO: two_parts.split_at_zero,
 }
+_known: WeakKeyDictionary[Estimates, ModelWords] = WeakKeyDictionary()
 
 
 def words_for(model: Estimates) -> ModelWords:
     """It needs no rows."""
-    return _WORDINGS[model.likelihood.structure](model)
+    if (words := _known.get(model)) is None:
+        words = _known[model] = _WORDINGS[model.likelihood.structure](model)
+    return words
