@@ -3,6 +3,7 @@
 import os
 import signal
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -140,7 +141,7 @@ def test_a_worker_killed_during_the_fit(client, folder, tmp_path):
 def test_large_files_start_from_a_sample_that_is_read_directly(
     response, family, missing, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("kaiki.data.streamed._SAMPLE_CELLS", 100_000)
+    monkeypatch.setattr("kaiki.data.streamed.KEPT_SAMPLE_CELLS", 100_000)
     data, formula = survey(120_000).drop(columns="g"), f"{response} ~ x + z + w + a"
     data.loc[[7] if missing else [], "x"] = np.nan
     for number in range(3):
@@ -150,3 +151,20 @@ def test_large_files_start_from_a_sample_that_is_read_directly(
     found, expected = (kk.glm(formula, rows, family) for rows in (kk.scan(tmp_path / "*.parquet"), data))
     assert_as_promised(values(found.coef), values(found.se), values(expected.coef), values(expected.se))
     assert (found.nobs, found.notes) == (120_000 - missing, expected.notes)
+
+
+@pytest.mark.parametrize("fault", [None, np.nan, "text"])
+def test_many_partitions_start_from_a_sample_in_memory(fault):
+    """The sample is of other partitions than the first, in which the fault lies."""
+    data, formula = survey(160_000).drop(columns="g"), "count ~ x + z + a"
+    parts = [data[start:][:10_000] for start in range(0, len(data), 10_000)]
+    if fault is not None:
+        parts[0] = parts[0].assign(x=[fault, *parts[0].x[1:]])
+    frame = dd.from_delayed(list(map(dask.delayed, parts)), meta=data[:0], verify_meta=False)
+    if fault == "text":
+        with pytest.raises(kk.KaikiError, match="different types"):
+            kk.glm(formula, frame, "poisson")
+        return
+    found, expected = (kk.glm(formula, rows, "poisson") for rows in (frame, pd.concat(parts)))
+    assert_as_promised(values(found.coef), values(found.se), values(expected.coef), values(expected.se))
+    assert found.nobs == len(data) - (fault is not None)

@@ -27,6 +27,7 @@ from kaiki.estimation.shrinkage.elastic_net import ElasticNet, choose_penalty
 from kaiki.estimation.spec import Spec
 from kaiki.formula.declared import checked_levels
 from kaiki.formula.terms import require_text
+from kaiki.formula.values import Unusable
 from kaiki.likelihoods.choose import choose_likelihood
 from kaiki.likelihoods.family import Family
 from kaiki.likelihoods.links import Link
@@ -204,14 +205,14 @@ def fit_spec(
 
 
 def _estimate(spec: Spec, screening: Screening, source: Source, notes: list[Note]) -> Regression:
-    """Large data is first taken on trust. Only a sign of a missing value sends it back to be searched."""
+    """Large data is first taken on trust. Only a missing value or text sends it back to be searched."""
     if (quick := trusting(screening, source)).trusted:
         try:
             rows, found = prepare(quick, source, spec.reference)
         except KaikiError:
             pass  # the row at fault may be one that the full search would drop
         else:
-            with suppress(NotFinite):
+            with suppress(NotFinite, Unusable):
                 return estimate(spec, rows, notes + found)
     rows, found = prepare(screening, source, spec.reference)
     return estimate(spec, rows, notes + found)

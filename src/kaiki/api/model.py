@@ -336,7 +336,8 @@ class Model:
 
     def _by_name(self, values: Array) -> dict[str, float]:
         names, numbers = self.estimates.names, values.tolist()
-        return {names[place]: numbers[place] for place in self.estimates.equation.listed}
+        listed = self.estimates.equation.listed
+        return dict(zip(map(names.__getitem__, listed), map(numbers.__getitem__, listed), strict=True))
 
     def _columns(self, wanted: Sequence[str] | None) -> Array:
         equation = self.estimates.equation

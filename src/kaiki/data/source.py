@@ -20,6 +20,8 @@ T = TypeVar("T")
 # A sample is read in runs of rows: as many as this, if their lengths are then within these bounds.
 _SAMPLE_RUNS, _SHORTEST_RUN, _LONGEST_RUN = 500, 16, 64
 _THREADS_FROM_CELLS = 150_000
+#: Rows that are not in memory keep one sample there, of about this many cells.
+KEPT_SAMPLE_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,12 @@ import polars as pl
 
 from kaiki.data.forking import refuse_polars_after_fork
 from kaiki.data.from_polars import column_from_polars
-from kaiki.data.source import InMemory, Origin, Source, even_rows, spread_rows
+from kaiki.data.source import KEPT_SAMPLE_CELLS, InMemory, Origin, Source, even_rows, spread_rows
 from kaiki.data.table import Table
 from kaiki.data.threads import sum_in_threads
 from kaiki.files.scan import Batches
 
 T = TypeVar("T")
-
-_SAMPLE_CELLS = 6_000_000
 
 
 class Streamed(Source):
@@ -33,7 +31,7 @@ class Streamed(Source):
 
     def sample(self, size: int) -> Source | None:
         if self._wants_sample:
-            frame = self._batches.spread(_SAMPLE_CELLS // max(len(self._batches.names), 8))
+            frame = self._batches.spread(KEPT_SAMPLE_CELLS // max(len(self._batches.names), 8))
             if frame is not None:
                 self._sample, self._wants_sample = self._in_memory(frame), False
         # Another sample would cost a pass, so any that is fairly large will do.
@@ -51,7 +49,7 @@ class Streamed(Source):
                 position += part.height
             if self._wants_sample and batch.height:
                 kept.append(_thinned(batch, share))
-                if sum(part.height for part in kept) * batch.width > _SAMPLE_CELLS:
+                if sum(part.height for part in kept) * batch.width > KEPT_SAMPLE_CELLS:
                     kept, share = [_thinned(pl.concat(kept), 0.5)], share / 2
         if kept and position >= 4 * sum(part.height for part in kept):
             self._sample = self._in_memory(pl.concat(kept, rechunk=True))

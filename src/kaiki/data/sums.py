@@ -1,6 +1,5 @@
 """How the results of blocks are added up."""
 
-from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -12,7 +11,10 @@ T = TypeVar("T")
 
 
 def add(first: T, second: T) -> T:
-    """Add two results: tuples by place, dicts by key, anything else by `+`. None is nothing."""
+    """Add two results: tuples by place, dicts by key, anything else by `+`. None is nothing.
+
+    The first may be used up.
+    """
     left: Any = first
     right: Any = second
     if left is None or right is None:
@@ -97,54 +99,3 @@ class Moments:
     @property
     def sd(self) -> float:
         return float(np.sqrt(self.squares / (self.count - 1))) if self.count > 1 else np.nan
-
-
-class ByKey:
-    """Sums of the columns of `values` that share a non-negative integer key."""
-
-    def __init__(self, keys: Array, values: Array) -> None:
-        #: While the keys are small: by [row of values, key], with the counts in a first row.
-        self._table: Array | None = None
-        self._pieces: list[tuple[Array, Array]] = []
-        if len(keys) and keys.max() < 8 * len(keys):
-            self._table = np.array([np.bincount(keys, row) for row in (None, *values)], float)
-        else:
-            self._pieces = [_sum_by_key(keys, values)]
-
-    def __add__(self, other: "ByKey") -> "ByKey":
-        both, tables = copy(self), [own for own in (self._table, other._table) if own is not None]
-        both._pieces, both._table = self._pieces + other._pieces, next(iter(tables), None)
-        if len(tables) == 2:
-            shorter, longer = sorted(tables, key=np.size)
-            both._table = longer.copy()
-            both._table[:, : shorter.shape[1]] += shorter
-        # Merging only once the newcomers outweigh the rest keeps the total work linear.
-        if both._pieces and sum(len(keys) for keys, _ in both._pieces[1:]) >= 2 * len(both._pieces[0][0]):
-            both._merge()
-        return both
-
-    def totals(self) -> tuple[Array, Array]:
-        """The distinct keys in order, and a column of sums for each."""
-        if self._table is not None:
-            keys = np.flatnonzero(self._table[0])
-            self._pieces, self._table = [*self._pieces, (keys, self._table[1:].take(keys, axis=1))], None
-        self._merge()
-        return self._pieces[0]
-
-    def _merge(self) -> None:
-        if len(self._pieces) > 1:
-            keys, values = zip(*self._pieces, strict=True)
-            self._pieces = [_sum_by_key(np.concatenate(keys), np.concatenate(values, axis=1))]
-
-
-def _sum_by_key(keys: Array, values: Array) -> tuple[Array, Array]:
-    if not len(keys):
-        return keys, values.astype(float)
-    if int(keys.max()) >> (63 - (bits := len(keys).bit_length())):
-        keys = keys[order := np.argsort(keys, kind="stable")]
-    else:
-        # Sorting numbers is several times as quick as sorting their places, so each carries its own.
-        packed = np.sort(keys.astype(np.int64) << bits | np.arange(len(keys)))
-        keys, order = packed >> bits, packed & ((1 << bits) - 1)
-    firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-    return keys[firsts], np.add.reduceat(values.take(order, axis=1), firsts, axis=1, dtype=float)

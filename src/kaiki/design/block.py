@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from kaiki.data.sums import ByKey, Extent, product
+from kaiki.data.by_key import ByKey
+from kaiki.data.sums import Extent, product
 from kaiki.data.table import Array
 from kaiki.design.gram import GramSums, between
 from kaiki.design.shape import Dummies, Shape
 
 _SYMMETRIC_FROM_COLUMNS, _SPARSE_FROM_COLUMNS = 10, 40
 # With fewer columns than the first and more rows than the second, BLAS is quicker a column at a time.
-_FEW_COLUMNS, _MANY_ROWS = 8, 2000
+_FEW_COLUMNS, _MANY_ROWS = 12, 2000
 _FEW_ROWS, _RESULT_WITHOUT_GIL = 256, 500
 # The products of each two columns are formed once for several weights, a few rows at a time.
 _SHARED_FROM_WEIGHTS, _SHARED_CELLS, _LEAST_SHARED_ROWS = 6, 800_000, 256
@@ -141,10 +142,12 @@ class Block:
 
     def sums_by_key(self, values: Array, keys: Array) -> tuple[ByKey, ...]:
         """Σ v x over the rows of each key, in parts that add up over blocks. `key_totals` reads them."""
-        coded = (
-            ByKey(keys * group.size + codes, np.asarray(product(values, multiplier))[None])
-            for group, codes, multiplier in self.coded()
-        )
+        coded = []
+        for group, codes, multiplier in self.coded():
+            # By [row, column of the group].
+            part = membership(codes, group.size, product(values, multiplier)).T @ group.sparse_coding
+            places = np.repeat(keys * len(group.columns), np.diff(part.indptr)) + part.indices
+            coded.append(ByKey(places, part.data[None]))
         return ByKey(keys, self.dense * values), *coded
 
     def gram(self, weights: Array | None, signed: bool = False) -> GramSums:
@@ -165,7 +168,11 @@ class Block:
         total = core[0, 0] if self.shape.intercept else len(self) if weights is None else weights.sum()
         if not self.codes:
             return GramSums(total, core, (), (), ())
-        by_row = np.stack(list(self.dense), axis=1) if is_thin else np.ascontiguousarray(self.dense.T)
+        by_row = (
+            np.stack(list(self.dense), axis=1)
+            if is_thin and columns < 8
+            else np.ascontiguousarray(self.dense.T)
+        )
         with_dense, own = [], []
         for group, codes, multiplier in self.coded():
             values = product(weights, multiplier)
@@ -203,14 +210,10 @@ class Block:
         """The rows as a SciPy sparse matrix, for the few rows that need to be seen one by one."""
         from scipy import sparse
 
-        width, count = self.shape.width, len(self.dense)
-        placing = sparse.csr_array(
-            (np.ones(count), (np.arange(count), self.shape.dense_columns)), shape=(count, width)
-        )
-        matrix = sparse.csr_array(self.dense.T) @ placing
-        for group, codes, multiplier in self.coded():
-            matrix += membership(codes, group.size, multiplier).T @ group.sparse_coding(width)
-        return matrix
+        parts = [sparse.csr_array(self.dense.T)]
+        parts += [membership(codes, own.size, by).T @ own.sparse_coding for own, codes, by in self.coded()]
+        columns = np.concatenate([self.shape.dense_columns, *(own.columns for own in self.shape.dummies)])
+        return sparse.hstack(parts, format="csr")[:, np.argsort(columns)]
 
     def _unweighted_gram(self) -> Array:
         return _symmetric_product(self._dense)
@@ -276,19 +279,18 @@ class PanelBlock(Block):
         return np.concatenate([np.add.reduce(values, keepdims=True), products])
 
 
-def key_totals(shape: Shape, sums: tuple[ByKey, ...]) -> tuple[Array, Any]:
-    """With a row for each key: the sums of the dense columns, and a sparse matrix of the others'."""
-    dense = sums[0].totals()[1].T
-    if not shape.dummies:
-        return dense, None
-    from scipy.sparse import csr_array
-
-    coded = csr_array((len(dense), shape.width))
+def key_totals(shape: Shape, sums: tuple[ByKey, ...]) -> list[tuple[Array, Any]]:
+    """Parts of a matrix with a row for each key: some of X's columns, and their sums, sparse for dummies."""
+    parts = [(shape.dense_columns, dense := sums[0].totals()[1].T)]
     for group, own in zip(shape.dummies, sums[1:], strict=True):
-        keys, values = own.totals()
-        by_cell = csr_array((values[0], np.divmod(keys, group.size)), shape=(len(dense), group.size))
-        coded += by_cell @ group.sparse_coding(shape.width)
-    return dense, coded
+        from scipy.sparse import csr_array
+
+        (places, values), width = own.totals(), len(group.columns)
+        starts = np.searchsorted(places, np.arange(len(dense) + 1) * width)
+        parts.append(
+            (group.columns, csr_array((values[0], places % max(width, 1), starts), (len(dense), width)))
+        )
+    return parts
 
 
 def membership(codes: Array, size: int, values: Array | None) -> Any:
@@ -316,7 +318,7 @@ def _thin_product(rows: Array, weights: Array | None) -> Array:
 
 def _combined(coefficients: Array, rows: Array) -> Array:
     """BA, without the rows of A that no coefficient uses, if those are most."""
-    if len(rows) >= _SPARSE_FROM_COLUMNS and 3 * len(used := coefficients.any(axis=0).nonzero()[0]) < len(
+    if len(rows) >= _SPARSE_FROM_COLUMNS and 3 * len(used := np.flatnonzero(coefficients.any(axis=0))) < len(
         rows
     ):
         coefficients, rows = coefficients[:, used], rows[used]

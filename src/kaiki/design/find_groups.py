@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from kaiki.data.sums import ByKey
+from kaiki.data.by_key import ByKey
 from kaiki.data.table import Table
 from kaiki.design.complete_cases import CompleteCases
 from kaiki.design.design import Design, code_terms

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kaiki.data.sums import ByKey, product
+from kaiki.data.by_key import ByKey
+from kaiki.data.sums import product
 from kaiki.data.table import Array
 from kaiki.design.block import membership
 from kaiki.design.frames import Frame

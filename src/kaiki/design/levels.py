@@ -31,7 +31,9 @@ class Frequencies:
         counts = np.bincount(np.add(factor.codes, 1, dtype=np.intp), weights, len(factor.labels) + 1)
         return cls(factor.labels, counts[1:], factor.origin)
 
-    def __add__(self, other: "Frequencies") -> "Frequencies":
+    def __add__(self, other: object) -> "Frequencies":
+        if not isinstance(other, Frequencies):
+            return self  # a column that is numbers in another part is refused once all are seen
         if not len(self.labels) or not len(other.labels):
             return self if len(self.labels) else other
         alike = self.labels.dtype == other.labels.dtype

@@ -60,16 +60,15 @@ class Dummies:
             return np.asarray(self.coding)
         return np.asarray(np.equal.outer(self.cells, np.arange(self.size)), dtype=float)
 
-    def sparse_coding(self, width: int) -> Any:
-        """A SciPy sparse matrix of cells by all `width` columns of X."""
+    @cached_property
+    def sparse_coding(self) -> Any:
+        """A SciPy sparse matrix of cells by the group's columns."""
         from scipy import sparse
 
-        if self.coding is None:
-            entries = (np.ones(len(self.columns)), (self.cells, self.columns))
-        else:
-            own, cells = self.coding.nonzero()
-            entries = (self.coding[own, cells], (cells, self.columns[own]))
-        return sparse.csr_array(entries, shape=(self.size, width))
+        if self.coding is not None:
+            return sparse.csr_array(self.coding.T)
+        count = len(self.columns)
+        return sparse.csr_array((np.ones(count), (self.cells, np.arange(count))), shape=(self.size, count))
 
     def without(self, columns: Array) -> "Dummies":
         """The group less some of its columns."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kaiki.data.sums import ByKey
+from kaiki.data.by_key import ByKey
 from kaiki.data.table import Array
 from kaiki.estimation.records import Regression
 from kaiki.likelihoods.likelihood import FAR

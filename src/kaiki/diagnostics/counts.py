@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kaiki.data.sums import ByKey, First, weighted_sum
+from kaiki.data.by_key import ByKey
+from kaiki.data.sums import First, weighted_sum
 from kaiki.data.table import Array
 from kaiki.data.threads import Arithmetic
 from kaiki.design.frames import Frame

@@ -9,10 +9,12 @@ import numpy as np
 from kaiki.data.sums import Extent, weighted_sum
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
+from kaiki.design.gram import Gram
 from kaiki.design.rows import SPOT_ROWS, Rows
 from kaiki.estimation.problem import Problem
 from kaiki.likelihoods.links import Scale
 from kaiki.likelihoods.loss import Derivatives, Etas, Loss, Order
+from kaiki.linalg.factorization import factorize
 from kaiki.linalg.predictors import Pairs
 from kaiki.optimize.objective import Objective, Point, Traits
 
@@ -21,6 +23,8 @@ _FREE_CURVATURE_CELLS = 100_000
 # Toward its edge, an extra parameter such as log θ has a flat tail, which a longer step could land on.
 _LONGEST_EXTRA_STEP = 2.0
 _LONGEST_FALL = 5.0
+# A third-order term that is a larger share of the decrement than this says that the series is no guide.
+_LARGEST_CORRECTION = 0.01
 # From this many rows or cells, early passes are rough and the last digits are let go.
 MANY_ROWS, _MANY_CELLS = 48_000, 10_000_000
 # Within this, float32 holds exp(η) and its square.
@@ -95,16 +99,41 @@ class Deviance(Objective):
         return np.inf if self._sizes is None else float((np.abs(step) * self._sizes).max(initial=0))
 
     def temper(self, point: Point, step: Array) -> Array:
+        problem = self.problem
+        if problem.likelihood.edge:
+            step = step / max(np.abs(step[problem.coefficient_count :]).max() / _LONGEST_EXTRA_STEP, 1.0)
+        if not point.curvature or self.loss is not problem.likelihood:
+            return step
+        if not self.rows.in_memory and self.reach(step) < 1:
+            return self._with_third_order(point, point.curvature, step)
+        return (
+            self._by_level(point, point.curvature, step)
+            if problem.likelihood.link.scale is Scale.LOG_MEAN
+            else step
+        )
+
+    def _with_third_order(self, point: Point, curvature: Gram, step: Array) -> Array:
+        """δ + H⁻¹r, where r = ½[g(β + δ) + g(β - δ)] - g(β) is the score that δ will leave.
+
+        A sample in memory gives r to a few digits, which saves a reading of all the rows.
+        """
+        if not (
+            (sample := self.rows.sample(SPOT_ROWS)) and (solver := factorize(curvature, self.traits.active))
+        ):
+            return step
+        on_sample = partial(Deviance(sample, self.problem).evaluate, order=Order.SCORE)
+        back, here, ahead = (on_sample(point.parameters + sign * step).score for sign in (-1, 0, 1))
+        left = ((back + ahead) / 2 - here) * (self.rows.totals.weight / sample.totals.weight)
+        more = solver.solve(left)
+        return step + more if more @ left < _LARGEST_CORRECTION * (step @ point.score) else step
+
+    def _by_level(self, point: Point, curvature: Gram, step: Array) -> Array:
         """Under a log link, a level that is k times too low needs log k, while Newton's step is k - 1.
 
         Among thousands of levels some always overshoot, and the rest would pay for it in the line search.
         A level's mean η moves by its score over its information.
         """
-        problem, curvature = self.problem, point.curvature
-        if problem.likelihood.edge:
-            step = step / max(np.abs(step[problem.coefficient_count :]).max() / _LONGEST_EXTRA_STEP, 1.0)
-        is_log = self.loss is problem.likelihood and problem.likelihood.link.scale is Scale.LOG_MEAN
-        if not (is_log and curvature and len(levels := curvature.partition.eliminated)):
+        if not len(levels := curvature.partition.eliminated):
             return step
         is_moving = (step[levels] != 0) & (curvature.eliminated > 0)
         moves = point.score[levels := levels[is_moving]] / curvature.eliminated[is_moving]

@@ -73,10 +73,11 @@ class Equation:
     def names(self) -> list[str]:
         """The parameters' names."""
         parts = zip(self.likelihood.prefixes, self.likelihood.formulas, strict=True)
-        own = (
-            f"{prefix}~{n}" if prefix else n for prefix, formula in parts for n in self.designs[formula].names
-        )
-        names = [*own, *self.likelihood.extra]
+        names: list[str] = []
+        for prefix, formula in parts:
+            own = self.designs[formula].names
+            names += [f"{prefix}~{name}" for name in own] if prefix else own
+        names += self.likelihood.extra
         return [first, *names[1:]] if (first := self.likelihood.intercept_name) else names
 
     @cached_property

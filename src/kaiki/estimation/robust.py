@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kaiki.data.sums import ByKey
+from kaiki.data.by_key import ByKey
 from kaiki.data.table import Array
 from kaiki.design.block import key_totals
 from kaiki.design.clusters import Clusters, Nesting, cluster_ways
@@ -103,11 +103,7 @@ def _score_matrix(solution: Solution, sums: tuple[Any, ...]) -> tuple[list[tuple
     """The clusters' scores in parts, as `sandwich.of_scores` takes them, and how many clusters there are."""
     predictors, parts = solution.problem.predictors, list[tuple[Any, Any]]()
     for (basis, span), own in zip(predictors.parts, sums, strict=False):
-        dense, coded = key_totals(basis.shape, own)
-        parts += [
-            (span.start + basis.shape.dense_columns, dense),
-            *([] if coded is None else [(span, coded)]),
-        ]
+        parts += [(span.start + columns, values) for columns, values in key_totals(basis.shape, own)]
     first = len(predictors.parts)
     parts += [
         (span, own.totals()[1].T) for span, own in zip(predictors.spans[first:], sums[first:], strict=True)
@@ -118,7 +114,7 @@ def _score_matrix(solution: Solution, sums: tuple[Any, ...]) -> tuple[list[tuple
 def _total(solution: Solution, scores: list[tuple[Any, Any]]) -> Array:
     total = np.zeros(len(solution.working))
     for columns, values in scores:
-        total[columns] += values.sum(axis=0)
+        total[columns] += np.ones(values.shape[0]) @ values
     return total
 
 

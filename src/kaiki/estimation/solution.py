@@ -85,9 +85,9 @@ class Solution:
             return {}
         layout, replaced = self.problem.layout, self.problem.basis.replaced.tolist()
         design, ends = layout.design, np.array([self.columns.low, self.columns.high])[:, : layout.shape.width]
-        pairs = (ends if layout.shift is None else ends + layout.shift).T.tolist()
-        terms = zip(design.plain_terms, design.spans, strict=True)
-        return {name: tuple(pairs[span.start]) for name, span in terms if name and span.start not in replaced}
+        low, high = ends if layout.shift is None else ends + layout.shift
+        terms = ((name, span.start) for name, span in zip(design.plain_terms, design.spans, strict=True))
+        return {name: (float(low[k]), float(high[k])) for name, k in terms if name and k not in replaced}
 
     def effect_variances(self, frame: Frame) -> Any:
         """What any groups' effects add to x′(X′WX)⁻¹x in each row, and so to its leverage over its weight."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kaiki.data.sums import ByKey
+from kaiki.data.by_key import ByKey
 from kaiki.data.table import Array
 from kaiki.design.clusters import Clusters, cluster_ways
 from kaiki.design.folds import times_in

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kaiki.data.sums import ByKey
+from kaiki.data.by_key import ByKey
 from kaiki.data.table import Array, Coded
 from kaiki.design.block import Block
 from kaiki.design.frames import Frame

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaiki.data.sums import ByKey, Extent
+from kaiki.data.by_key import ByKey
+from kaiki.data.sums import Extent
 from kaiki.data.table import Array
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame

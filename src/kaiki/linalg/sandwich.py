@@ -1,6 +1,8 @@
 """V = BMB, for the bread B = D + FF′ and the meat M = Σ uu′ of some scores u."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ MAX_CLUSTERED_LEVELS = 500
 # Below this share of the largest, a sum of squares that came through M has lost over half of its digits.
 _FAINT = 1e-7
 _FEW_DIRECTIONS = 8
+_PROJECTED_CELLS = 400_000
 
 
 def of_meat(
@@ -52,9 +55,9 @@ def of_scores(bread: Covariance, scores: list[tuple[Any, Any]], noise: float) ->
     if bread.diagonal is not None and np.count_nonzero(bread.diagonal) <= MAX_CLUSTERED_LEVELS:
         bread = bread.in_full()
     factor, diagonal = bread.factor, bread.diagonal
-    projected: Any = sum(values @ factor[columns] for columns, values in scores)
     if diagonal is None:
-        return Covariance(factor @ _root_of_product(projected, noise))
+        return Covariance(factor @ _root_of_product(lambda: _projected(scores, factor), noise))
+    projected = np.concatenate(list(_projected(scores, factor)))
     loaded, own, partial = np.zeros_like(factor), np.zeros(len(factor)), False
     for columns, values in scores:
         if len(levels := diagonal[columns].nonzero()[0]):
@@ -63,13 +66,22 @@ def of_scores(bread: Covariance, scores: list[tuple[Any, Any]], noise: float) ->
     return _beside_a_large_factor(factor, diagonal, projected.T @ projected, loaded, own, partial)
 
 
+def _projected(scores: list[tuple[Any, Any]], factor: Array) -> Iterator[Array]:
+    """The scores times F, some rows at a time."""
+    count, step = scores[0][1].shape[0], max(_PROJECTED_CELLS // max(factor.shape[1], 1), 4 * factor.shape[1])
+    for start in range(0, count, step):
+        parts = (
+            (own if count <= step else own[start : start + step]) @ factor[columns] for columns, own in scores
+        )
+        yield reduce(iadd, parts)
+
+
 def of_series(bread: Covariance, scores: Array, lags: int, noise: float) -> Covariance:
     """For Bartlett's weights, M = Σ SS′/(L + 1) over the sums S of every L + 1 neighbouring scores."""
     factor = bread.in_full().factor
     totals = np.cumsum(np.pad(scores @ factor, ((lags + 1, lags), (0, 0))), axis=0)
-    return Covariance(
-        factor @ _root_of_product((totals[lags + 1 :] - totals[: -lags - 1]) / (lags + 1) ** 0.5, noise)
-    )
+    sums = (totals[lags + 1 :] - totals[: -lags - 1]) / (lags + 1) ** 0.5
+    return Covariance(factor @ _root_of_product(lambda: [sums], noise))
 
 
 def _root(matrix: Array, noise: float) -> Array:
@@ -80,11 +92,12 @@ def _root(matrix: Array, noise: float) -> Array:
     return np.asarray(np.nan_to_num(scales, posinf=0)[:, None] * vectors[:, kept] * np.sqrt(values[kept]))
 
 
-def _root_of_product(matrix: Array, noise: float) -> Array:
-    """R with RR′ = A′A, from the singular values of A itself where squaring it would lose digits."""
-    values, vectors = np.linalg.eigh(matrix.T @ matrix)
+def _root_of_product(parts: Callable[[], Iterable[Array]], noise: float) -> Array:
+    """R with RR′ = A′A, given A's rows in `parts`. By A's singular values if squaring loses digits."""
+    values, vectors = np.linalg.eigh(sum(own.T @ own for own in parts()))
     if values.min(initial=np.inf) < _FAINT * values.max(initial=0):
-        _, singular, rows = np.linalg.svd(np.linalg.qr(matrix, mode="r"), full_matrices=False)
+        upper = np.concatenate([np.linalg.qr(own, mode="r") for own in parts()])
+        _, singular, rows = np.linalg.svd(upper, full_matrices=False)
         values, vectors = singular**2, rows.T
     return np.asarray(vectors[:, values > noise] * np.sqrt(values[values > noise]))
 

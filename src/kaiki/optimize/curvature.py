@@ -22,7 +22,7 @@ class Curvature:
     def __init__(self, objective: Objective, borrowed: Factorization | None) -> None:
         self._objective, self._traits = objective, objective.traits
         self._updates: list[tuple[Array, Array, float]] = []
-        is_reused = borrowed and self._traits.curvature_cost
+        is_reused = borrowed and self._traits.curvature_cost > _CHEAP * bool(self._traits.rough_orders)
         orders = (
             (Order.ROUGH_SCORE, Order.SCORE)
             if is_reused
@@ -83,6 +83,8 @@ class Curvature:
         steps_without = (
             log(goal / decrement) / log(rate) if 0 < rate < _SLOWEST_RATE and 0 < goal < decrement else inf
         )
+        if 0 < cost <= _CHEAP and steps_without < 3 and finish:
+            return Order.OBSERVED  # it may well be the last
         if cost and steps_without <= min(cost + 2, 4 * cost):
             return self._roughest(Order.ROUGH_SCORE, Order.SCORE, decrement * rate, progress)
         return self._roughest(Order.ROUGH_CURVATURE, Order.OBSERVED, decrement * min(rate, 1), progress)

@@ -36,7 +36,8 @@ def minimize_among_candidates(
 
     def solve(some: Array) -> None:
         hessians = [surface.hessian(fits[k], columns[k, : counts[k]]) for k in some.tolist()]
-        betas[some], slopes[some] = minimize_penalized(hessians, *packed[:, some], scale[some])
+        arrays = [*packed[:, some], scale[some]]
+        betas[some], slopes[some] = minimize_penalized(hessians, *arrays)
 
     if not len(unmet):
         return start, gradient

@@ -79,7 +79,7 @@ def _follow(search: PathSearch, strengths: Array) -> Trials:
         raise KaikiError(
             "No fold can be predicted from the others, which lack its outcomes. Choose other folds."
         )
-    weights, coefficients, waiting, means = search.surface.held_weights[folds], [], [], []
+    weights, coefficients, waiting, means = search.surface.held_weights[folds], [], [], list[Array]()
     for place, strength in enumerate(strengths.tolist(), 1):
         search.go_to(strength)
         coefficients.append(search.reached)

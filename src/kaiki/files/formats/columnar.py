@@ -38,7 +38,8 @@ def open_parquet(file: InputFile, options: ReadOptions) -> TypedTable:
     names, groups = schema.names, range(footer.num_row_groups)
 
     def arrays(positions: Sequence[int], rows: int, part: int) -> Iterator[list[Any]]:
-        reader = ParquetFile(source(), metadata=footer, buffer_size=1 << 20, pre_buffer=False)
+        # A page that is larger than the buffer is read straight into place.
+        reader = ParquetFile(source(), metadata=footer, buffer_size=1 << 15, pre_buffer=False)
         repeats = [schema.get_all_field_indices(names[i]).index(i) for i in positions]
         wanted = list(dict.fromkeys(names[i] for i in positions))
         for batch in reader.iter_batches(rows, groups[part:], wanted) if groups else ():
