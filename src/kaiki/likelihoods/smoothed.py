@@ -29,6 +29,9 @@ class SmoothedMultinomial(Multinomial):
             information,
         )
 
+    def scores(self, y: Array, etas: Etas) -> Sequence[Array]:
+        return self.derivatives(y, etas, Order.SCORE).scores
+
     def margins(self, y: Array, etas: Etas) -> list[Margin]:
         """None of them can run off."""
         return [margin._replace(gap=np.full(len(y), np.inf)) for margin in super().margins(y, etas)]
