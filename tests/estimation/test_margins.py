@@ -109,7 +109,11 @@ def mixture_optima(data):
         return -np.logaddexp(np.where(data.y == 0, special.log_expit(second), -np.inf), counts).sum()
 
     starts = [(a, b) for a in (-6, -1) for b in (-4, 0, 4)] + [(-40 * x, 40) for x in (1, 1.25, 1.5, 1.75)]
-    return sorted(optimize.minimize(loss, [0.5, 0.5, *start]).fun for start in starts)
+    # No search gets all the way to the step that takes the zeros beyond the last count.
+    rest = data[data.x <= data.x[data.y > 0].max()]
+    beta, _ = canonical_fit(matrix := np.c_[np.ones(len(rest)), rest.x], rest.y, "poisson")
+    step = -stats.poisson.logpmf(rest.y, np.exp(matrix @ beta)).sum()
+    return sorted([step, *(optimize.minimize(loss, [0.5, 0.5, *start]).fun for start in starts)])
 
 
 @each_size
@@ -119,6 +123,23 @@ def test_a_mixture_with_several_optima_reaches_the_best(seed, copies):
     assert optima[-1] > optima[0] + 0.1
     fit = quietly(kk.glm, "y ~ x", repeated(data, copies), "poisson", zero="~ x")
     assert -fit.loglik / copies == pytest.approx(optima[0], abs=1e-5)
+
+
+def best_step(data):
+    """The Poisson log-likelihood of the rest, for the best zeros that a line cuts off from all the counts."""
+    angles = np.linspace(0, 2 * np.pi, 5000)
+    heights = np.c_[np.cos(angles), np.sin(angles)] @ data[["a", "b"]].to_numpy().T
+    cuts = np.unique(heights > heights[:, data.y > 0].max(axis=1, keepdims=True), axis=0)
+    return max(stats.poisson.logpmf(data.y[~cut], data.y[~cut].mean()).sum() for cut in cuts)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_zero_part_finds_the_best_step(seed):
+    random = np.random.default_rng(seed)
+    data = pd.DataFrame({"a": random.normal(size=200), "b": random.normal(size=200)})
+    data["y"] = random.poisson(1.0, 200)
+    fit = quietly(kk.glm, "y ~ 1", data, "poisson", zero="~ a + b")
+    assert fit.loglik > best_step(data) - 1e-6
 
 
 def test_many_sparse_categories_are_fitted():

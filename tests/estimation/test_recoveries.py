@@ -8,7 +8,7 @@ from scipy import optimize
 
 import kaiki as kk
 from kaiki.design import rows
-from kaiki.estimation import recoveries
+from kaiki.estimation import multistart, recoveries
 
 
 def separated_rows():
@@ -71,7 +71,22 @@ def far_rows_that_float32_blurs():
     )
 
 
+def zero_part_that_is_nearly_a_step():
+    """At the step, the rows that it does not take are plain Poisson counts."""
+    random = np.random.default_rng(150)
+    data = pd.DataFrame(random.normal(size=(150, 4)), columns=list("abcd"))
+    data["y"] = random.poisson(np.exp(0.2 * data.a - 0.3))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(multistart, "rival_starts", lambda *_: [])
+        fit = quietly(kk.glm, "y ~ a", data, "poisson", zero="~ a + b + c + d")
+    rest = data[fit.fitted > 1e-3]
+    assert len(rest) < len(data)
+    beta, _ = canonical_fit(np.c_[np.ones(len(rest)), rest.a], rest.y, "poisson")
+    assert values(fit.coef)[:2] == pytest.approx(beta, abs=1e-5)
+
+
 CASES = {
+    recoveries.go_by_the_slopes: zero_part_that_is_nearly_a_step,
     recoveries.measure_in_full_precision: far_rows_that_float32_blurs,
     recoveries.return_to_the_edge: theta_that_creeps_to_infinity,
     recoveries.take_margins_to_their_limit: category_that_a_level_lacks,

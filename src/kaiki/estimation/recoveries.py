@@ -22,10 +22,11 @@ from kaiki.estimation.problem import Problem, measure
 from kaiki.estimation.search import Search
 from kaiki.estimation.start import from_constant
 from kaiki.likelihoods.likelihood import Likelihood
+from kaiki.likelihoods.loss import Order
 from kaiki.linalg.null_space import NullSpace
 from kaiki.linalg.rank import MAX_INFLATION, find_rank, inflation, recondition
 from kaiki.optimize.newton import Newton, Outcome
-from kaiki.optimize.tolerances import Tolerance
+from kaiki.optimize.tolerances import MAX_EVALUATIONS, Tolerance
 
 Recovery: TypeAlias = Callable[[Search, Outcome], bool]
 
@@ -93,6 +94,32 @@ def away_from_the_edge(
         return np.array([weighted_sum(part, weights) for part in likelihood.edge_sums(frame.y, etas)])
 
     return likelihood.leave_edge(rows.sum(sums))
+
+
+def go_by_the_slopes(search: Search, outcome: Outcome) -> bool:
+    """Near a step in a mixture's share, the observed information is indefinite and the expected is all but 0.
+
+    Neither gives a usable step, so L-BFGS learns a curvature from the scores.
+    """
+    problem, objective, point = search.problem, search.newton.objective, search.newton.point
+    if outcome is not Outcome.FAILED or problem.likelihood.is_convex or not problem.likelihood.has_margins:
+        return False
+    if not point.curvature:
+        return False
+    from scipy.optimize import minimize
+
+    diagonal = point.curvature.diagonal() * (1 if problem.active is None else problem.active)
+    units = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
+
+    def value_and_slope(move: Array) -> tuple[float, Array]:
+        trial = objective.evaluate(point.parameters + units * move, Order.SCORE)
+        return trial.value, -2 * units * trial.score
+
+    options = {"maxfun": MAX_EVALUATIONS, "ftol": 0, "gtol": 1e-9}
+    found = minimize(value_and_slope, 0 * units, jac=True, method="L-BFGS-B", options=options)
+    if gained := found.fun < point.value:
+        search.resume(problem, point.parameters + units * found.x)
+    return bool(gained)
 
 
 def follow_barrier(search: Search, outcome: Outcome) -> bool:
@@ -192,6 +219,7 @@ RECOVERIES: list[Recovery] = [
     return_to_the_edge,
     set_aside_separated_rows,
     take_margins_to_their_limit,
+    go_by_the_slopes,
     follow_barrier,
     pass_far_rows,
     resolve_flat_directions,

@@ -3,16 +3,17 @@
 Rival optima differ in which rows they give up on, so each search starts by fitting a few rows exactly.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kaiki.data.table import Array
 from kaiki.design.frames import Frame
+from kaiki.estimation.cuts import best_cuts
 from kaiki.estimation.problem import Problem
 from kaiki.likelihoods.loss import Order
 
-_MOST_STEPS = 60
+_MOST_STEPS, _SCOUTING_STEPS = 60, 8
 # Fewer starts are drawn on more rows, down to the least number, so as to keep to this many cells.
 _CELLS, _LEAST_STARTS = 120_000, 24
 # Pareto's tail with this index lets a few rows outweigh all the others, however many those are.
@@ -28,6 +29,18 @@ _ASTRAY = 1e8
 # Within this squared distance, in standard errors, a search has joined another.
 _JOINED = 0.002
 _CONVERGED = 1e-7
+# Scouts are enough if no η has a larger standard error than the first of these, and each scout is either
+# behind by the second, or on its way back: its step promises what it is behind, give or take the third.
+_WELL_DETERMINED, _RESPECTABLE, _QUADRATIC = 1.5, 40.0, 0.3
+# The η of the rows beside a step, at its start.
+_STEP_ETA = 3.0
+
+
+class _Ends(NamedTuple):
+    places: Array
+    values: Array
+    promises: Array
+    curvatures: Array
 
 
 class Swarm:
@@ -47,16 +60,48 @@ class Swarm:
             for k, left in enumerate(self.columns)
             for m, right in enumerate(self.columns[k:], k)
         }
+        self._deviances = self.likelihood.derivatives(self.y, [*self.origins, *self.extra], Order.SCORE)[0]
 
     def optima(self, margin: float, random: np.random.Generator) -> list[Array]:
         """The z of other optima below the origin's value or within `margin` of it, the lowest first."""
-        count = min(self.likelihood.random_starts, max(_CELLS // len(self.y), _LEAST_STARTS))
-        places = np.vstack([np.zeros(self.columns[0].shape[1]), self._starts(count, random)])
+        likelihood, starts = self.likelihood, self._steps(random)
+        count = min(likelihood.random_starts, max(_CELLS // len(self.y), _LEAST_STARTS))
+        if scouts := likelihood.scouting_starts:
+            ends = self._descend(np.vstack([self._starts(scouts, random), starts]), margin, _SCOUTING_STEPS)
+            if self._is_alone(ends):
+                return []
+            starts = ends.places[1:]
+        starts = np.vstack([starts, self._starts(count - scouts, random)])
+        places, values, _, curvatures = self._descend(starts, margin, _MOST_STEPS)
+        bar, near = values[0] * (1 + margin), _JOINED * self._noise(values[0])
+        distinct, waiting = [0], np.argsort(values)
+        while len(waiting := waiting[values[waiting] < bar]):
+            last = distinct[-1]
+            waiting = waiting[_squared_lengths(places[waiting] - places[last], curvatures[last]) > near]
+            distinct += waiting[:1].tolist()
+            waiting = waiting[1:]
+        return list(places[distinct[1:]])
+
+    def _noise(self, value: float) -> float:
+        return float(value / self.weights.sum()) if self.likelihood.has_dispersion else 1.0
+
+    def _is_alone(self, ends: _Ends) -> bool:
+        """Whether the origin is so well determined, and so far ahead, that no rival is likely."""
+        _, values, promises, (metric, *_) = ends
+        inverse = np.linalg.inv(metric + 1e-12 * np.eye(len(metric)))
+        variance = max(np.abs(_squared_lengths(own, inverse)).max() for own in self.columns)
+        behind = values - values[0]
+        is_returning = np.abs(behind - promises) < _QUADRATIC * promises + _JOINED
+        return bool(variance < _WELL_DETERMINED**2 and (is_returning | (behind > _RESPECTABLE)).all())
+
+    def _descend(self, starts: Array, margin: float, most_steps: int) -> _Ends:
+        """Where each search ends, after the origin itself."""
+        places = np.vstack([np.zeros(starts.shape[1]), starts])
         values, steps, promises, curvatures = self._evaluate(places)
         bar, metric = values[0] * (1 + margin), curvatures[0]
-        noise = values[0] / self.weights.sum() if self.likelihood.has_dispersion else 1.0
+        noise = self._noise(values[0])
         lengths, moving = np.ones(len(places)), np.arange(1, len(places))
-        for _ in range(_MOST_STEPS):
+        for _ in range(most_steps):
             apart = _squared_lengths(places[moving], metric) > _JOINED * noise
             hopeful = values[moving] - _HOPE * promises[moving] < bar
             if not self.likelihood.has_dispersion:
@@ -75,15 +120,23 @@ class Swarm:
             ):
                 known[moving[lower]] = new[lower]
             lengths[moving] = np.where(lower, np.minimum(2 * lengths[moving], 1), lengths[moving] / 4)
-        distinct, waiting = [0], np.argsort(values)
-        while len(waiting := waiting[values[waiting] < bar]):
-            last = distinct[-1]
-            waiting = waiting[
-                _squared_lengths(places[waiting] - places[last], curvatures[last]) > _JOINED * noise
-            ]
-            distinct += waiting[:1].tolist()
-            waiting = waiting[1:]
-        return list(places[distinct[1:]])
+        return _Ends(places, values, promises, curvatures)
+
+    def _steps(self, random: np.random.Generator) -> Array:
+        """Starts at which an η is a steep step, high in just the outlying rows that it would fit exactly.
+
+        The basin of such an optimum is too narrow for a random start to find.
+        """
+        none = np.empty((0, self.columns[0].shape[1]))
+        if (step := self.likelihood.fitted_by_a_step(self.y)) is None or step[1].all():
+            return none
+        k, is_fitted = step
+        heights = best_cuts(self.columns[k], is_fitted, self.weights * self._deviances, random)
+        if not len(heights):
+            return none
+        scores = [0 * heights] * len(self.columns)
+        scores[k] = _STEP_ETA * heights - self.origins[k]
+        return self._solve(scores, {(m, m): np.ones(heights.shape) for m in range(len(scores))})[0]
 
     def _starts(self, count: int, random: np.random.Generator) -> Array:
         """Least squares toward what suits each response, under weights that let a few rows decide."""
@@ -97,7 +150,7 @@ class Swarm:
         chances = np.array(
             [
                 np.ones(len(self.y)),
-                self.likelihood.derivatives(self.y, [*self.origins, *self.extra], Order.SCORE).deviance,
+                self._deviances,
                 np.square(self.columns[0]).sum(axis=1),
                 self.likelihood.derivatives(self.y, [*at_targets, *self.extra], Order.EXPECTED).information[
                     0, 0

@@ -102,8 +102,8 @@ class Likelihood(Loss):
 
     #: Whether a local optimum is known to be the global one. If not, other starts are searched.
     is_convex = False
-    #: How many of those starts are drawn at random.
-    random_starts = 1600
+    #: How many of those starts are drawn at random; and how many go first, to see if the rest are needed.
+    random_starts, scouting_starts = 1600, 0
     #: Each response that only an infinite η fits, such as 0 under a log link, with that η's sign.
     asymptotes: Sequence[tuple[float, float]] = ()
     #: Whether it has `margins`, which take the place of asymptotes where there are several predictors.
@@ -233,6 +233,10 @@ class Likelihood(Loss):
     ) -> list[Array]:
         """For `count` random starts, the η that are to suit each response. A NaN leaves one as it is."""
         return [eta + random.normal(0, 2, (count, len(y))) for eta in typical[: len(self.formulas)]]
+
+    def fitted_by_a_step(self, y: Array) -> tuple[int, Array] | None:
+        """A predictor that any row can do without, and the rows that it fits exactly as it goes to +∞."""
+        return None
 
     def bears_on(self, formula: int, y: Array) -> Array | None:
         """The rows that say anything of a formula's coefficients; None for all."""

@@ -19,7 +19,7 @@ class ZeroInflated(TwoPart):
 
     option = "zero"
     structure = Structure.MIXED_WITH_ZERO
-    random_starts = 80
+    random_starts, scouting_starts = 80, 8
 
     def __init__(self, count: Likelihood, formula: str) -> None:
         super().__init__(count, formula)
@@ -94,6 +94,9 @@ class ZeroInflated(TwoPart):
         counts = np.where(structural, typical[0], np.log(y + 0.3))
         counts[np.arange(count) % 5 > 0] = np.nan
         return [counts, np.where(structural, size, -size)]
+
+    def fitted_by_a_step(self, y: Array) -> tuple[int, Array]:
+        return 1, y < 0.5
 
     def margins(self, y: Array, etas: Etas) -> list[Margin]:
         """π may go to 0 in any row. A zero may become certain through either part, or surely structural."""
