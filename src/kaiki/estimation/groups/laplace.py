@@ -3,6 +3,7 @@
 f = deviance + |u|² + log|H| at the best u, where H = Λ′Z′WZΛ + I and W is the observed information.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -69,7 +70,7 @@ def fit_laplace(
     best = best and objective(best.parameters, best, 0.0)
     if not best:
         raise not_converged(problem.likelihood)
-    near = Neighbourhood(objective, variances.space, best, rows.is_small)
+    near = Neighbourhood(objective.without_state, variances.space, best, rows.is_small)
     if np.isnan(spread := near.deviations(lambda trial: trial.parameters).T).any():
         raise not_converged(problem.likelihood)
     mode, count = best.state, len(columns.places)
@@ -150,6 +151,11 @@ class _Laplace:
         value = mode.value + solver.log_det + pull @ mode.step
         noise = 1e-14 * (abs(value) + self.rows.totals.weight) + tolerance
         return Trial(parameters, value, np.append(gradient, slopes.gradient), curvature, noise, mode)
+
+    def without_state(self, parameters: Array, last: Trial | None, fall: float) -> Trial | None:
+        """For trials that are kept side by side, each of which would hold sums for every group."""
+        trial = self(parameters, last, fall)
+        return trial and replace(trial, state=None)
 
     def _guess(self, parameters: Array, roots: list[Array], last: Trial | None) -> Array:
         """The effects that the last trial's quadratic model gives for these parameters."""
