@@ -154,6 +154,7 @@ def test_large_files_start_from_a_sample_that_is_read_directly(
 
 
 @pytest.mark.parametrize("fault", [None, np.nan, "text"])
+@pytest.mark.filterwarnings("ignore:Sending large graph")  # the frame itself, from this process
 def test_many_partitions_start_from_a_sample_in_memory(fault):
     """The sample is of other partitions than the first, in which the fault lies."""
     data, formula = survey(160_000).drop(columns="g"), "count ~ x + z + a"

@@ -16,6 +16,7 @@ from kaiki.design.shape import Dummies, Shape
 _SYMMETRIC_FROM_COLUMNS, _SPARSE_FROM_COLUMNS = 10, 40
 # With fewer columns than the first and more rows than the second, BLAS is quicker a column at a time.
 _FEW_COLUMNS, _MANY_ROWS = 12, 2000
+_PADDED_FROM = 50
 _FEW_ROWS, _RESULT_WITHOUT_GIL = 256, 500
 # The products of each two columns are formed once for several weights, a few rows at a time.
 _SHARED_FROM_WEIGHTS, _SHARED_CELLS, _LEAST_SHARED_ROWS = 6, 800_000, 256
@@ -117,10 +118,11 @@ class Block:
 
     def transpose_times_each(self, vectors: Array) -> Array:
         """X′v for each row v, with one matrix product for the dense columns."""
+        dense = self._dense_transpose_times(_in_fours(vectors, len(self._dense)).T).T[: len(vectors)]
         if not self.codes:
-            return self._dense_transpose_times(vectors.T).T
+            return dense
         result = np.empty((len(vectors), self.shape.width))
-        result[:, self.shape.dense_columns] = self._dense_transpose_times(vectors.T).T
+        result[:, self.shape.dense_columns] = dense
         for group, codes, multiplier in self.coded():
             result[:, group.columns] = group.by_column(
                 (membership(codes, group.size, multiplier) @ vectors.T).T
@@ -322,7 +324,17 @@ def _combined(coefficients: Array, rows: Array) -> Array:
         rows
     ):
         coefficients, rows = coefficients[:, used], rows[used]
-    return np.asarray(coefficients @ rows)
+    return np.asarray((_in_fours(coefficients, rows.shape[1]) @ rows)[: len(coefficients)])
+
+
+def _in_fours(rows: Array, partners: int) -> Array:
+    """BLAS takes rows four at a time, so against many others, three extra are cheaper with a fourth of zeros.
+
+    Ten folds and the whole are eleven.
+    """
+    if len(rows) % 4 != 3 or partners < _PADDED_FROM:
+        return rows
+    return np.concatenate([rows, np.zeros((1, rows.shape[1]), rows.dtype)])
 
 
 def _taken(matrix: Array, columns: Array) -> Array:
@@ -346,12 +358,11 @@ def _inner(left: Array, right: Array) -> Array:
 def _symmetric_product(rows: Array) -> Array:
     """AA′.
 
-    BLAS takes rows four at a time. Three extra are cheaper with a fourth of zeros, and one by itself.
+    BLAS takes rows four at a time, and one extra is cheaper by itself.
     """
     count, size = rows.shape
     if count % 4 == 3 and count < 32 and size >= 1000:
-        padded = np.empty((count + 1, size))
-        padded[:count], padded[count] = rows, 0
+        padded = _in_fours(rows, size)
         return np.asarray(np.dot(padded, padded.T)[:count, :count])
     if count % 4 != 1 or size < 1000:
         return _inner(rows, rows)

@@ -49,18 +49,23 @@ class MatrixHessian(Hessian):
     """H itself. Its last factorization LL′ is updated as parameters come and go."""
 
     def __init__(self, matrix: Array) -> None:
-        self.matrix, self.diagonal = matrix, matrix.diagonal()
+        self.matrix, self.diagonal, self._room = matrix, matrix.diagonal(), matrix
         self._key, self._factor = b"", matrix[:0, :0]
         #: The parameter behind each row of L, -1 if H no longer has it; and its ridge.
         self._order, self._ridge = np.empty(0, np.intp), np.empty(0)
 
-    def succeed(self, earlier: "MatrixHessian", places: Array) -> None:
-        """Take over the factor of a part of the same H, whose parameters are here at `places`, or -1."""
-        self._factor, self._ridge = earlier._factor, earlier._ridge
-        self._order = np.append(places, -1)[earlier._order]
+    def exchange(self, places: Array, columns: Array) -> None:
+        """Put other parameters at some `places`. Their `columns` of H also give its new size."""
+        size = len(columns)
+        room = self._room = _with_room(self._room, size)
+        room[:size, places], room[places, :size] = columns, columns.T
+        self.matrix, self._key = room[:size, :size], b""
+        self.diagonal, stays = self.matrix.diagonal().copy(), np.arange(len(room) + 1) < size
+        stays[places] = False
+        self._order = np.where(stays[self._order], self._order, -1)
 
     def times(self, vectors: Array) -> Array:
-        return np.asarray(np.dot(vectors, self.matrix))
+        return np.asarray(vectors @ self.matrix)
 
     def solve(self, active: Array, ridge: Array, right: Array) -> Array:
         if (key := active.tobytes() + ridge.tobytes()) != self._key:
@@ -90,16 +95,16 @@ class MatrixHessian(Hessian):
         new = active[is_new[active]]
         if not len(order) or len(new) + len(stays) - len(order) > _MOST_CHANGED * len(stays):
             return False
-        factor, size, end = self._factor, len(order), len(order) + len(new)
-        if len(factor) < end:
-            factor = self._factor = np.pad(factor, (0, end + end // 8 - len(factor)))
+        size, end = len(order), len(order) + len(new)
+        factor = self._factor = _with_room(self._factor, end)
         _remove_rows(factor, stays)
         if len(new):
             rows = self.matrix[new]
-            border = self._divide(rows[:, order].T)
-            corner = rows[:, new] - border.T @ border
+            # One at a time, since for several LAPACK first copies L.
+            border = np.array([self._divide(row) for row in rows.take(order, axis=1)])
+            corner = rows.take(new, axis=1) - np.dot(border, border.T)
             corner.flat[:: len(new) + 1] += ridges[new] + _DAMPINGS[0] * self.diagonal[new]
-            factor[size:end, :size] = border.T
+            factor[size:end, :size] = border
             factor[size:end, size:end], failed = lapack.dpotrf(corner, lower=True)
             if failed:
                 return False
@@ -161,6 +166,11 @@ class RootHessian(Hessian):
             self._kernel += (rows.T * (shares - self._shares)[changed]) @ rows
             self._shares = shares
         return damped_cholesky(lambda: self._kernel / scale, np.ones(len(self._kernel)))
+
+
+def _with_room(matrix: Array, size: int) -> Array:
+    """A square of at least this size, with the matrix in its top left corner."""
+    return matrix if len(matrix) >= size else np.pad(matrix, (0, size + size // 4 - len(matrix)))
 
 
 def _remove_rows(factor: Array, stays: Array) -> None:

@@ -16,7 +16,7 @@ from kaiki.optimize import active_set
 STRENGTHS = [0.2, 0.03, 0.004]
 BLOCKS = [(rows, "_EXPANDED_CELLS", 0), (rows, "block_rows", lambda *_: 32)]
 HELD = [(surfaces, "_VERY_WIDE", 0), (candidates, "_LEAST_NEWCOMERS", 2)]
-HELD += [(candidates, "_THREADS_FROM", 0), (batches, "_HALVED_CELLS", 0), (active_set, "_UPDATED_FROM", 2)]
+HELD += [(batches, "_HALVED_CELLS", 0), (active_set, "_UPDATED_FROM", 2)]
 ROUTES = {
     "shared": [(surfaces, "_CHEAP_CURVATURE", 0)],
     "own": [(surfaces, "_CHEAP_CURVATURE", 0), (path, "_STALE", 0), (path, "_UNSUITED", 0)],

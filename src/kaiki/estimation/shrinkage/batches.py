@@ -90,7 +90,7 @@ class FoldBatches:
         )
         assert y is not None and weight is not None and held is not None
         whole = Batch(Block(shape, np.hstack(blocks), [], []), y, offset, weight, held)
-        halves = slice(len(y) // 2), slice(len(y) // 2, None)
+        halves = np.array_split(np.arange(len(y)), 2)
         self._kept = [whole.part(own) for own in halves] if len(y) * width > _HALVED_CELLS else [whole]
         return whole
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from kaiki.data.table import Array
-from kaiki.data.threads import sum_in_threads
 from kaiki.estimation.shrinkage.surfaces import Surface
 from kaiki.optimize.active_set import FROZEN, minimize_penalized
 
@@ -11,8 +10,6 @@ from kaiki.optimize.active_set import FROZEN, minimize_penalized
 _LEAST_NEWCOMERS = 40
 # A slope below this share of its scale is rounding error.
 _MET = 1e-11
-# With fewer candidates than this in all, threads would only wait on one another.
-_THREADS_FROM = 2500
 
 
 def minimize_among_candidates(
@@ -22,8 +19,12 @@ def minimize_among_candidates(
     `margin` of making them so. Any other that should have moved shows in the next slopes.
     """
     gradient, start, _, l1, _, scale = problems
-    columns, counts = _candidates((start != 0) | (l1 == 0), np.abs(expected) / l1, margin)
-    is_real = np.arange(columns.shape[1]) < counts[:, None]
+    by_fit = zip(fits.tolist(), (start != 0) | (l1 == 0), np.abs(expected) / l1, strict=True)
+    chosen = [_candidates(surface.known_columns(fit), is_in, near, margin) for fit, is_in, near in by_fit]
+    counts = np.array([len(own) for own in chosen])
+    is_real = np.arange(counts.max()) < counts[:, None]
+    columns = np.zeros(is_real.shape, np.intp)
+    columns[is_real] = np.concatenate(chosen)
     places = columns + start.shape[1] * np.arange(len(fits))[:, None]
     packed = np.array([own.take(places) for own in problems[:-1]]) * is_real
     slopes, betas, guesses, first, second = packed
@@ -33,32 +34,25 @@ def minimize_among_candidates(
     slack = _MET * scale**0.5 * (first + second).any(axis=1, where=is_real)
     sizes = surface.sizes[fits[:, None], columns % surface.sizes.shape[1]]
     unmet = np.flatnonzero(((excess > slack[:, None] * sizes) | (guesses != betas)).any(axis=1))
-
-    def solve(some: Array) -> None:
-        hessians = [surface.hessian(fits[k], columns[k, : counts[k]]) for k in some.tolist()]
-        arrays = [*packed[:, some], scale[some]]
-        betas[some], slopes[some] = minimize_penalized(hessians, *arrays)
-
     if not len(unmet):
         return start, gradient
-    parts = np.array_split(unmet, min(1 + (counts[unmet].sum() > _THREADS_FROM), len(unmet)))
-    sum_in_threads(solve, parts, len(parts))
+    hessians = [surface.hessian(fits[k], chosen[k]) for k in unmet.tolist()]
+    arrays = [*packed[:, unmet], scale[unmet]]
+    betas[unmet], slopes[unmet] = minimize_penalized(hessians, *arrays)
     target, slope = start.copy(), gradient.copy()
     target.put(places[is_real], betas[is_real])
     slope.put(places[is_real], slopes[is_real])
     return target, slope
 
 
-def _candidates(is_in: Array, nearness: Array, margin: float) -> tuple[Array, Array]:
-    """For each fit, a row that starts with its candidates; and how many those are."""
-    is_chosen, present = is_in | (nearness > 1 - margin), np.array(list(map(np.count_nonzero, is_in)))
-    counts = np.array(list(map(np.count_nonzero, is_chosen)))
-    most = present + np.maximum(present // 2, _LEAST_NEWCOMERS)
-    for k in np.flatnonzero(counts > most).tolist():
-        is_chosen[k, np.argsort(-np.where(is_in[k], np.inf, nearness[k]))[most[k] :]], counts[k] = (
-            False,
-            most[k],
-        )
-    columns = np.zeros((len(counts), counts.max()), np.intp)
-    columns[np.arange(counts.max()) < counts[:, None]] = np.flatnonzero(is_chosen) % is_in.shape[1]
-    return columns, counts
+def _candidates(before: Array, is_in: Array, nearness: Array, margin: float) -> Array:
+    """Those from `before` keep their places, unless they are no longer wanted and a newcomer needs one."""
+    is_wanted, present = is_in | (nearness > 1 - margin), int(np.count_nonzero(is_in))
+    if np.count_nonzero(is_wanted) > (most := present + max(present // 2, _LEAST_NEWCOMERS)):
+        is_wanted[np.argsort(-np.where(is_in, np.inf, nearness))[most:]] = False
+    vacant = (~is_wanted[before]).nonzero()[0]
+    is_wanted[before] = False
+    new = is_wanted.nonzero()[0]
+    columns = np.concatenate([before, new[len(vacant) :]])
+    columns[vacant[: len(new)]] = new[: len(vacant)]
+    return columns

@@ -179,12 +179,18 @@ class PathSearch:
             halvings = self._move(fits, target[_as_slice(is_open.nonzero()[0])], l1[own], l2[own])
             if halvings == _MOST_HALVINGS or self._blocked > most_blocked:
                 return False
+            if surface.is_quadratic and goal != _EXACT and not self._is_violated(own, l1):
+                return True
             rate = 1.0 if halvings else rates[is_open].max()
             if is_stale := surface.is_cheap or rate > _STALE or surface.scorer.barrier > 0:
                 self._is_unsuited |= was_renewed and rate > _UNSUITED
                 self._renew()
             was_renewed = is_stale
         return False
+
+    def _is_violated(self, fits: slice | Array, l1: Array) -> bool:
+        """Whether the slope of some coefficient at 0 outweighs its penalty."""
+        return bool(((np.abs(self._gradient[fits]) > l1[fits]) & (self._coefficients[fits] == 0)).any())
 
     def _extrapolated(self, strength: float) -> tuple[Array, Array, float]:
         """The optima and their slopes at the next strength, by a line through the last two.

@@ -70,6 +70,10 @@ class Surface(ABC):
         """Of half the deviance over Σw. If `is_whole` it has every coefficient, and else those asked for."""
         return self._hessians[fit]
 
+    def known_columns(self, fit: int) -> Array:
+        """Those that `hessian` was last asked for, and gives most cheaply in the same places."""
+        return np.empty(0, np.intp)
+
     def _moments(self) -> tuple[Array, Array, Array, Array]:
         return self.batches.sum(_moments)
 
@@ -194,32 +198,43 @@ class _HeldRows(Surface):
         )
         self._known = {}
 
-    def hessian(self, fit: int, columns: Array | None = None) -> Hessian:
-        assert columns is not None
-        if fit not in self._known or not np.array_equal(self._known[fit][0], columns):
-            self._known[fit] = columns, self._measure(fit, columns)
-        return self._known[fit][1]
+    def known_columns(self, fit: int) -> Array:
+        return self._known[fit][0] if fit in self._known else super().known_columns(fit)
 
-    def _measure(self, fit: int, columns: Array) -> Hessian:
-        """The products of columns that were there last time are carried over."""
-        dense, roots = self._rows.block.dense, self._roots[fit]
-        classes, places = np.divmod(columns, len(dense))
-        root = dense.take(places, axis=0)[..., None]
-        root = np.multiply(root, roots[0], out=root) if len(roots) == 1 else root * roots[classes]
-        root = root.reshape(len(columns), -1)
-        if len(columns) > 2 * root.shape[1] + _WIDE:
-            return RootHessian(root)
+    def hessian(self, fit: int, columns: Array | None = None) -> Hessian:
+        """Only the columns that are not where they were last time are multiplied."""
+        assert columns is not None
         before, last = self._known.get(fit, (columns[:0], None))
-        if not (isinstance(last, MatrixHessian) and len(before)):
-            return MatrixHessian(np.dot(root, root.T))
-        found = np.minimum(np.searchsorted(before, columns), len(before) - 1)
-        is_old, now = before[found] == columns, np.full(len(before), -1)
-        now[found[is_old]], new = np.flatnonzero(is_old), np.flatnonzero(~is_old)
-        matrix = last.matrix.take(found, 0).take(found, 1, mode="wrap")
-        matrix[:, new] = products = np.dot(root, root[new].T)
-        matrix[new] = products.T
-        (hessian := MatrixHessian(matrix)).succeed(last, now)
-        return hessian
+        is_new, shared = np.ones(len(columns), bool), min(len(before), len(columns))
+        is_new[:shared] = before[:shared] != columns[:shared]
+        if last and len(before) == len(columns) and not is_new.any():
+            return last
+        new, (_, rows, parts) = is_new.nonzero()[0], self._roots[fit].shape
+        if len(columns) > 2 * rows * parts + _WIDE:
+            last = RootHessian(self._root(fit, columns).reshape(len(columns), -1))
+        elif isinstance(last, MatrixHessian) and 2 * len(new) < len(columns):
+            last.exchange(new, self._products(fit, columns, columns[new]))
+        else:
+            root = self._root(fit, columns).reshape(len(columns), -1)
+            last = MatrixHessian(np.dot(root, root.T))
+        self._known[fit] = columns, last
+        return last
+
+    def _root(self, fit: int, columns: Array) -> Array:
+        """By [coefficient, row, part]: R, where H = RR′."""
+        classes, places = np.divmod(columns, len(dense := self._rows.block.dense))
+        root = self._roots[fit].take(classes, axis=0)
+        root *= dense.take(places, axis=0)[..., None]
+        return np.asarray(root)
+
+    def _products(self, fit: int, columns: Array, others: Array) -> Array:
+        """H between some coefficients and a few others."""
+        classes, places = np.divmod(columns, len(dense := self._rows.block.dense))
+        products, theirs = np.empty((len(columns), len(others))), self._root(fit, others)
+        for k, roots in enumerate(self._roots[fit]):
+            own = (classes == k).nonzero()[0]
+            products[own] = np.dot(dense.take(places[own], axis=0), np.einsum("jnr,nr->nj", theirs, roots))
+        return products
 
 
 def _without_each(parts: Array, owners: Sequence[int], fits: int) -> Array:
