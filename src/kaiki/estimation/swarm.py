@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kaiki.data.table import Array
+from kaiki.data.threads import keep_freed_memory
 from kaiki.design.frames import Frame
 from kaiki.estimation.cuts import best_cuts
 from kaiki.estimation.problem import Problem
@@ -30,8 +31,8 @@ _ASTRAY = 1e8
 _JOINED = 0.002
 _CONVERGED = 1e-7
 # Scouts are enough if no η has a larger standard error than the first of these, and each scout is either
-# behind by the second, or on its way back: its step promises what it is behind, give or take the third.
-_WELL_DETERMINED, _RESPECTABLE, _QUADRATIC = 1.5, 40.0, 0.3
+# behind by the second, or on its way back: its step promises what it is behind, within the third as a factor.
+_WELL_DETERMINED, _RESPECTABLE, _QUADRATIC = 1.5, 40.0, 3.0
 # The η of the rows beside a step, at its start.
 _STEP_ETA = 3.0
 
@@ -47,11 +48,12 @@ class Swarm:
     """Fisher scoring from many starts, over the points `origin` + Dz. The extra parameters stay put."""
 
     def __init__(self, problem: Problem, frame: Frame, origin: Array, directions: Array) -> None:
+        keep_freed_memory()
         stack, etas, weights = problem.etas(frame, origin)
         assert weights is not None
         count, rows = len(stack.blocks), np.flatnonzero(weights > 0)
         columns = stack.times(directions)[:count]
-        self.likelihood, self.typical = problem.likelihood, problem.typical
+        self.likelihood, self.typical = problem.likelihood.given(etas[count:]), problem.typical
         self.y, self.weights, self.extra = frame.y[rows], weights[rows], etas[count:]
         self.origins = [eta[rows] for eta in etas[:count]]
         self.columns = [moves[rows] for moves in columns]
@@ -91,7 +93,7 @@ class Swarm:
         inverse = np.linalg.inv(metric + 1e-12 * np.eye(len(metric)))
         variance = max(np.abs(_squared_lengths(own, inverse)).max() for own in self.columns)
         behind = values - values[0]
-        is_returning = np.abs(behind - promises) < _QUADRATIC * promises + _JOINED
+        is_returning = (behind < _QUADRATIC * promises + _JOINED) & (promises < _QUADRATIC * behind + _JOINED)
         return bool(variance < _WELL_DETERMINED**2 and (is_returning | (behind > _RESPECTABLE)).all())
 
     def _descend(self, starts: Array, margin: float, most_steps: int) -> _Ends:

@@ -234,6 +234,10 @@ class Likelihood(Loss):
         """For `count` random starts, the η that are to suit each response. A NaN leaves one as it is."""
         return [eta + random.normal(0, 2, (count, len(y))) for eta in typical[: len(self.formulas)]]
 
+    def given(self, extra: Sequence[float]) -> "Likelihood":
+        """One with the same deviance at these extra parameters, which may leave out their derivatives."""
+        return self
+
     def fitted_by_a_step(self, y: Array) -> tuple[int, Array] | None:
         """A predictor that any row can do without, and the rows that it fits exactly as it goes to +∞."""
         return None

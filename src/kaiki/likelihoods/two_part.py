@@ -76,6 +76,9 @@ class TwoPart(Likelihood):
         """θ stays a parameter, unless it is infinite."""
         return self if len(extra) else type(self)(self.count.holding(extra), *self.side_formulas)
 
+    def given(self, extra: Sequence[float]) -> Self:
+        return type(self)(self.count.holding(np.array(extra)), *self.side_formulas) if extra else self
+
     def require(self, totals: Totals, response: str) -> None:
         if totals.fractional or not totals.y_range[1]:
             raise KaikiError(
