@@ -307,8 +307,9 @@ class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         if equation.limits:  # log-odds against a class that is ruled out are all infinite
             logs = np.maximum(np.log(self._predicted(X, "response")), -FAR)
             return np.asarray(logs - logs.mean(axis=1, keepdims=True))
-        etas = self._predicted(X, "link")
-        return np.where(np.isnan(etas[:, :1]), np.nan, _for_every_class(etas.T).T)
+        logs = _for_every_class(self._predicted(X, "link").T)
+        logs[:, np.isnan(logs[1])] = np.nan
+        return logs.T
 
 
 def _targets(estimator: Any, X: Any, y: Any, sample_weight: Any, dtype: Any) -> tuple[Array, Array | None]:
@@ -328,8 +329,8 @@ def _targets(estimator: Any, X: Any, y: Any, sample_weight: Any, dtype: Any) -> 
 
 
 def _classes(y: Array) -> Array:
-    classes = np.unique(y)
-    check_classification_targets(classes if len(classes) <= 2 else y)
+    classes = np.unique(np.array(list(set(y.tolist())), object) if y.dtype == object else y)
+    check_classification_targets(np.repeat(classes, 3))  # as few would look like measurements
     if len(classes) < 2:
         raise KaikiError("y has only one class, {name}, and a classifier needs two.", name=classes[0])
     return classes
@@ -338,7 +339,9 @@ def _classes(y: Array) -> Array:
 def _for_every_class(against_first: Array) -> Array:
     """With a row for the first class too, and centred as scikit-learn's are, unless some are infinite."""
     values = np.insert(against_first, 0, 0.0, axis=0)
-    return np.asarray(values - np.where(np.isfinite(values).all(axis=0), values, 0.0).mean(axis=0))
+    with Arithmetic():
+        values -= np.where(np.isfinite(means := values.mean(axis=0)), means, 0.0)
+    return values
 
 
 def _incomplete() -> KaikiError:
