@@ -7,19 +7,20 @@ What is left is factorized if it is small, and else solved by conjugate gradient
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
 from kaiki.data.table import Array
+from kaiki.data.threads import sum_in_threads
 
 #: A pivot below this share of its diagonal entry is zero, as that of a disconnected part's last group is.
 NULL_PIVOT = 1e-10
-# From this share of its cells, a border is quicker as a dense matrix. So is any small one.
+# From this share of its cells, a border's products are quicker in dense slabs. A small one is held dense.
 _DENSE_SHARE, _SMALL_BORDER = 0.08, 20_000
-_CHUNK = 1 << 20
+_CHUNK, _LEAST_SLAB = 1 << 20, 1000
 
 
 class Solver(ABC):
@@ -78,6 +79,14 @@ class DenseSolver(Solver):
         return np.asarray(self.inverse.take(rows * self.size + columns))
 
 
+class Slab(NamedTuple):
+    """Some groups of a border: their pairs, the cells of those in a dense matrix, and its height."""
+
+    pairs: slice
+    cells: Array
+    height: int
+
+
 class Border:
     """The pairs of a group and a later effect that share rows, in the order of group and then effect."""
 
@@ -91,13 +100,27 @@ class Border:
     def keys(self) -> Array:
         return np.asarray(self.groups * self.shape[1] + self.columns)
 
+    @cached_property
+    def slabs(self) -> list[Slab]:
+        (count, width), slabs = self.shape, []
+        for first in range(0, count, step := max(_CHUNK // 2 // width, _LEAST_SLAB)):
+            pairs = slice(self.starts[first], self.starts[last := min(first + step, count)])
+            slabs.append(Slab(pairs, self.keys[pairs] - first * width, last - first))
+        return slabs
+
+    def dense(self, values: Array, slab: Slab) -> Array:
+        """A slab's part of `matrix`."""
+        pairs, cells, height = slab
+        matrix = np.zeros((len(values), height * self.shape[1]))
+        for row, own in zip(matrix, values, strict=True):
+            row[cells] = own[pairs]
+        return matrix.reshape(-1, self.shape[1])
+
     def matrix(self, values: Array) -> Any:
         """With `values` by [effect of the group, pair], and a row for each effect and then group."""
         (count, width), depth = self.shape, len(values)
-        if self.is_dense:
-            matrix = np.zeros((depth, count * width))
-            matrix[:, self.keys] = values
-            return matrix.reshape(depth * count, width)
+        if count * width <= _SMALL_BORDER:
+            return self.dense(values, self.slabs[0])
         starts = np.append(0, np.cumsum(np.tile(self.degrees, depth)))
         entries = (values.ravel(), np.tile(self.columns, depth), starts)
         return sparse.csr_array(entries, shape=(depth * count, width))
@@ -145,13 +168,19 @@ class BlockElimination(Solver):
 
     def taken(self) -> Any:
         """B′R, which is sparse unless the border is dense."""
-        return self.border.matrix(self.values).T @ self.ratio
+        return (
+            self.taken_in_full() if self.border.is_dense else self.border.matrix(self.values).T @ self.ratio
+        )
 
     def taken_in_full(self) -> Array:
         """B′R as a dense matrix."""
         border, width = self.border, self.border.shape[1]
         if border.is_dense:
-            return np.asarray(self.taken())
+
+            def product(slab: Slab) -> Array:
+                return np.asarray(border.dense(self.values, slab).T @ border.dense(self._ratios, slab))
+
+            return np.asarray(sum_in_threads(product, border.slabs, len(border.slabs)))
         total = np.zeros(width * width)
         for pairs in border.batches:
             columns = border.columns[pairs]
@@ -202,9 +231,16 @@ class BlockElimination(Solver):
         """-R S⁻¹ where the border has a pair."""
         border, rest = self.border, self.rest
         assert rest
-        if border.is_dense and isinstance(rest, DenseSolver):
-            return -np.asarray(self.ratio @ rest.inverse).reshape(len(self._ratios), -1)[:, border.keys]
         result = np.empty_like(self._ratios)
+        if border.is_dense and isinstance(rest, DenseSolver):
+            inverse = rest.inverse
+
+            def fill(slab: Slab) -> None:
+                products = border.dense(self._ratios, slab) @ inverse
+                result[:, slab.pairs] = -products.reshape(len(result), -1).take(slab.cells, axis=1)
+
+            sum_in_threads(fill, border.slabs, len(border.slabs))
+            return np.asarray(result)
         for pairs in border.batches:
             columns, degree = border.columns[pairs], pairs.shape[1]
             among = rest.entries(columns.repeat(degree), np.tile(columns, degree).ravel())

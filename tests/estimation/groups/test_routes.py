@@ -28,6 +28,7 @@ BLOCKS = {(rows, "_EXPANDED_CELLS"): 0, (rows, "block_rows"): lambda *_: 150}
 ROUTES = {
     "eliminated": ELIMINATED | ITERATED,
     "sparse": ELIMINATED | SPARSE,
+    "slabs": STAGES | SPARSE | {(elimination, "_DENSE_SHARE"): 1e-9, (elimination, "_LEAST_SLAB"): 3},
     "stages and chains": STAGES | ITERATED | {(conjugate_gradients, "_PATIENCE"): 1},
     "sparse stages": STAGES | SPARSE | ITERATED,
     "blocks": BLOCKS,
