@@ -55,6 +55,16 @@ def test_counts_too_large_for_float32_are_fitted_as_closely():
     assert_as_promised(values(fit.coef), values(fit.se), *expected)
 
 
+@pytest.mark.parametrize("unit", [1e-30, 1e-21, 1e25])
+def test_many_columns_may_have_units_beyond_float32(unit):
+    random = np.random.default_rng(0)
+    x, units = random.normal(size=(50_000, 50)), np.r_[1, unit, np.ones(49)]
+    y = random.binomial(1, expit(x[:, 0]))
+    fit = kk.glm("y ~ .", pd.DataFrame(x * units[1:]).add_prefix("x").assign(y=y), "binomial")
+    expected = canonical_fit(np.column_stack([np.ones(len(x)), x]), y, "binomial")
+    assert_as_promised(values(fit.coef) * units, values(fit.se) * units, *expected)
+
+
 @pytest.mark.parametrize(
     ("family", "options"), [("ordinal", {}), ("multinomial", {}), ("poisson", {"zero": "~ a"})]
 )

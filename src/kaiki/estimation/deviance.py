@@ -31,6 +31,8 @@ MANY_ROWS, _MANY_CELLS = 48_000, 10_000_000
 _ROUGH_ETA = 30.0
 # Before a column's largest value is known, it is taken for this many times that of a small sample.
 _UNSEEN_TAIL = 1.5
+# An X′WX in float32 that is off by this share has values too large or too small for it.
+_OUT_OF_RANGE = 1e-3
 _EXACTLY = {Order.ROUGH_SCORE: Order.SCORE, Order.ROUGH_CURVATURE: Order.EXPECTED}
 
 
@@ -82,17 +84,19 @@ class Deviance(Objective):
         if not sums.deviance < np.inf or sums.score is None:
             return Point(parameters, np.inf, parameters, order, eta_range=extent)
         curvature = self.problem.predictors.assemble(sums.gram) if sums.gram else None
+        error = 0.0
+        if curvature and self._probe is not None:
+            errors = curvature.times(self._probe[:, None])[:, 0] - sums.probed
+            if not (error := np.abs(errors / (curvature.diagonal() * self._probe)).max()) < _OUT_OF_RANGE:
+                self._probe = None
+                return self.evaluate(parameters, order)
         if curvature and not isfinite(sum(curvature.core.diagonal().tolist())):
             return Point(parameters, np.inf, parameters, order, eta_range=extent)
         if sums.columns:
             self._sizes = _sizes(sums.columns)
         pearson = np.nan if sums.pearson is None else sums.pearson
         value = np.nan if order is Order.ROUGH_SCORE else sums.deviance
-        point = Point(parameters, value, sums.score, order, curvature, pearson, extent, sums.columns)
-        if curvature and self._probe is not None:
-            errors = curvature.times(self._probe[:, None])[:, 0] - sums.probed
-            point.curvature_error = float(np.abs(errors / (curvature.diagonal() * self._probe)).max())
-        return point
+        return Point(parameters, value, sums.score, order, curvature, pearson, extent, sums.columns, error)
 
     def reach(self, step: Array) -> float:
         """max |δⱼ xᵢⱼ|, level by level and row by row, since a row's information changes about as e^η."""
