@@ -27,6 +27,15 @@ SECTIONS: dict[str, tuple[str, list[Any]]] = {
     "Results of `kk.table` and `check`": ("", [ModelTable, Checks, Finding]),
     "scikit-learn": ("kaiki.sklearn.", [GLMRegressor, GLMClassifier]),
 }
+# Members that only Kaiki's other packages call, and that may change.
+INTERNAL: dict[type, set[str]] = {
+    kk.Fit: {"regression"},
+    kk.Family: {
+        *("label", "is_built_in", "settings", "option", "models_events", "models_counts"),
+        *("has_distribution", "title", "limits", "derivatives"),
+    },
+    kk.Link: {"branch"},
+}
 MADE_BY_USERS = (kk.NegativeBinomial, kk.Tweedie, kk.ElasticNet, GLMRegressor, GLMClassifier)
 
 
@@ -45,7 +54,8 @@ def page() -> str:
 
 def members(owner: type) -> Iterator[str]:
     """A table of a class's own documented properties, and then its methods."""
-    public = {name: getattr(owner, name) for name in vars(owner) if not name.startswith("_")}
+    names = [name for name in vars(owner) if name not in INTERNAL.get(owner, ())]
+    public = {name: getattr(owner, name) for name in names if not name.startswith("_")}
     rows = [
         f"| `{name}` | {' '.join(prose(member).split())} |"
         for name, member in public.items()

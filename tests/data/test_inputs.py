@@ -199,6 +199,7 @@ def test_text_with_digits_is_a_factor(labels):
         ("binomial", ["Yes", "no", "yes", "no"], {}, "Spell them alike"),
         ("quasipoisson", [1, 2, 2, 3], {"link": "logit"}, "for probabilities"),
         ("poison", [1, 2, 2, 3], {}, "no family"),
+        ("zip", [1, 2, 2, 3], {}, "with zero= or hurdle="),
         ("gamma", [1, 2, 2, 3], {"method": "firth"}, "binomial"),
     ],
 )

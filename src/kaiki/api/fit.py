@@ -34,7 +34,7 @@ class FitCall(NamedTuple):
 
 
 class Fit(Model):
-    """A `Model` with the rows that it was fitted on. Later edits to the data do not change it."""
+    """A `Model` with the rows that it was fitted on. Its estimates outlast any edit to the data."""
 
     def __init__(self, regression: Regression, call: FitCall | None = None) -> None:
         super().__init__(regression.estimates, regression.rows.source.origin.pandas)

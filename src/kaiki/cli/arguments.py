@@ -87,7 +87,7 @@ def chosen_language(argv: Sequence[str]) -> str:
 
 def parse(argv: Sequence[str], lang: str) -> Namespace:
     """The arguments, with `argv` and `advice` among them. Help is printed here, and ends with SystemExit."""
-    purpose = Message("Linear regression and generalized linear models, from a file and an R formula.")
+    purpose = Message("Regression models, from a file and an R formula.")
     top = Parser(lang, purpose, [examples[0] for examples in _EXAMPLES.values()], _FORMULAS, prog="kaiki")
     title = Message("Commands").render(lang)
     commands = top.add_subparsers(title=title, dest="command", metavar="COMMAND", required=True, prog="kaiki")

@@ -41,6 +41,7 @@ _MEANT = {
     **dict.fromkeys(["multinom", "categorical", "mlogit", "mnlogit", "nominal"], "multinomial"),
     **dict.fromkeys(["normal", "linear"], "gaussian"),
 }
+_FOR_MANY_ZEROS = ("zip", "zinb", "zeroinfl", "zero_inflated", "zero-inflated", "hurdle")
 _R_SPELLINGS = {"inverse.gaussian": "inverse_gaussian", "1/mu^2": "inverse_squared"}
 
 
@@ -80,6 +81,10 @@ def _find_maker(family: object) -> Callable[[Link | None], Likelihood]:
         return LIKELIHOODS[name]
     if name in _MEANT:
         raise KaikiError('For "{name}", write "{known}".', name=family, known=_MEANT[name])
+    if name in _FOR_MANY_ZEROS:
+        raise KaikiError(
+            'For "{name}", use family="poisson" or "negbin", with zero= or hurdle=.', name=family
+        )
     raise KaikiError(
         'There is no family "{name}". Use one of {known}, or an object such as kk.Tweedie(1.5).',
         name=family,
