@@ -142,6 +142,19 @@ def test_a_zero_part_finds_the_best_step(seed):
     assert fit.loglik > best_step(data) - 1e-6
 
 
+@pytest.mark.parametrize("zero", ["~ 1", "~ g", "~ x + g"])
+@pytest.mark.parametrize("seed", range(20))
+def test_a_mixture_whose_baseline_has_only_zeros_is_fitted(seed, zero):
+    """A search can then run far out along a flat direction, and its curvature be singular."""
+    random = np.random.default_rng(seed)
+    x = 3 * random.normal(size=12)
+    y = random.poisson(np.exp(x.clip(max=5))) * (random.random(12) < 0.8)
+    data = pd.DataFrame({"x": x, "g": list("abbbbccccccc"), "y": [0, *y[1:-1], 3]})
+    fit = quietly(kk.glm, "y ~ x + g", data, "poisson", zero=zero)
+    assert fit.loglik >= quietly(kk.glm, "y ~ x + g", data, "poisson").loglik - 1e-6
+    assert fit.fitted[0] == pytest.approx(0, abs=1e-9)
+
+
 def test_many_sparse_categories_are_fitted():
     random = np.random.default_rng(0)
     fit = fit_of("multinomial", DATA[:60].assign(rating=random.geometric(0.15, 60)), "g * x")

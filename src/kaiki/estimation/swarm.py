@@ -6,6 +6,7 @@ Rival optima differ in which rows they give up on, so each search starts by fitt
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtrs
 
 from kaiki.data.table import Array
 from kaiki.data.threads import keep_freed_memory
@@ -27,6 +28,8 @@ _HOPE = 1000
 _LOST_LENGTH, _LOST_VALUE = 0.01, 2
 # A search at this multiple of the bar is on an exponential's wall, which each step descends by only e.
 _ASTRAY = 1e8
+# Where a part of a row can run off, no step moves an η further. Far out, rounding would pass for a gain.
+_LONGEST_MOVE = 1000.0
 # Within this squared distance, in standard errors, a search has joined another.
 _JOINED = 0.002
 _CONVERGED = 1e-7
@@ -62,6 +65,8 @@ class Swarm:
             for k, left in enumerate(self.columns)
             for m, right in enumerate(self.columns[k:], k)
         }
+        longest_row = max(np.linalg.norm(own, axis=1).max() for own in self.columns)
+        self._longest_step = _LONGEST_MOVE / longest_row if self.likelihood.has_margins else np.inf
         self._deviances = self.likelihood.derivatives(self.y, [*self.origins, *self.extra], Order.SCORE)[0]
 
     def optima(self, margin: float, random: np.random.Generator) -> list[Array]:
@@ -90,8 +95,10 @@ class Swarm:
     def _is_alone(self, ends: _Ends) -> bool:
         """Whether the origin is so well determined, and so far ahead, that no rival is likely."""
         _, values, promises, (metric, *_) = ends
-        inverse = np.linalg.inv(metric + 1e-12 * np.eye(len(metric)))
-        variance = max(np.abs(_squared_lengths(own, inverse)).max() for own in self.columns)
+        root, is_singular = dpotrf(metric)
+        if is_singular:
+            return False
+        variance = np.square(dtrtrs(root, np.vstack(self.columns).T, trans=1)[0]).sum(axis=0).max()
         behind = values - values[0]
         is_returning = (behind < _QUADRATIC * promises + _JOINED) & (promises < _QUADRATIC * behind + _JOINED)
         return bool(variance < _WELL_DETERMINED**2 and (is_returning | (behind > _RESPECTABLE)).all())
@@ -178,12 +185,13 @@ class Swarm:
             np.tile(self.y, len(places)), [*(eta.ravel() for eta in etas), *self.extra], Order.EXPECTED
         )
         values = deviance.reshape(shape) @ self.weights
-        found = self._solve(
+        steps, promises, curvatures = self._solve(
             [own.reshape(shape) * self.weights for own in scores[: len(etas)]],
             {k: own.reshape(shape) * self.weights for k, own in information.items() if k in self.products},
         )
-        is_valid = (etas[0].min(axis=1) > low) & (etas[0].max(axis=1) < high) & np.isfinite(values + found[1])
-        return np.where(is_valid, values, np.inf), *found
+        steps *= np.fmin(self._longest_step / np.linalg.norm(steps, axis=1, keepdims=True), 1)
+        is_valid = (etas[0].min(axis=1) > low) & (etas[0].max(axis=1) < high) & np.isfinite(values + promises)
+        return np.where(is_valid, values, np.inf), steps, promises, curvatures
 
     def _solve(
         self, scores: list[Array], information: dict[tuple[int, int], Any]
