@@ -1,6 +1,7 @@
 """Tests, intervals, effects and simulation, against closed forms and seeded coverage."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from oracle import codes, dummies, quietly, survey, values
 from scipy import optimize, special, stats
@@ -210,3 +211,23 @@ def test_a_slope_is_not_swamped_by_a_large_response():
     fit = kk.lm("I(normal + 1e8) ~ x + I(x^2)", DATA)
     assert fit.effects(at={"x": 0})["estimate"][0] == pytest.approx(fit.coef["x"])
     assert np.isnan(quietly(kk.lm("normal ~ sqrt(w - 1)", DATA).effects)["estimate"][0])
+
+
+@pytest.mark.parametrize("terms", ["f", "f + g", "f * g"])
+def test_leverages_and_intervals_of_many_rows_are_those_of_the_dense_matrix(terms):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(12_000, 5)), columns=list("abcdy"))
+    data["f"], data["g"] = (
+        random.choice(list("ABCDEFGHIJKL"), len(data)),
+        random.choice(list("xyz"), len(data)),
+    )
+    cells = [data.f + data.g] if "*" in terms else [data[name] for name in terms.split(" + ")]
+    dummies = [pd.get_dummies(own, drop_first=True) for own in cells]
+    q, _ = np.linalg.qr(np.column_stack([np.ones(len(data)), data[list("abcd")], *dummies]).astype(float))
+    fitted, leverages = q @ (q.T @ data.y), np.square(q).sum(axis=1)
+    variance = np.square(data.y - fitted).sum() / (len(q) - q.shape[1])
+    fit = kk.lm(f"y ~ a + b + c + d + {terms}", data)
+    assert fit.augment()["leverage"].to_numpy() == pytest.approx(leverages, rel=1e-10)
+    assert fit.predict(data) == pytest.approx(fitted, abs=1e-12)
+    errors = fit.predict_interval(data)["std_error"].to_numpy()
+    assert errors == pytest.approx(np.sqrt(variance * leverages), rel=1e-10)

@@ -58,7 +58,9 @@ class Frame:
         """With other `values` of one variable."""
         values, weights = list(self.values), (self.prior, self.trials, self.frequency, self.weight)
         values[place] = value
-        return Frame(self.table, values, self.offset, self.y, *weights, groups=self.groups)
+        frame = Frame(self.table, values, self.offset, self.y, *weights, groups=self.groups)
+        frame.panel = self.panel if self.panel and place not in self.panel.variables else None
+        return frame
 
 
 @dataclass(frozen=True)

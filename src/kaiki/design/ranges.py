@@ -12,6 +12,7 @@ from kaiki.data.table import Array, Table
 from kaiki.data.threads import Arithmetic
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame
+from kaiki.design.panel import as_matrix
 from kaiki.design.rows import SPOT_ROWS, Rows
 from kaiki.errors import KaikiError
 
@@ -35,8 +36,8 @@ class ColumnSpans:
     def of(names: Sequence[str], frame: Frame) -> "ColumnSpans":
         columns = _numeric(names, frame.table)
         low, high = np.full((2, len(names)), np.nan)
-        if len(frame) <= _STACKED_ROWS and names:
-            stacked = np.array(columns, float)
+        stacked = np.array(columns, float) if len(frame) <= _STACKED_ROWS and names else as_matrix(columns)
+        if stacked is not None:
             return ColumnSpans(np.fmin.reduce(stacked, 1), np.fmax.reduce(stacked, 1))
         for place, column in enumerate(columns):
             low[place], high[place] = np.fmin.reduce(column), np.fmax.reduce(column)

@@ -17,10 +17,10 @@ from kaiki.design.design import Design
 from kaiki.design.frames import Frame, Recipe
 from kaiki.design.gathering import GOLDEN, DistinctRows, NotRepeated, counting_steps, joined, merged, weighted
 from kaiki.design.levels import Levels
-from kaiki.design.panel import Panel, side_by_side, spacing
+from kaiki.design.panel import PANEL_FROM_ROWS, Spacing
 from kaiki.design.shape import check_width
 from kaiki.errors import KaikiError
-from kaiki.formula.syntax import Name, columns_in
+from kaiki.formula.syntax import columns_in
 from kaiki.likelihoods.loss import Totals
 
 T = TypeVar("T")
@@ -31,8 +31,6 @@ _CATEGORY_CELLS = 2_500_000
 # Up to this many cells of X, dummy columns are quicker than codes.
 _EXPANDED_CELLS = 60_000
 SPOT_ROWS = 512
-# Fewer rows than this are copied sooner than their columns' places in memory are found.
-_PANEL_FROM_ROWS = 1000
 _COUNTED_FROM_ROWS = 8000
 
 
@@ -62,7 +60,7 @@ class Rows:
         self._in_doubt = False
         self._kept: dict[int, Frame | None] = {}
         self._all_kept: list[Frame] | None = None
-        self._spacing: tuple[tuple[int, ...], int] | None = None
+        self._spacing: Spacing | None = None
         self._room, self._overflowed = float(_KEPT_BYTES), False
         self._row_bytes: float | None = None
         self._samples: dict[int, Rows | None] = {}
@@ -210,16 +208,6 @@ class Rows:
         sample.totals = replace(self.totals, input_rows=inputs, rows=rows, count=count, weight=weight)
         return sample
 
-    def _panel(self, frame: Frame) -> Panel | None:
-        """The spacing is the same in every block of the source, so it is measured once."""
-        if self._spacing is None:
-            variables = self.recipe.design.variables
-            numeric = tuple(place for place, variable in enumerate(variables) if not variable.levels)
-            plain = all(isinstance(variables[place].node, Name) for place in numeric)
-            self._spacing = (numeric, spacing([frame.values[place][0] for place in numeric]) if plain else 0)
-        numeric, gap = self._spacing
-        return Panel(numeric, side_by_side(frame.values[numeric[0]][0], len(numeric), gap)) if gap else None
-
     def _kept_frame(self, table: Table) -> Frame | None:
         start = int(table.positions[0])
         if start in self._kept:
@@ -230,8 +218,10 @@ class Rows:
         frame = self.recipe.frame(table)
         if frame and self.is_small:
             frame.memo = {}
-        elif frame and isinstance(frame.table.positions, range) and len(frame) >= _PANEL_FROM_ROWS:
-            frame.panel = self._panel(frame)
+        elif frame and isinstance(frame.table.positions, range) and len(frame) >= PANEL_FROM_ROWS:
+            # The spacing is the same in every block of the source, so it is measured once.
+            self._spacing = self._spacing or Spacing.of(self.recipe.design, frame.values)
+            frame.panel = self._spacing.panel(frame.values)
         if not self._overflowed:
             self._room -= 0 if frame is None or self.is_small else self._cost(frame)
             if self._room >= 0:

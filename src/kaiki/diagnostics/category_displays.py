@@ -65,7 +65,8 @@ def _bin_sums(
     weighted, sums = weight * np.vstack([groups.observed(frame.y), expected]), []
     for covariate, starts in binned:
         x = covariate.encode(frame.table.columns[covariate.name])
-        bins = np.searchsorted(starts, x, side="right")
+        # For so few bins, counting is several times as quick as a search.
+        bins = (len(starts) - (x < starts[:, None]).sum(axis=0, dtype=np.uint8)).astype(np.intp)
         sums.append(
             np.array([np.bincount(bins, v, len(starts) + 1) for v in (weight, weight * x, *weighted)])
         )

@@ -21,7 +21,9 @@ def determine_rank(search: Search) -> Search:
     """The first curvature on all rows proves a healthy design's rank at no cost."""
     newton, problem = search.newton, search.problem
     if not newton.point.curvature:
+        newton.progress.needs_information = True
         newton.run(until=lambda own: own.point.curvature or own.progress.is_blocked)
+        newton.progress.needs_information = search.tolerance.with_information
     if (curvature := newton.point.curvature) and all(curvature.core.diagonal().tolist()):
         # The search's own factorization may be damped, which would hide an aliased level.
         is_coded = any(basis.shape.dummies for basis in problem.predictors.bases)

@@ -99,7 +99,9 @@ class CategoricalFocal:
             if variable is None:
                 yield with_values(design, frame, {self.column: self.values[np.full(len(frame), place)]})
             else:
-                yield frame.with_variable(variable, np.full(len(frame), place))
+                yield frame.with_variable(
+                    variable, np.full(len(frame), place, np.min_scalar_type(-place - 2))
+                )
 
 
 #: The column whose effect is asked for.

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from kaiki.data.source import Origin, Source
+from kaiki.data.source import InMemory, Origin, Source
 from kaiki.data.sums import First
 from kaiki.data.table import Array, Table, kind_of
 from kaiki.design.design import Design
 from kaiki.design.frames import Frame, complete_frame, conformed
+from kaiki.design.panel import PANEL_FROM_ROWS, Spacing
 from kaiki.design.ranges import Fences, FittedRanges
-from kaiki.design.rows import block_rows
+from kaiki.design.rows import as_index, block_rows
 from kaiki.design.unseen import averaged_rows, checked_choice, open_factors, unseen_rows
 from kaiki.errors import KaikiError
 from kaiki.estimation.average_level import open_equation
@@ -102,8 +103,16 @@ class NewRows:
     def map(self, equation: Equation, task: _Task, width: int) -> Array:
         """`width` values for each row, from its frame, its row of X and its η; NaN if it is incomplete."""
         framer = partial(complete_frame, equation.design)
-        pieces = self._visit(equation, framer, partial(_values, task, width)) or [np.empty((width, 0))]
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
+        if not isinstance(self.source, InMemory):
+            pieces = self._visit(equation, framer, partial(_values, task, width))
+            return np.concatenate(pieces or [np.empty((width, 0))], axis=1)
+        values = np.empty((width, self.source.size))
+
+        def fill(table: Table, found: tuple[Frame, Stack, list[Any]] | None) -> None:
+            (values[:, as_index(table.positions)],) = _values(task, width, table, found)
+
+        self._visit(equation, framer, fill)
+        return values
 
     def sum(self, equation: Equation, framer: _Framer, task: Callable[[Frame, list[Any]], T]) -> T | None:
         """Σ task(frame, η), over the frames that `framer` makes of the conformed rows."""
@@ -113,6 +122,9 @@ class NewRows:
         fences = self._ranges.fences if self._ranges else None
         visitor = _Visitor(equation, self.names, self.source.origin, self.unseen == "nan", fences, framer)
         size = block_rows(equation.designs, len(equation.likelihood.categories))
+        if isinstance(self.source, InMemory):
+            # Each row takes little work, so threads wait less on one another with longer blocks.
+            size = min(max(self.source.size // 8, size), 2 * size)
         if (found := self.source.sum(partial(visitor.visit, task), size)) is None:
             return None
         total, (rows, extremes) = found
@@ -164,6 +176,8 @@ class _Visitor:
             doubts.rows["skipped"], kept = _counted(unseen, table), table.take(np.flatnonzero(~unseen))
         if (frame := self.framer(kept) if len(kept) else None) is None:
             return task(table, None), doubts
+        if len(frame) >= PANEL_FROM_ROWS:
+            frame.panel = Spacing.of(equation.design, frame.values).panel(frame.values)
         stack, etas = equation.etas(frame)
         for code, rows in self._doubtful(frame, stack, etas):
             if rows.any():

@@ -12,7 +12,7 @@ from kaiki.errors import KaikiError
 from kaiki.linalg.predictors import Pairs, Stack
 
 MAX_MATRIX_ROWS = 5000
-_ROWWISE_CELLS = 1 << 17
+_ROWWISE_CELLS, _NARROWED_FROM_ROWS = 1 << 17, 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +67,33 @@ class Covariance:
         """xₖ′Vxₗ in each row: the covariances of its linear predictors and the extra parameters."""
         places = range(len(stack.predictors.spans))
         pairs = {pair: np.empty(len(stack)) for pair in combinations_with_replacement(places, 2)}
-        step = max(_ROWWISE_CELLS, self.factor.size) // max(self.factor.shape[1] * len(places), 1)
+        factor, left_out = self._narrowed(stack)
+        step = max(_ROWWISE_CELLS, factor.size) // max(factor.shape[1] * len(places), 1)
         for start in range(0, len(stack), step):
             rows = slice(start, start + step)
-            projected = (stack if len(stack) <= step else stack.rows(rows)).times(self.factor)
+            projected = (stack if len(stack) <= step else stack.rows(rows)).times(factor)
             loaded = [self._loaded(own) for own in projected]
             for (k, m), values in pairs.items():
                 values[rows] = np.einsum("...j,...j->...", loaded[k], projected[m])
+        if left_out is not None:
+            pairs[0, 0] += left_out
         if self.diagonal is not None:
             pairs[0, 0] += stack.blocks[0].times(self.diagonal[stack.predictors.spans[0]])
         return pairs
+
+    def _narrowed(self, stack: Stack) -> tuple[Array, Array | None]:
+        """FQ, where Q spans the dense columns' rows of F; and each row's |x′F(I - QQ′)|².
+
+        If the factors share one code, that is a number for each cell. Otherwise F is kept whole.
+        """
+        block, factor = stack.blocks[0], self.factor
+        dense, is_plain = block.shape.dense_columns, len(stack.predictors.spans) == 1 and self.core is None
+        is_worth_it = len(block) > _NARROWED_FROM_ROWS and 0 < 2 * len(dense) <= factor.shape[1]
+        if not (is_plain and is_worth_it and len(block.codes) == 1 and block.multipliers[0] is None):
+            return factor, None
+        span = np.linalg.qr(factor[dense].T)[0]
+        rest = block.shape.dummies[0].by_cell(factor - (narrow := factor @ span) @ span.T)
+        return narrow, np.vecdot(rest, rest).take(block.codes[0])
 
     def leverages(self, stack: Stack, information: Pairs) -> Array:
         """h = Σ wₖₗ xₖ′Vxₗ, where V is the inverse of the information that the rows' w add up to."""

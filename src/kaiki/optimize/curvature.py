@@ -67,7 +67,7 @@ class Curvature:
 
         A step with some `reach` changes the curvature by up to that share, and leaves half as much of itself.
         """
-        cost, goal, finish = self._traits.curvature_cost, progress.goal, progress.tolerance.with_information
+        cost, goal, finish = self._traits.curvature_cost, progress.goal, progress.needs_information
         size, rate = progress.size + 1e-300, decrement / progress.last_decrement
         if point.curvature:
             rate = rate * rate if progress.last_was_measured else 2 * decrement / size

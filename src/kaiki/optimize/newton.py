@@ -60,7 +60,7 @@ class Newton:
     def run(self, until: Callable[["Newton"], object] = lambda _: False) -> Outcome:
         """Take steps until convergence, or `until` the caller wants a look. The last point has a value."""
         progress, curvature, final = self.progress, self.curvature, self.objective.traits.final_order
-        last = final if progress.tolerance.with_information else Order.SCORE
+        last = final if progress.needs_information else Order.SCORE
         while self.is_valid and not progress.is_hopeless:
             point = self.point
             self.step = curvature.solve(point.score)

@@ -48,7 +48,7 @@ ROUGH = Tolerance(1e-7)
 
 def for_value(count: float) -> Tolerance:
     """For a deviance over `count` rows that is read, though its coefficients are not."""
-    return Tolerance(1e-10 / max(count, 1e3))
+    return Tolerance(1e-7 / max(count, 1e6))
 
 
 class Progress:
@@ -56,6 +56,8 @@ class Progress:
 
     def __init__(self, traits: Traits, tolerance: Tolerance, start: Point) -> None:
         self.traits, self.tolerance = traits, tolerance
+        #: Whether the last point must have a curvature.
+        self.needs_information = tolerance.with_information
         self.values: list[float] = []
         self.evaluations = 1
         #: The size of the last value that is known, and whether none has been above the one before.
@@ -80,7 +82,7 @@ class Progress:
 
     def allow_for(self, decrement: float, reach: float) -> None:
         """Stop sooner where a step like this one, but small enough, leaves the information as it is."""
-        if self.tolerance.with_information and reach > 0:
+        if self.needs_information and reach > 0:
             self.goal = max(self.asked, decrement * (_HARMLESS_REACH / reach) ** 2)
 
     @property

@@ -53,7 +53,9 @@ class NotebookFigure(Figure):
 def to_png(figure: Figure) -> bytes:
     """The figure as a PNG image, sharp enough for print."""
     image = BytesIO()
-    figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
+    figure.savefig(
+        image, format="png", dpi=150, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
+    )
     return image.getvalue()
 
 
