@@ -55,6 +55,20 @@ def test_counts_too_large_for_float32_are_fitted_as_closely():
     assert_as_promised(values(fit.coef), values(fit.se), *expected)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_many_columns_beside_a_factor_with_a_rare_baseline(seed):
+    """The baseline's information is the intercept's less that of all the other levels."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(50_000, 50))
+    g, y = (
+        np.where(random.random(len(x)) < 0.002, 0, random.integers(1, 4, len(x))),
+        random.poisson(3, len(x)),
+    )
+    fit = kk.glm("y ~ .", pd.DataFrame(x).add_prefix("x").assign(g=pd.Categorical(g), y=y), "poisson")
+    expected = canonical_fit(np.column_stack([np.ones(len(x)), x, np.eye(4)[g, 1:]]), y, "poisson")
+    assert_as_promised(values(fit.coef), values(fit.se), *expected)
+
+
 @pytest.mark.parametrize("unit", [1e-30, 1e-21, 1e25])
 def test_many_columns_may_have_units_beyond_float32(unit):
     random = np.random.default_rng(0)

@@ -24,7 +24,7 @@ from kaiki.estimation.start import from_constant
 from kaiki.likelihoods.likelihood import Likelihood
 from kaiki.likelihoods.loss import Order
 from kaiki.linalg.null_space import NullSpace
-from kaiki.linalg.rank import MAX_INFLATION, find_rank, inflation, recondition
+from kaiki.linalg.rank import MAX_INFLATION, find_rank, inflation, magnification, recondition
 from kaiki.optimize.newton import Newton, Outcome
 from kaiki.optimize.tolerances import MAX_EVALUATIONS, Tolerance
 
@@ -206,7 +206,7 @@ def measure_in_full_precision(search: Search, outcome: Outcome) -> bool:
     newton, point = search.newton, search.newton.point
     if outcome is Outcome.PAUSED or not (point.curvature and point.curvature_error):
         return False
-    worst = inflation(point.curvature, newton.curvature.factorization, search.problem.predictors)
+    worst = magnification(point.curvature, newton.curvature.factorization)
     if outcome is Outcome.CONVERGED and point.curvature_error * worst <= _HARMLESS_ERROR:
         return False
     search.resume(search.problem, point.parameters)

@@ -15,8 +15,8 @@ from kaiki.estimation.failure import no_valid_mean
 from kaiki.estimation.losses import DistanceFromInterval
 from kaiki.estimation.problem import Problem
 from kaiki.estimation.search import Search
-from kaiki.linalg.factorization import factorize_anyway
-from kaiki.linalg.rank import MAX_INFLATION, find_rank, inflation
+from kaiki.linalg.factorization import Factorization, factorize_anyway
+from kaiki.linalg.rank import MAX_INFLATION, find_rank, inflation, magnification
 from kaiki.optimize.newton import Newton, Outcome
 from kaiki.optimize.objective import Ridge
 from kaiki.optimize.tolerances import EXACT, Tolerance
@@ -91,8 +91,7 @@ def _from_sample(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search |
     assert curvature
     curvature, trial = curvature.plus_diagonal(ridge), problem
     factorization = factorize_anyway(curvature, problem.active)
-    worst = inflation(curvature, factorization, problem.predictors)
-    if problem.active is None and worst > MAX_INFLATION:
+    if problem.active is None and inflation(curvature, factorization, problem.predictors) > MAX_INFLATION:
         trial = _on_columns_for(sample, problem)
         search = from_constant(sample, trial, closeness)
     newton = search.newton
@@ -104,7 +103,7 @@ def _from_sample(rows: Rows, problem: Problem, tolerance: Tolerance) -> Search |
     representative = trial.active is None and (curvature.diagonal() > _SEEN_ENOUGH * unit * (ridge > 0)).all()
     borrowed = newton.curvature.factorization.scaled(1 / share) if representative else None
     whole = replace(problem, predictors=trial.predictors)
-    probe = _probe(problem, curvature, worst) if borrowed else None
+    probe = _probe(problem, curvature, factorization) if borrowed else None
     search = Search(rows, whole, newton.point.parameters + newton.step, tolerance, borrowed, probe)
     # Rows that the sample has missed can be so far off that a constant is the better start.
     point = search.newton.point
@@ -124,20 +123,22 @@ def _with_sampled_curvature(rows: Rows, problem: Problem, tolerance: Tolerance) 
     ):
         return None
     newton = from_constant(sample, problem, EXACT).newton
-    curvature = newton.point.curvature
+    curvature, factorization = newton.point.curvature, newton.curvature.factorization
     assert curvature
-    if (worst := inflation(curvature, newton.curvature.factorization, problem.predictors)) > MAX_INFLATION:
+    if inflation(curvature, factorization, problem.predictors) > MAX_INFLATION:
         return None
-    borrowed = newton.curvature.factorization.scaled(rows.totals.weight / sample.totals.weight)
+    borrowed = factorization.scaled(rows.totals.weight / sample.totals.weight)
     search = Search(
-        rows, problem, newton.point.parameters, tolerance, borrowed, _probe(problem, curvature, worst)
+        rows, problem, newton.point.parameters, tolerance, borrowed, _probe(problem, curvature, factorization)
     )
     return search if search.newton.is_valid else None
 
 
-def _probe(problem: Problem, curvature: Gram, worst_inflation: float) -> Array | None:
+def _probe(problem: Problem, curvature: Gram, factorization: Factorization) -> Array | None:
     """That of `Deviance`, where a sample's curvature shows that float32 would pay and is likely to do."""
-    if len(problem.basis.shape.dense_columns) < _SHORT_FROM_COLUMNS or worst_inflation > _SHORT_INFLATION:
+    if len(problem.basis.shape.dense_columns) < _SHORT_FROM_COLUMNS:
+        return None
+    if not magnification(curvature, factorization) <= _SHORT_INFLATION:
         return None
     diagonal = curvature.diagonal()
     return np.asarray(np.random.default_rng(0).choice([-1.0, 1.0], len(diagonal)) / np.sqrt(diagonal))

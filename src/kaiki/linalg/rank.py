@@ -64,6 +64,11 @@ def inflation(gram: Gram, factorization: Factorization | None, predictors: Predi
     return worst if worst < np.inf else np.inf
 
 
+def magnification(gram: Gram, factorization: Factorization) -> float:
+    """max Hⱼⱼ(H⁻¹)ⱼⱼ, with no allowance for factors, which also magnify an error in the intercept's sums."""
+    return float((factorization.rest_variances() * gram.core.diagonal()).max())
+
+
 def find_rank(
     layout: Layout, weighted: Measure, unweighted: Measure | None = None, active: Array | None = None
 ) -> Rank:
