@@ -12,7 +12,8 @@ _SPREADS = (0.4, 0.15, 0.05)
 def best_cuts(columns: Array, is_wanted: Array, gains: Array, random: np.random.Generator) -> Array:
     """By [cut, row], the heights h = Xb + c for the few cuts with the largest Σ gain over h > 0.
 
-    The highest unwanted row is at -1, and the lowest row that is cut off at 1.
+    The highest unwanted row is at -1, and the lowest row that is cut off at 1. The best two come again
+    with gentler slopes, which pass 0 at that unwanted row and reach 1 at the mean of those cut off.
     """
     basis, sizes, _ = np.linalg.svd(columns - columns.mean(axis=0), full_matrices=False)
     basis = basis[:, sizes > 1e-9 * np.abs(columns).max()]
@@ -33,4 +34,5 @@ def best_cuts(columns: Array, is_wanted: Array, gains: Array, random: np.random.
     heights = best @ basis.T
     heights -= heights[:, ~is_wanted].max(axis=1, keepdims=True)
     gaps = np.where(heights > 1e-9, heights, np.inf).min(axis=1, keepdims=True)
-    return np.asarray(2 * heights / gaps - 1)
+    means = np.mean(heights[-2:], axis=1, where=heights[-2:] > 1e-9, keepdims=True)
+    return np.vstack([2 * heights / gaps - 1, heights[-2:] / means])
