@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, PoissonRegressor
@@ -44,6 +45,9 @@ def people(random):
 @separated
 @parametrize_with_checks([GLMRegressor(), GLMRegressor("poisson"), GLMClassifier(), GLMClassifier("probit")])
 def test_scikit_learns_checks(estimator, check):
+    is_weighted = "sample_weight_equivalence" in str(check) and getattr(estimator, "link", "") == "probit"
+    if is_weighted and sklearn.__version__.startswith("1.6."):
+        pytest.skip("This check of 1.6 gives the two fits of a binary classifier other classes.")
     check(estimator)
 
 

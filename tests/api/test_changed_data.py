@@ -59,6 +59,8 @@ def test_small_data_keeps_the_fit_s_own_rows(frame):
 )
 @pytest.mark.parametrize("frame", FRAMES)
 def test_an_edit_of_large_shared_arrays_is_refused(frame, edit):
+    if frame == "pandas" and pd.__version__ < "3":
+        pytest.skip("Before pandas 3, a fit copies the columns.")
     columns = line(200_000)
     fit = kk.lm("y ~ x", FRAMES[frame](columns))
     assert np.isfinite(fit.residuals()).all()

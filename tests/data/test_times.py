@@ -37,6 +37,8 @@ def daily(zone):
 @pytest.mark.parametrize("zone", ["Asia/Tokyo", "Europe/Berlin", "dateutil/America/New_York", "-03:30"])
 @pytest.mark.parametrize("source", SOURCES)
 def test_compared_and_labelled_in_their_own_zone(source, zone, tmp_path):
+    if zone.startswith("dateutil") and pd.__version__ < "3":
+        pytest.skip("pandas 2 cannot always make times in a zone of dateutil's.")
     if zone == "-03:30" and source in ("polars", "lazy"):
         zone = "America/St_Johns"  # Polars has no fixed offsets
     frame = daily(zone)
