@@ -330,7 +330,8 @@ def _targets(estimator: Any, X: Any, y: Any, sample_weight: Any, dtype: Any) -> 
 
 def _classes(y: Array) -> Array:
     classes = np.unique(np.array(list(set(y.tolist())), object) if y.dtype == object else y)
-    check_classification_targets(np.repeat(classes, 3))  # as few would look like measurements
+    # It sorts what it is given, and warns if there are under two rows to a class.
+    check_classification_targets(np.resize(classes, min(len(y), 3 * len(classes))))
     if len(classes) < 2:
         raise KaikiError("y has only one class, {name}, and a classifier needs two.", name=classes[0])
     return classes
