@@ -16,6 +16,7 @@ from kaiki.design.shape import Dummies, Shape
 _SYMMETRIC_FROM_COLUMNS, _SPARSE_FROM_COLUMNS = 10, 40
 # With fewer columns than the first and more rows than the second, BLAS is quicker a column at a time.
 _FEW_COLUMNS, _MANY_ROWS = 12, 2000
+# Against fewer rows or columns than this, the copy that pads a matrix costs more than it saves.
 _PADDED_FROM = 50
 _FEW_ROWS, _RESULT_WITHOUT_GIL = 256, 500
 # The products of each two columns are formed once for several weights, a few rows at a time.

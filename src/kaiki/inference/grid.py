@@ -11,7 +11,18 @@ import numpy as np
 
 from kaiki.data.from_numpy import column_from_values
 from kaiki.data.sums import Moments
-from kaiki.data.table import LONG, Array, Coded, Column, Days, Table, gaps, label_text, locate_by_position
+from kaiki.data.table import (
+    LONG,
+    Array,
+    Coded,
+    Column,
+    Days,
+    Table,
+    gaps,
+    label_text,
+    locate_by_position,
+    smallest_codes,
+)
 from kaiki.design.complete_cases import all_finite
 from kaiki.design.conform import as_fitted
 from kaiki.design.design import Design, Variable
@@ -95,13 +106,11 @@ class CategoricalFocal:
         is_alone = not (others or design.offsets) and isinstance(only.node, Name)
         if variable is None and is_alone and only.levels:
             variable, places = first, only.levels.encode(as_factor(self.values)).tolist()
-        for place in places:
+        for place in smallest_codes(np.array(places), max(places, default=0)):
             if variable is None:
                 yield with_values(design, frame, {self.column: self.values[np.full(len(frame), place)]})
             else:
-                yield frame.with_variable(
-                    variable, np.full(len(frame), place, np.min_scalar_type(-place - 2))
-                )
+                yield frame.with_variable(variable, np.full(len(frame), place))
 
 
 #: The column whose effect is asked for.

@@ -74,10 +74,13 @@ class TwoPart(Likelihood):
 
     def holding(self, extra: Array) -> Self:
         """θ stays a parameter, unless it is infinite."""
-        return self if len(extra) else type(self)(self.count.holding(extra), *self.side_formulas)
+        return self if len(extra) else self._with_theta_known(extra)
 
     def given(self, extra: Sequence[float]) -> Self:
-        return type(self)(self.count.holding(np.array(extra)), *self.side_formulas) if extra else self
+        return self._with_theta_known(np.array(extra)) if extra else self
+
+    def _with_theta_known(self, extra: Array) -> Self:
+        return type(self)(self.count.holding(extra), *self.side_formulas)
 
     def require(self, totals: Totals, response: str) -> None:
         if totals.fractional or not totals.y_range[1]:

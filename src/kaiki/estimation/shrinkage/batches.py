@@ -90,6 +90,7 @@ class FoldBatches:
         )
         assert y is not None and weight is not None and held is not None
         whole = Batch(Block(shape, np.hstack(blocks), [], []), y, offset, weight, held)
+        # As copies, which BLAS reads more quickly than half of each row of the whole.
         halves = np.array_split(np.arange(len(y)), 2)
         self._kept = [whole.part(own) for own in halves] if len(y) * width > _HALVED_CELLS else [whole]
         return whole
